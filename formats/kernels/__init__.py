@@ -1,0 +1,1 @@
+"""Compiled building blocks that the kernels of several formats share."""

@@ -1,0 +1,174 @@
+"""Machine operations that numba does not offer: wide loads and stores, bit counts, searches.
+
+Each access first touches its last byte by index. That costs nothing in production, and lets
+bounds checking see the access in tests.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from recordmill.formats.kernels.jit import inline
+
+Bytes = np.ndarray
+VECTOR_BYTES = 32
+I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+
+def address_of(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
+    """A pointer of type `kind` to byte args[1] of the array args[0]."""
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), kind.as_pointer())
+
+
+@intrinsic
+def _load(typing: Any, data: Any, at: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_value_type(like)
+        return builder.load(address_of(context, builder, signature, args, kind), typ=kind, align=1)
+
+    return like(data, types.int64, like), emit
+
+
+@intrinsic
+def _store(typing: Any, data: Any, at: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], address_of(context, builder, signature, args, args[2].type), align=1)
+
+    return types.void(data, types.int64, value), emit
+
+
+@intrinsic
+def _copy(typing: Any, target: Any, at: Any, source: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        origin = context.make_array(signature.args[2])(context, builder, args[2]).data
+        cgutils.raw_memcpy(
+            builder, address_of(context, builder, signature, args, I8), origin, args[3], 1
+        )
+
+    return types.void(target, types.int64, source, types.int64), emit
+
+
+@intrinsic
+def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = ir.VectorType(I8, VECTOR_BYTES), ir.VectorType(I32, VECTOR_BYTES)
+        pointer = address_of(context, builder, signature, args, vector)
+        first = builder.insert_element(ir.Constant(vector, None), args[2], I32(0))
+        wanted = builder.shuffle_vector(first, first, ir.Constant(lanes, None))
+        equal = builder.icmp_unsigned("==", builder.load(pointer, typ=vector, align=1), wanted)
+        return builder.zext(builder.bitcast(equal, I32), I64)
+
+    return types.int64(data, types.int64, types.uint8), emit
+
+
+@intrinsic
+def trailing_zeros(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def leading_zeros(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctlz(args[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def count_ones(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def pointer_to(typing: Any, address: Any) -> Any:
+    """An address as a pointer for `numba.carray`: how one kernel takes any number of columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], cgutils.voidptr_t)
+
+    return types.voidptr(types.int64), emit
+
+
+@intrinsic
+def stack_kilobyte(typing: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.alloca_once(builder, I8, size=1024)
+
+    return types.voidptr(), emit
+
+
+@inline
+def load64(data: Bytes, at: int) -> np.uint64:
+    """Eight bytes, little-endian."""
+    data[at + 7]  # noqa: B018
+    return _load(data, at, np.uint64(0))
+
+
+@inline
+def load32(data: Bytes, at: int) -> np.uint32:
+    data[at + 3]  # noqa: B018
+    return _load(data, at, np.uint32(0))
+
+
+@inline
+def store64(data: Bytes, at: int, word: int) -> None:
+    data[at + 7]  # noqa: B018
+    _store(data, at, np.uint64(word))
+
+
+@inline
+def store32(data: Bytes, at: int, word: int) -> None:
+    data[at + 3]  # noqa: B018
+    _store(data, at, np.uint32(word))
+
+
+@inline
+def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> int:
+    """Copy source[start:stop] to target[at:], and return the position after it."""
+    count = stop - start
+    if count > 0:
+        target[at + count - 1], source[stop - 1]  # noqa: B018
+        _copy(target, at, source[start:], count)
+    return at + count
+
+
+@inline
+def matches(data: Bytes, at: int, byte: int) -> int:
+    """A bit for each of the 32 bytes from `at`, set where it equals `byte`."""
+    data[at + VECTOR_BYTES - 1]  # noqa: B018
+    return _matches(data, at, np.uint8(byte))
+
+
+@inline
+def find_either(data: Bytes, at: int, stop: int, one: int, other: int) -> int:
+    """The first position in [at, stop) that holds either byte, or else `stop`."""
+    while at < stop and at + VECTOR_BYTES <= len(data):
+        found = matches(data, at, one) | matches(data, at, other)
+        if found:
+            return min(at + trailing_zeros(found), stop)
+        at += VECTOR_BYTES
+    while at < stop and data[at] != one and data[at] != other:
+        at += 1
+    return min(at, stop)
+
+
+@inline
+def count_byte(data: Bytes, at: int, stop: int, byte: int) -> int:
+    count = 0
+    while at + VECTOR_BYTES <= stop:
+        count += count_ones(matches(data, at, byte))
+        at += VECTOR_BYTES
+    for rest in range(at, stop):
+        count += data[rest] == byte
+    return count

@@ -1,0 +1,1 @@
+"""Whole jobs: convert, infer and validate, their runner options, and the publish step."""

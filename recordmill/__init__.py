@@ -1,0 +1,49 @@
+"""Turn raw training data into validated, sharded TFRecord datasets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Names load on first use: Beam takes seconds to import, and reading a dataset does not need it.
+_HOMES = {
+    "convert": "recordmill._jobs",
+    "infer": "recordmill._jobs",
+    "load": "recordmill._dataset",
+    "Dataset": "recordmill._dataset",
+    "Spec": "recordmill.schemas.spec",
+    "Batch": "recordmill.formats.batch",
+    "ReadInputs": "recordmill.transforms.read",
+    "Validate": "recordmill.transforms.validate",
+    "EncodeExamples": "recordmill.transforms.encode",
+    "WriteDataset": "recordmill.pipelines.write_dataset",
+    "RecordmillError": "recordmill.schemas.errors",
+    "DataError": "recordmill.schemas.errors",
+    "UsageError": "recordmill.schemas.errors",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from recordmill._dataset import Dataset as Dataset
+    from recordmill._dataset import load as load
+    from recordmill._jobs import convert as convert
+    from recordmill._jobs import infer as infer
+    from recordmill.formats.batch import Batch as Batch
+    from recordmill.pipelines.write_dataset import WriteDataset as WriteDataset
+    from recordmill.schemas.errors import DataError as DataError
+    from recordmill.schemas.errors import RecordmillError as RecordmillError
+    from recordmill.schemas.errors import UsageError as UsageError
+    from recordmill.schemas.spec import Spec as Spec
+    from recordmill.transforms.encode import EncodeExamples as EncodeExamples
+    from recordmill.transforms.read import ReadInputs as ReadInputs
+    from recordmill.transforms.validate import Validate as Validate
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'recordmill' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

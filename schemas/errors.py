@@ -1,0 +1,52 @@
+"""The errors a user can cause, and how users' values appear in their messages."""
+
+import difflib
+import json
+from collections.abc import Iterable
+
+
+class RecordmillError(Exception):
+    """A failure whose message names the place, the cause and the fix."""
+
+    exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        # Beam appends the name of the failing step to `args`, so the text is also kept here.
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class DataError(RecordmillError):
+    """The data was refused, or a file could not be read or written."""
+
+
+class UsageError(RecordmillError):
+    """An option or the spec is wrong."""
+
+    exit_status = 2
+
+
+def show(value: str | bytes, limit: int = 60) -> str:
+    """Quote a user's value on one line, shortened, with control characters escaped."""
+    if isinstance(value, bytes):
+        value = value[: 4 * limit + 4].decode("utf-8", "replace")
+    shortened = value if len(value) <= limit else value[:limit] + "..."
+    return printable(json.dumps(shortened, ensure_ascii=False))
+
+
+def printable(text: str) -> str:
+    """Escape whatever a terminal would obey in place of showing."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """Return ` Did you mean "x"?` for the nearest known word, or nothing."""
+    nearest = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {show(nearest[0])}?" if nearest else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")

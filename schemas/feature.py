@@ -1,0 +1,128 @@
+"""One feature of a spec: where its values come from, and which are valid."""
+
+import math
+from datetime import UTC, datetime
+from typing import Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from recordmill.schemas.errors import show
+from recordmill.schemas.section import Section, Strings, as_list
+from recordmill.schemas.tokenize import Tokenize
+
+FeatureType = Literal["int64", "float", "bytes", "bool", "timestamp"]
+StoredType = Literal["int64", "float", "bytes"]
+Scalar = int | float | str
+
+TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
+FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
+FLOAT32_MAX = 3.4028235e38
+
+
+class Feature(Section):
+    type: FeatureType = Field(description="bool and timestamp are written as int64.")
+    column: str | None = Field(None, description="The input column; by default the same name.")
+    columns: Strings | None = Field(None, min_length=1, description="Columns to pack into a list.")
+    separator: str | None = Field(None, description="Splits a cell into a list.")
+    repeated: bool = Field(False, description="The input holds a list (JSON, Parquet, TFRecord).")
+    sequence: bool = Field(False, description="Write as a feature list of a SequenceExample.")
+    tokenize: Tokenize | None = Field(None, description="Turn text into token ids.")
+    format: str | None = Field(None, description="A timestamp's strptime format; ISO by default.")
+    missing: Strings | None = Field(None, description="Cells that count as missing.")
+    required: bool = Field(True, description="Reject a row that lacks the value.")
+    default: Scalar | list[Scalar] | None = Field(None, description="Stands in for a gap.")
+    min: Scalar | None = Field(None, description="The smallest valid value.")
+    max: Scalar | None = Field(None, description="The largest valid value.")
+    values: list[Scalar] | None = Field(None, description="The only valid values.")
+    min_length: int | None = Field(None, ge=0, description="The shortest valid list.")
+    max_length: int | None = Field(None, ge=0, description="The longest valid list.")
+
+    @property
+    def stored_type(self) -> StoredType:
+        return "int64" if self.type == "bool" or self.type == "timestamp" else self.type
+
+    @property
+    def is_list(self) -> bool:
+        return bool(
+            self.columns or self.separator or self.repeated or self.sequence or self.tokenize
+        )
+
+    @property
+    def may_be_absent(self) -> bool:
+        return not self.required or self.default is not None
+
+    def input_columns(self, name: str) -> list[str]:
+        return self.columns or [name if self.column is None else self.column]
+
+    @field_validator("default", "min", "max", "values", mode="before")
+    @classmethod
+    def _read_as_own_type(cls, value: Any, info: ValidationInfo) -> Any:
+        """Specs load as text, so that `no` and `010` survive: the feature's type decides."""
+        kind, layout = info.data.get("type"), info.data.get("format")
+        value = as_list(value) if info.field_name == "values" else value
+        if value is None or kind is None:
+            return value
+        if isinstance(value, list | tuple):
+            return [typed_value(each, kind, layout) for each in value]
+        return typed_value(value, kind, layout)
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        defaults = as_list(self.default) or []
+        bounds = [bound for bound in (self.min, self.max) if bound is not None]
+        lengths = [n for n in (self.min_length, self.max_length) if n is not None]
+        for broken, cause in [
+            (self.columns and self.column, "give column or columns, not both"),
+            (self.columns and self.separator, "a packed feature (columns) takes no separator"),
+            (
+                self.separator is not None and len(self.separator.encode()) != 1,
+                "separator must be one ASCII character",
+            ),
+            (self.format and self.type != "timestamp", "format goes with type: timestamp"),
+            (self.tokenize and self.type != "int64", "token ids have type: int64"),
+            (
+                self.tokenize and (self.columns or self.separator or defaults),
+                "tokenize reads one text column, with no separator or default",
+            ),
+            (bounds and self.type == "bytes", "min and max apply to numbers; use values"),
+            (bounds != sorted(bounds), "min is above max"),
+            (lengths != sorted(lengths), "min_length is above max_length"),
+            (lengths and not self.is_list, "a length applies to a list: add separator or repeated"),
+            (
+                isinstance(self.default, list) and (self.columns or not self.is_list),
+                "default must be a single value here",
+            ),
+        ]:
+            if broken:
+                raise ValueError(cause)
+        return self
+
+
+def typed_value(value: Any, kind: FeatureType, layout: str | None = None) -> Scalar:
+    """Read a value written in a spec as `kind`."""
+    text = value.decode() if isinstance(value, bytes) else str(value)
+    try:
+        if kind == "bytes":
+            return text
+        if kind == "float":
+            number = float(text.replace(".inf", "inf").replace(".nan", "nan"))
+            if math.isfinite(number) and abs(number) > FLOAT32_MAX:
+                raise ValueError
+            return number
+        if kind == "bool":
+            return (FALSE_WORDS + TRUE_WORDS).index(text.lower()) // len(FALSE_WORDS)
+        if kind == "timestamp" and not text.lstrip("-").isdigit():
+            return epoch_seconds(text, layout)
+        if not -(2**63) <= (whole := int(text)) < 2**63:
+            raise ValueError
+        return whole
+    except ValueError:
+        raise ValueError(f"{show(text)} is not a valid {kind}") from None
+
+
+def epoch_seconds(text: str, layout: str | None = None) -> int:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = datetime.strptime(text, layout or "%Y-%m-%d")
+    return math.floor((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())

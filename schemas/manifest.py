@@ -1,0 +1,109 @@
+"""`manifest.json`, and the names of the other files of a dataset."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+
+from recordmill.schemas.errors import DataError, show
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+SCHEMA = "schema.pbtxt"
+SPEC = "spec.yaml"
+STATISTICS = "statistics.pb"
+REPORT = "report.html"
+REJECTS = "rejects/part-00000.jsonl"
+VOCABULARY = "vocab.txt"
+LABELS = "labels.txt"
+TRANSFORM = "transform"
+STAGING = ".staging"
+
+
+def check_inside(path: str) -> str:
+    if "\0" in path or any(step in ("", ".", "..") for step in path.split("/")):
+        raise ValueError(f"the path {show(path)} points outside the dataset's folder")
+    return path
+
+
+InsidePath = Annotated[str, AfterValidator(check_inside)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Shard(Entry):
+    path: InsidePath
+    records: int
+    bytes: int
+    crc32c: str
+
+    @property
+    def index_path(self) -> str:
+        return index_path(self.path)
+
+
+class Split(Entry):
+    records: int
+    shards: list[Shard]
+
+
+class Input(Entry):
+    path: str
+    split: str
+    size: int
+    modified: float
+
+
+class Manifest(Entry):
+    format_version: int = FORMAT_VERSION
+    record_type: Literal["example", "sequence_example"]
+    compression: Literal["none", "gzip"]
+    rows_read: int
+    rows_used: int
+    rejected: int
+    dropped: dict[str, int]
+    skipped: dict[str, int]
+    windows: dict[str, int] = {}
+    splits: dict[str, Split]
+    warnings: list[str] = []
+    files: list[InsidePath] = []  # whatever was written beside the shards and the manifest
+    fingerprint: str = ""
+    versions: dict[str, str] = {}
+    inputs: list[Input] = []
+    input_columns: list[str] = []
+
+    @property
+    def shards(self) -> list[Shard]:
+        return [shard for split in self.splits.values() for shard in split.shards]
+
+    @property
+    def own_paths(self) -> list[str]:
+        return [shard.path for shard in self.shards] + self.files
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.model_dump(), indent=1).encode() + b"\n"
+
+
+def index_path(shard_path: str) -> str:
+    return f"index/{shard_path}.idx"
+
+
+def parse_manifest(content: bytes, place: str) -> Manifest:
+    try:
+        data = json.loads(content)
+        version = data["format_version"]
+        if version > FORMAT_VERSION:
+            raise DataError(
+                f"{place}: this dataset has format version {version}, and this recordmill reads "
+                f"up to {FORMAT_VERSION}. Upgrade recordmill."
+            )
+        return Manifest.model_validate(data)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        key = ".".join(map(str, problem["loc"]))
+        cause = f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    except (ValueError, KeyError, TypeError, RecursionError):
+        cause = "it is not JSON with a format_version"
+    raise DataError(f"{place} is not a valid manifest ({cause}). Convert the data again.")

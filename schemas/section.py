@@ -1,0 +1,45 @@
+"""What every section of a spec has in common."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from recordmill.schemas.errors import show, suggest
+
+# Names that a split's folder would collide with.
+RESERVED_FOLDERS = {"index", "rejects", "transform"}
+
+
+class Section(BaseModel):
+    """An immutable mapping of a spec, in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data if isinstance(data, dict) else ():
+            if key not in keys:
+                hint = suggest(str(key), keys)
+                known = f" The keys here are: {', '.join(keys)}."
+                raise ValueError(f"unknown key {show(str(key))}.{hint or known}")
+        return data
+
+
+def check_split_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name) or name.lower() in RESERVED_FOLDERS:
+        raise ValueError(
+            f"{show(name)} cannot name a split. Use letters, digits, _ and -, and none of: "
+            + ", ".join(sorted(RESERVED_FOLDERS))
+        )
+    return name
+
+
+def as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+SplitName = Annotated[str, AfterValidator(check_split_name)]
+Strings = Annotated[list[str], BeforeValidator(as_list)]

@@ -1,0 +1,56 @@
+"""The `source` section of a spec: which files to read, and how they are written."""
+
+import codecs
+import os
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from recordmill.schemas.errors import show
+from recordmill.schemas.section import Section, SplitName, Strings, as_list
+
+Format = Literal["csv", "libsvm", "images", "tfrecord", "parquet", "jsonl"]
+
+
+class SourceOptions(Section):
+    format: Format | None = Field(None, description="Detected when left out.")
+    paths: dict[SplitName, Strings] = Field(
+        {}, description="Files, folders and globs: a list for train, or lists by split."
+    )
+    delimiter: str | None = Field(None, description="What separates the cells of a CSV row.")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
+    thousands: Literal[".", ",", " ", "'"] | None = Field(None, description="Groups digits.")
+    encoding: str | None = Field(None, description="A text encoding, as Python names it.")
+    header: bool | None = Field(None, description="Whether the first row names the columns.")
+    skip_lines: int | None = Field(None, ge=0, description="Lines above the header.")
+    skip_spaces: bool | None = Field(None, description="Drop spaces after each delimiter.")
+    missing: Strings = Field([], description="Cells that count as missing in every column.")
+
+    @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
+    @classmethod
+    def _default_to_train(cls, paths: Any) -> Any:
+        def as_texts(some: Any) -> Any:
+            some = [some] if isinstance(some, os.PathLike) else as_list(some)
+            if not isinstance(some, list | tuple):
+                return some
+            return [os.fspath(path) if isinstance(path, os.PathLike) else path for path in some]
+
+        by_split = paths if isinstance(paths, dict) else {"train": paths}
+        return {split: as_texts(some) for split, some in by_split.items()}
+
+    @field_validator("delimiter")
+    @classmethod
+    def _need_one_byte(cls, delimiter: str | None) -> str | None:
+        delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
+            raise ValueError(f"{show(delimiter)} is not one ASCII character, or the word tab")
+        return delimiter
+
+    @field_validator("encoding")
+    @classmethod
+    def _need_known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+            return encoding and codecs.lookup(encoding).name.removesuffix("-sig")
+        except LookupError:
+            raise ValueError(f"unknown encoding {show(encoding or '')}; try cp1252") from None

@@ -1,0 +1,188 @@
+"""The spec: everything that decides what a dataset holds."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, Self
+
+from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
+
+from recordmill.schemas.drift import Drift
+from recordmill.schemas.errors import UsageError, show
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.images import Images
+from recordmill.schemas.limits import MAX_COLUMNS
+from recordmill.schemas.preprocessing import Preprocessing
+from recordmill.schemas.section import Section, Strings
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.schemas.splitting import Shares, SplitBy
+from recordmill.schemas.windows import Windows
+
+# The column that carries a row's split key from the reader to the Split step.
+SPLIT_KEY = "__split_key__"
+DEFAULT_SHARD_BYTES = 128_000_000
+# Keys that change how a job runs, and never what it writes.
+RUN_KEYS = {"workers", "overwrite"}
+
+
+class Spec(Section):
+    """What to read, which rows are valid, and how to write them. See docs/spec.md."""
+
+    source: SourceOptions = Field(default_factory=SourceOptions)
+    features: dict[str, Feature] = Field({}, max_length=MAX_COLUMNS)
+    exclude: Strings = Field([], description="Columns to leave out.")
+    schema_file: str | None = Field(None, alias="schema", description="A schema.pbtxt to enforce.")
+    max_rejects: int | str = Field(0, description="Bad rows tolerated: a count, or a share as 1%.")
+    splits: Shares | None = Field(None, description="Divide train by hash, in these shares.")
+    split_key: str | None = Field(None, description="Rows equal in this column stay together.")
+    split_by: SplitBy | None = None
+    valid_count: int | None = Field(None, ge=1, description="Training images to move to valid.")
+    shuffle: bool = Field(False, description="Shuffle each split as a whole.")
+    seed: int = Field(0, ge=0, lt=2**63, description="Seeds splits, shuffling and image order.")
+    num_shards: int | None = Field(None, ge=1, le=99_999, description="Shards in each split.")
+    shard_size: ByteSize | None = Field(None, gt=0, description="Bytes a shard; 128MB by default.")
+    shard_by: Literal["file"] | None = Field(None, description="One shard for each input file.")
+    compression: Literal["none", "gzip"] = Field("none", description="How shards are compressed.")
+    statistics: bool = Field(True, description="Write statistics.pb and report.html.")
+    baseline: str | None = Field(None, description="An earlier dataset to hold the input to.")
+    drift: Drift = Field(default_factory=Drift)
+    images: Images | None = None
+    windows: Windows | None = None
+    transform: Preprocessing | None = None
+    workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
+    overwrite: bool = Field(False, description="Replace a dataset made from other input.")
+
+    @field_validator("max_rejects", mode="before")
+    @classmethod
+    def _need_count_or_share(cls, budget: Any) -> int | str:
+        text = str(budget).strip()
+        if text.isascii() and text.isdigit():
+            return int(text)
+        if re.fullmatch(r"\d*\.?\d+%", text) and float(text[:-1]) <= 100:
+            return text
+        raise ValueError(f"{show(text)} is neither a count, like 10, nor a share, like 0.5%")
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        sharding = [self.num_shards, self.shard_size, self.shard_by]
+        dividing = [self.splits, self.split_by, self.valid_count]
+        for broken, cause in [
+            (sum(map(bool, sharding)) > 1, "give only one of num_shards, shard_size and shard_by"),
+            (sum(map(bool, dividing)) > 1, "give only one of splits, split_by and valid_count"),
+            (self.shard_by and self.shuffle, "shuffle mixes the files, so leave out shard_by"),
+            (self.split_key and not self.splits, "split_key needs splits, like train=0.8,test=0.2"),
+            (
+                self.split_by and not self.split_by.column and not self.windows,
+                "split_by needs a column",
+            ),
+            (
+                self.windows and (self.split_key or (self.split_by and self.split_by.column)),
+                "windows split by series (splits) or by time (split_by.cutoffs), not by a column",
+            ),
+            (self.source.thousands and self.source.thousands == self.source.decimal,
+             "thousands and decimal are the same mark"),
+            (self.baseline and not self.statistics, "baseline needs statistics"),
+            ("" in self.features, "a feature needs a name"),
+        ]:  # fmt: skip
+            if broken:
+                raise ValueError(cause)
+        return self
+
+
+def parse_spec(data: Mapping[str, Any], place: str = "options") -> Spec:
+    try:
+        return Spec.model_validate(data)
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        # Pydantic also names the branch of a union that it tried.
+        steps = (str(step) for step in problem["loc"])
+        key = ".".join(step for step in steps if step not in ("int", "str") and "[" not in step)
+        cause = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "missing":
+            cause = "this key is required"
+        elif problem["type"] in ("model_type", "dict_type"):
+            cause = f"expected keys and values, like {{type: float}}, not {problem['input']!r:.60}"
+        elif problem["type"] != "value_error":
+            cause = f"{cause[0].lower()}{cause[1:]}, not {problem['input']!r:.60}"
+        raise UsageError(f"{place}{', ' if key else ''}{key}: {cause}") from None
+
+
+def spec_data(spec: Spec) -> dict[str, Any]:
+    """The spec as plain values, without what is at its default."""
+    return spec.model_dump(exclude_defaults=True, by_alias=True)
+
+
+def with_source(spec: Spec, **options: Any) -> Spec:
+    return spec.model_copy(update={"source": spec.source.model_copy(update=options)})
+
+
+def with_features(spec: Spec, features: Mapping[str, Feature]) -> Spec:
+    return spec.model_copy(update={"features": dict(features)})
+
+
+def input_features(spec: Spec) -> dict[str, Feature]:
+    """The columns that a source must produce, which later steps turn into `spec.features`."""
+    if spec.windows:
+        return spec.windows.input_features()
+    features = {
+        name: as_text(name, feature) if feature.tokenize else feature
+        for name, feature in spec.features.items()
+    }
+    if spec.split_key:
+        features[SPLIT_KEY] = Feature(type="bytes", column=spec.split_key)
+    elif spec.split_by:
+        features[SPLIT_KEY] = spec.split_by.key_feature()
+    return features
+
+
+def as_text(name: str, feature: Feature) -> Feature:
+    column = feature.input_columns(name)[0]
+    return Feature(type="bytes", column=column, required=feature.required, missing=feature.missing)
+
+
+def sequence_names(spec: Spec) -> frozenset[str]:
+    """The features written as feature lists. With any, records are SequenceExamples."""
+    return frozenset(name for name, feature in spec.features.items() if feature.sequence)
+
+
+def expected_splits(spec: Spec) -> list[str]:
+    """The splits that the spec asks for, none of which may come out empty."""
+    divided = list(spec.splits or ()) or ["train", *(spec.split_by.names if spec.split_by else ())]
+    divided += ["valid"] if spec.valid_count else []
+    named = [split for split in spec.source.paths if split != "train"]
+    is_divided = spec.splits or spec.split_by or spec.valid_count
+    return list(dict.fromkeys([*divided, *named] if is_divided else named))
+
+
+def reject_budget(spec: Spec, rows_read: int) -> int:
+    if isinstance(spec.max_rejects, int):
+        return spec.max_rejects
+    return int(float(spec.max_rejects[:-1]) * rows_read / 100 + 1e-9)
+
+
+def map_paths(data: dict[str, Any], change: Callable[[str], str]) -> None:
+    """Apply `change` in place to each path in `spec_data`, other than the input's own."""
+    holders = [(data, "schema"), (data, "baseline"), (data.get("images"), "labels")]
+    holders += [(data.get("transform"), key) for key in ("file", "reuse")]
+    holders += [(each.get("tokenize"), "vocabulary") for each in data.get("features", {}).values()]
+    for holder, key in holders:
+        if holder and holder.get(key):
+            holder[key] = change(holder[key])
+
+
+def anchored(spec: Spec, folder: str) -> Spec:
+    """Make every path absolute, taking relative ones from `folder`."""
+
+    def anchor(path: str) -> str:
+        if "://" in path:
+            return path
+        if "://" in folder and not os.path.isabs(path):
+            scheme, _, rest = folder.partition("://")
+            return f"{scheme}://{os.path.normpath(os.path.join(rest, path))}"
+        return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
+
+    data = spec_data(spec)
+    map_paths(data, anchor)
+    for paths in data.get("source", {}).get("paths", {}).values():
+        paths[:] = map(anchor, paths)
+    return parse_spec(data)

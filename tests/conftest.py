@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+
+# Set before numba or TensorFlow is imported, and inherited by every process a test starts.
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+os.environ["NO_GCE_CHECK"] = "true"
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = Path(os.environ.get("RECORDMILL_PUBLIC_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"the public data files are not in {folder}; set RECORDMILL_PUBLIC_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return ROOT / "examples"

@@ -1,0 +1,1 @@
+"""The Beam transforms that jobs are made of."""
