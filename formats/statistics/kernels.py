@@ -1,0 +1,236 @@
+"""Compiled passes over series: the values of a column, or the lengths of its lists or texts.
+
+Every series is first turned into int64 keys. Numbers keep their order as keys; a text's key is
+its hash. Few distinct keys are counted one by one. Many are sampled, and fed to a HyperLogLog.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from recordmill.formats.kernels.hashing import GOLDEN, U64, mix
+from recordmill.formats.kernels.jit import helper, inline, kernel
+from recordmill.formats.kernels.machine import leading_zeros, load64
+
+INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
+REGISTER_BITS = 12
+REGISTERS = 1 << REGISTER_BITS
+SLOT_BITS = 14
+SLOTS = 1 << SLOT_BITS
+TEXT_BYTES = 128  # what is kept of a text, to show it
+INFINITY_BITS = 0x7F800000
+
+# Where a series lies in Arrow's memory. `data` holds numbers or offsets, and `text` the bytes.
+SERIES = np.dtype(
+    [(name, "<i8") for name in ("kind", "start", "length", "validity", "data", "text", "text_size")]
+)
+# `low`, `high` and `anchor` are keys. `first_moment` and `second_moment` are taken about the
+# anchor, which keeps the deviation of large, close values. `drawn` is the size of the sample.
+FIGURES = np.dtype(
+    [(name, "<i8") for name in ("count", "nans", "infinities", "zeros", "low", "high", "anchor")]
+    + [(name, "<f8") for name in ("first_moment", "second_moment")]
+    + [(name, "<i8") for name in ("drawn", "entries", "text_size")]
+)
+
+
+@intrinsic
+def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
+    """The array of `count` items at an address: how one kernel takes any number of columns."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
+        data = builder.inttoptr(args[0], array.data.type)
+        populate_array(array, data, [args[1]], [size], size, meminfo=None)
+        return array._getvalue()
+
+    return kind(types.int64, types.int64, dtype), emit
+
+
+@inline
+def is_present(validity: np.ndarray, at: int) -> int:
+    return (validity[at >> 3] >> (at & 7)) & 1 if len(validity) else 1
+
+
+@inline
+def float_of(key: int) -> float:
+    bits = np.uint32(abs(key) | ((key >> 63) & 0x80000000))
+    return np.float64(bits.view(np.float32))
+
+
+@inline
+def hash_text(text: np.ndarray, at: int, stop: int) -> int:
+    """One multiplication a word, where the hash that assigns splits takes two and a loop."""
+    state = U64(stop - at) * GOLDEN
+    while at + 8 <= stop:
+        state = (state ^ load64(text, at)) * GOLDEN
+        state ^= state >> U64(29)
+        at += 8
+    tail = U64(0)
+    if at + 8 <= len(text):
+        tail = load64(text, at) & ((U64(1) << U64(8 * (stop - at))) - U64(1))
+    else:
+        for rest in range(at, stop):
+            tail |= U64(text[rest]) << U64(8 * (rest - at))
+    return np.int64(mix(state ^ tail))
+
+
+@helper
+def gather_keys(series: Any, figures: Any, keys: np.ndarray, rows: np.ndarray) -> int:
+    """Write the key of each present, finite value, and for texts its row. Returns how many."""
+    start, stop = U64(series.start), U64(series.start + series.length)
+    flag_bytes = (series.start + series.length + 7) >> 3 if series.validity else 0
+    validity = array_at(series.validity, flag_bytes, np.uint8)
+    words = array_at(series.data, np.int64(stop) + 1, np.int64)
+    count = U64(0)
+    if series.kind == FLOATS:
+        floats = array_at(series.data, np.int64(stop), np.int32)
+        for at in range(start, stop):
+            size, present = floats[at] & 0x7FFFFFFF, is_present(validity, at)
+            keys[count] = -size if floats[at] < 0 else size
+            if size < INFINITY_BITS:
+                count += U64(present)
+            elif size == INFINITY_BITS:
+                figures.infinities += present
+            else:
+                figures.nans += present
+    elif series.kind == TEXTS:
+        text = array_at(series.text, series.text_size, np.uint8)
+        for at in range(start, stop):
+            keys[count], rows[count] = hash_text(text, words[at], words[at + U64(1)]), at
+            count += U64(is_present(validity, at))
+    else:
+        for at in range(start, stop):
+            keys[count] = words[at + U64(1)] - words[at] if series.kind == LENGTHS else words[at]
+            count += U64(is_present(validity, at))
+    return np.int64(count)
+
+
+@helper
+def measure(keys: np.ndarray, counts: np.ndarray, is_float: bool, figures: Any) -> None:
+    """The exact figures of numbers. Each key stands once, unless there are `counts`."""
+    anchor = low = high = keys[0]
+    for at in range(len(keys)):
+        low, high = min(low, keys[at]), max(high, keys[at])
+    overflows = high - low < 0
+    zeros, first, second = 0, 0.0, 0.0
+    for at in range(len(keys)):
+        key, times = keys[at], counts[at] if len(counts) else 1
+        if is_float:
+            distance = float_of(key) - float_of(anchor)
+        else:
+            distance = float(key) - float(anchor) if overflows else float(key - anchor)
+        zeros += times * (key == 0)
+        first += times * distance
+        second += times * distance * distance
+    figures.low, figures.high, figures.anchor, figures.zeros = low, high, anchor, zeros
+    figures.first_moment, figures.second_moment = first, second
+
+
+@helper
+def count_keys(keys: np.ndarray, table: np.ndarray, found: np.ndarray, counts: np.ndarray) -> int:
+    """Count each key. Writes where each first stands in `found`, and returns how many there
+    are, or -1 if they do not fit. `table` has a key and a count for each slot, and is left clear.
+    """
+    distinct = 0
+    for at in range(len(keys)):
+        key = keys[at]
+        slot = (U64(key) * GOLDEN) >> U64(64 - SLOT_BITS)
+        while table[slot, 0] != key and table[slot, 1]:
+            slot = (slot + U64(1)) & U64(SLOTS - 1)
+        if not table[slot, 1]:
+            if distinct == len(found):
+                distinct += 1
+                break
+            table[slot, 0], found[distinct], counts[distinct] = key, at, slot
+            distinct += 1
+        table[slot, 1] += 1
+    for entry in range(min(distinct, len(found))):
+        used = counts[entry]
+        counts[entry], table[used, 1] = table[used, 1], 0
+    return distinct if distinct <= len(found) else -1
+
+
+@kernel
+def add_to_registers(keys: np.ndarray, registers: np.ndarray) -> None:
+    """Update a HyperLogLog: each register keeps the longest run of zeros among its hashes."""
+    for at in range(len(keys)):
+        hashed = mix(keys[at])
+        register = hashed & U64(REGISTERS - 1)
+        registers[register] = max(
+            registers[register], leading_zeros(hashed | U64(REGISTERS - 1)) + 1
+        )
+
+
+@helper
+def copy_texts(series: Any, rows: np.ndarray, found: np.ndarray, texts: np.ndarray) -> int:
+    """Write a byte of length for each entry, then their starts. A longer text keeps a byte more."""
+    offsets = array_at(series.data, series.start + series.length + 1, np.int64)
+    text = array_at(series.text, series.text_size, np.uint8)
+    size = len(found)
+    for entry in range(len(found)):
+        row = rows[found[entry]]
+        texts[entry] = min(offsets[row + 1] - offsets[row], TEXT_BYTES + 1)
+        for at in range(offsets[row], offsets[row] + texts[entry]):
+            texts[size] = text[at]
+            size += 1
+    return size
+
+
+@kernel
+def summarize_series(
+    all_series: np.ndarray,
+    seed: int,
+    scratch_keys: np.ndarray,
+    rows: np.ndarray,
+    table: np.ndarray,
+    found: np.ndarray,
+    all_figures: np.ndarray,
+    entry_keys: np.ndarray,
+    entry_counts: np.ndarray,
+    registers: np.ndarray,
+    texts: np.ndarray,
+) -> None:
+    """Fill in the figures of each series, and append its entries, registers and texts.
+
+    A series gets at most len(found) entries, and registers only if those are a sample.
+    """
+    entries = sketches = text_size = 0
+    for number in range(len(all_series)):
+        series, figures = all_series[number], all_figures[number]
+        if not series.length:
+            continue
+        if series.kind == INTEGERS and not series.validity:
+            keys = array_at(series.data + 8 * series.start, series.length, np.int64)
+        else:
+            keys = scratch_keys[: gather_keys(series, figures, scratch_keys, rows)]
+        figures.count = figures.drawn = len(keys)
+        counts = entry_counts[entries:]
+        distinct = count_keys(keys, table, found, counts)
+        is_sampled = distinct < 0
+        if is_sampled:
+            measure(keys, counts[:0], series.kind == FLOATS, figures)
+            add_to_registers(keys, registers[sketches])
+            sketches += 1
+            figures.drawn = len(found)
+            # One draw from each stretch of equal length, so that no period in the data is hit.
+            for draw in range(len(found)):
+                within = np.int64(mix(seed + draw) >> U64(1)) % len(keys)
+                at = (draw * len(keys) + within) // len(found)
+                entry_keys[entries + draw], rows[draw] = keys[at], rows[at]
+            keys = entry_keys[entries : entries + len(found)]
+            distinct = count_keys(keys, table, found, counts)
+        for entry in range(distinct):
+            entry_keys[entries + entry] = keys[found[entry]]
+        if distinct and not is_sampled:
+            keys = entry_keys[entries : entries + distinct]
+            measure(keys, counts[:distinct], series.kind == FLOATS, figures)
+        if series.kind == TEXTS:
+            figures.text_size = copy_texts(series, rows, found[:distinct], texts[text_size:])
+        figures.entries = distinct
+        entries += distinct
+        text_size += figures.text_size
