@@ -1,0 +1,96 @@
+"""A dataset as a `tf.data.Dataset`. Only `Dataset`'s methods import this, when they are called."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from recordmill._shards import Run, read_run
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.layout import Layout
+from recordmill.transforms import files
+
+try:
+    import tensorflow as tf
+except ModuleNotFoundError as error:
+    raise UsageError(
+        f"this needs TensorFlow ({error}). In recordmill's folder, run: "
+        "pip install '.[tensorflow]'. to_arrow, to_pandas and batches work without it."
+    ) from None
+
+DTYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
+ENCODED, IMAGE = "image/encoded", "image"
+SHARDS_AT_ONCE = 16
+READ_BUFFER_BYTES = 1 << 20
+Tensors = dict[str, Any]
+
+
+def feature_spec(layouts: Sequence[Layout], sequence: bool) -> dict[str, Any]:
+    """The description of the context's features, or with `sequence` of the feature lists."""
+
+    def describe(layout: Layout) -> Any:
+        dtype = DTYPES[layout.type]
+        if layout.shape is None:
+            return tf.io.RaggedFeature(dtype, row_splits_dtype=tf.int64)
+        if sequence:
+            return tf.io.FixedLenSequenceFeature(layout.shape, dtype, allow_missing=True)
+        return tf.io.FixedLenFeature(layout.shape, dtype)
+
+    return {layout.name: describe(layout) for layout in layouts if layout.sequence == sequence}
+
+
+def parse(payloads: tf.Tensor, layouts: Sequence[Layout], has_sequences: bool) -> Tensors:
+    context = feature_spec(layouts, sequence=False)
+    if not has_sequences:
+        return tf.io.parse_example(payloads, context)
+    tensors, lists, lengths = tf.io.parse_sequence_example(
+        payloads, context, feature_spec(layouts, sequence=True)
+    )
+    # TensorFlow pads steps of one shape with zeros, which a model could not tell from data.
+    unpadded = {name: tf.RaggedTensor.from_tensor(lists[name], lengths[name]) for name in lengths}
+    return tensors | lists | unpadded
+
+
+def payloads_of(
+    runs: Sequence[Run], is_gzip: bool, shuffle: bool, seed: int | None
+) -> tf.data.Dataset:
+    """Serialized records: in order with the next shards read ahead, or from many shards at once."""
+    paths = tf.constant([run.path for run in runs])
+
+    def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
+        return tf.data.TFRecordDataset(paths[number], "GZIP" if is_gzip else "", READ_BUFFER_BYTES)
+
+    def blocks(number: int) -> Iterator[list[bytes]]:
+        for records in read_run(runs[number]):
+            yield list(map(records.payloads.text, range(len(records))))
+
+    def read_with_beam(number: tf.Tensor) -> tf.data.Dataset:
+        block = tf.TensorSpec([None], tf.string)
+        return tf.data.Dataset.from_generator(
+            blocks, args=[number], output_signature=block
+        ).unbatch()
+
+    numbers = tf.data.Dataset.range(len(runs))
+    width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
+    return (numbers.shuffle(len(runs), seed) if shuffle else numbers).interleave(
+        read_with_tensorflow if tensorflow_opens(runs[0].path) else read_with_beam,
+        cycle_length=width,
+        num_parallel_calls=width,
+        deterministic=True,
+    )
+
+
+def tensorflow_opens(path: str) -> bool:
+    return files.is_local(path) or path.partition("://")[0] in tf.io.gfile.get_registered_schemes()
+
+
+def with_images(tensors: Tensors, size: tuple[int, int] | None, channels: int) -> Tensors:
+    """Replace the encoded images by uint8 pixels: [batch, height, width, channels]."""
+
+    def decode(encoded: tf.Tensor) -> tf.Tensor:
+        image = tf.io.decode_image(encoded, channels, expand_animations=False)
+        if size is None:
+            return image
+        return tf.saturate_cast(tf.round(tf.image.resize(image, size, antialias=True)), tf.uint8)
+
+    rest = {name: tensor for name, tensor in tensors.items() if name != ENCODED}
+    pixels = tf.TensorSpec([*(size or (None, None)), channels], tf.uint8)
+    return rest | {IMAGE: tf.map_fn(decode, tensors[ENCODED], fn_output_signature=pixels)}

@@ -1,0 +1,45 @@
+"""What `schema.pbtxt` tells a reader about each feature of a dataset."""
+
+import math
+from typing import NamedTuple
+
+from tensorflow_metadata.proto.v0 import schema_pb2
+
+from recordmill.schemas.feature import StoredType
+
+SEQUENCE = "##SEQUENCE##"
+STORED_TYPES: dict[int, StoredType] = {
+    schema_pb2.INT: "int64",
+    schema_pb2.FLOAT: "float",
+    schema_pb2.BYTES: "bytes",
+}
+
+
+class Layout(NamedTuple):
+    """`shape` is that of the values in every record or, for a feature list, in every step."""
+
+    name: str
+    type: StoredType
+    shape: tuple[int, ...] | None
+    is_single: bool  # one value where there is any
+    sequence: bool
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape or ())
+
+
+def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
+    layouts = []
+    for feature in schema.feature:
+        if feature.name == SEQUENCE and feature.type == schema_pb2.STRUCT:
+            layouts += [layout_of(each, sequence=True) for each in feature.struct_domain.feature]
+        else:
+            layouts.append(layout_of(feature, sequence=False))
+    return layouts
+
+
+def layout_of(feature: schema_pb2.Feature, sequence: bool) -> Layout:
+    shape = tuple(dim.size for dim in feature.shape.dim) if feature.HasField("shape") else None
+    is_single = shape == () or (feature.value_count.min, feature.value_count.max) == (1, 1)
+    return Layout(feature.name, STORED_TYPES[feature.type], shape, is_single, sequence)
