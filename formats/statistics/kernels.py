@@ -20,6 +20,7 @@ REGISTER_BITS = 12
 REGISTERS = 1 << REGISTER_BITS
 SLOT_BITS = 14
 SLOTS = 1 << SLOT_BITS
+LANES = 256
 TEXT_BYTES = 128  # what is kept of a text, to show it
 INFINITY_BITS = 0x7F800000
 
@@ -52,11 +53,6 @@ def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
 
 
 @inline
-def is_present(validity: np.ndarray, at: int) -> int:
-    return (validity[at >> 3] >> (at & 7)) & 1 if len(validity) else 1
-
-
-@inline
 def float_of(key: int) -> float:
     bits = np.uint32(abs(key) | ((key >> 63) & 0x80000000))
     return np.float64(bits.view(np.float32))
@@ -82,53 +78,83 @@ def hash_text(text: np.ndarray, at: int, stop: int) -> int:
 @helper
 def gather_keys(series: Any, figures: Any, keys: np.ndarray, rows: np.ndarray) -> int:
     """Write the key of each present, finite value, and for texts its row. Returns how many."""
-    start, stop = U64(series.start), U64(series.start + series.length)
-    flag_bytes = (series.start + series.length + 7) >> 3 if series.validity else 0
-    validity = array_at(series.validity, flag_bytes, np.uint8)
-    words = array_at(series.data, np.int64(stop) + 1, np.int64)
-    count = U64(0)
+    length = series.length
+    words = array_at(series.data + 8 * series.start, length + (series.kind != INTEGERS), np.int64)
+    largest = 0
     if series.kind == FLOATS:
-        floats = array_at(series.data, np.int64(stop), np.int32)
-        for at in range(start, stop):
-            size, present = floats[at] & 0x7FFFFFFF, is_present(validity, at)
-            keys[count] = -size if floats[at] < 0 else size
-            if size < INFINITY_BITS:
-                count += U64(present)
-            elif size == INFINITY_BITS:
-                figures.infinities += present
-            else:
-                figures.nans += present
+        bits = array_at(series.data + 4 * series.start, length, np.int32)
+        for at in range(length):
+            size = bits[at] & 0x7FFFFFFF
+            keys[at], largest = -size if bits[at] < 0 else size, max(largest, size)
     elif series.kind == TEXTS:
         text = array_at(series.text, series.text_size, np.uint8)
-        for at in range(start, stop):
-            keys[count], rows[count] = hash_text(text, words[at], words[at + U64(1)]), at
-            count += U64(is_present(validity, at))
-    else:
-        for at in range(start, stop):
-            keys[count] = words[at + U64(1)] - words[at] if series.kind == LENGTHS else words[at]
-            count += U64(is_present(validity, at))
-    return np.int64(count)
+        for at in range(length):
+            keys[at], rows[at] = hash_text(text, words[at], words[at + 1]), at
+    elif series.kind == LENGTHS:
+        for at in range(length):
+            keys[at] = words[at + 1] - words[at]
+    if series.validity:
+        validity = array_at(series.validity, (series.start + length + 7) >> 3, np.uint8)
+        source = words if series.kind == INTEGERS else keys
+        count = U64(0)
+        for at in range(length):
+            keys[count], rows[count], bit = source[at], at, U64(series.start + at)
+            count += U64((validity[bit >> U64(3)] >> (bit & U64(7))) & U64(1))
+        length = np.int64(count)
+    return drop_non_finite(keys[:length], figures) if largest >= INFINITY_BITS else length
+
+
+@inline
+def drop_non_finite(keys: np.ndarray, figures: Any) -> int:
+    count = 0
+    for at in range(len(keys)):
+        keys[count], size = keys[at], abs(keys[at])
+        count += size < INFINITY_BITS
+        figures.infinities += size == INFINITY_BITS
+        figures.nans += size > INFINITY_BITS
+    return count
 
 
 @helper
-def measure(keys: np.ndarray, counts: np.ndarray, is_float: bool, figures: Any) -> None:
-    """The exact figures of numbers. Each key stands once, unless there are `counts`."""
+def measure(
+    keys: np.ndarray, counts: np.ndarray, is_float: bool, lanes: np.ndarray, figures: Any
+) -> None:
+    """The exact figures of numbers. Each key stands once, unless there are `counts`.
+
+    The sums run in `lanes`: that compiles to vector code, yet adds in one order on any processor.
+    """
     anchor = low = high = keys[0]
+    zeros = 0
     for at in range(len(keys)):
         low, high = min(low, keys[at]), max(high, keys[at])
-    overflows = high - low < 0
-    zeros, first, second = 0, 0.0, 0.0
-    for at in range(len(keys)):
-        key, times = keys[at], counts[at] if len(counts) else 1
-        if is_float:
-            distance = float_of(key) - float_of(anchor)
-        else:
-            distance = float(key) - float(anchor) if overflows else float(key - anchor)
-        zeros += times * (key == 0)
-        first += times * distance
-        second += times * distance * distance
+        zeros += keys[at] == 0
     figures.low, figures.high, figures.anchor, figures.zeros = low, high, anchor, zeros
-    figures.first_moment, figures.second_moment = first, second
+    distances, first, second = lanes[0], lanes[1], lanes[2]
+    for start in range(0, len(keys), LANES):
+        block = keys[start : start + LANES]
+        if is_float:
+            for lane in range(len(block)):
+                distances[lane] = float_of(block[lane]) - float_of(anchor)
+        elif high - low < 0:  # the range itself overflows
+            for lane in range(len(block)):
+                distances[lane] = float(block[lane]) - float(anchor)
+        else:
+            for lane in range(len(block)):
+                distances[lane] = block[lane] - anchor
+        if len(counts):
+            for lane in range(len(block)):
+                times = counts[start + lane]
+                figures.zeros += (times - 1) * (block[lane] == 0)
+                first[lane] += times * distances[lane]
+                second[lane] += times * distances[lane] * distances[lane]
+        else:
+            for lane in range(len(block)):
+                first[lane] += distances[lane]
+                second[lane] += distances[lane] * distances[lane]
+    for lane in range(LANES):
+        figures.first_moment += first[lane]
+        figures.second_moment += second[lane]
+        first[lane] = second[lane] = 0
 
 
 @helper
@@ -160,16 +186,16 @@ def add_to_registers(keys: np.ndarray, registers: np.ndarray) -> None:
     """Update a HyperLogLog: each register keeps the longest run of zeros among its hashes."""
     for at in range(len(keys)):
         hashed = mix(keys[at])
-        register = hashed & U64(REGISTERS - 1)
+        register = hashed >> U64(64 - REGISTER_BITS)
         registers[register] = max(
-            registers[register], leading_zeros(hashed | U64(REGISTERS - 1)) + 1
+            registers[register], leading_zeros(hashed << U64(REGISTER_BITS)) + 1
         )
 
 
 @helper
 def copy_texts(series: Any, rows: np.ndarray, found: np.ndarray, texts: np.ndarray) -> int:
     """Write a byte of length for each entry, then their starts. A longer text keeps a byte more."""
-    offsets = array_at(series.data, series.start + series.length + 1, np.int64)
+    offsets = array_at(series.data + 8 * series.start, series.length + 1, np.int64)
     text = array_at(series.text, series.text_size, np.uint8)
     size = len(found)
     for entry in range(len(found)):
@@ -187,6 +213,7 @@ def summarize_series(
     seed: int,
     scratch_keys: np.ndarray,
     rows: np.ndarray,
+    lanes: np.ndarray,
     table: np.ndarray,
     found: np.ndarray,
     all_figures: np.ndarray,
@@ -213,7 +240,7 @@ def summarize_series(
         distinct = count_keys(keys, table, found, counts)
         is_sampled = distinct < 0
         if is_sampled:
-            measure(keys, counts[:0], series.kind == FLOATS, figures)
+            measure(keys, counts[:0], series.kind == FLOATS, lanes, figures)
             add_to_registers(keys, registers[sketches])
             sketches += 1
             figures.drawn = len(found)
@@ -228,7 +255,7 @@ def summarize_series(
             entry_keys[entries + entry] = keys[found[entry]]
         if distinct and not is_sampled:
             keys = entry_keys[entries : entries + distinct]
-            measure(keys, counts[:distinct], series.kind == FLOATS, figures)
+            measure(keys, counts[:distinct], series.kind == FLOATS, lanes, figures)
         if series.kind == TEXTS:
             figures.text_size = copy_texts(series, rows, found[:distinct], texts[text_size:])
         figures.entries = distinct

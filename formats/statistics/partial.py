@@ -61,6 +61,7 @@ def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
         zlib.crc32(f"{spec.seed} {position.name}".encode()) << 16,
         scratch(longest, np.int64),
         scratch(longest, np.int64),
+        np.zeros((3, kernels.LANES)),
         np.zeros((SLOTS, 2), np.int64),
         np.empty(limit, np.int64),
         figures,

@@ -28,6 +28,12 @@ class FeatureSummary:
         return self.series.get("steps") or self.series.get("lengths")
 
     @property
+    def depth(self) -> int:
+        """How many levels of lists there are, leaving out any that always holds one item."""
+        levels = [tally for role, tally in self.series.items() if role in ("steps", "lengths")]
+        return sum(each.count > 0 and (each.low, each.high) != (1, 1) for each in levels)
+
+    @property
     def value_count(self) -> int:
         return (self.values or self.series["sizes"]).total
 
