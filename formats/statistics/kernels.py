@@ -135,7 +135,7 @@ def measure(
         if is_float:
             for lane in range(len(block)):
                 distances[lane] = float_of(block[lane]) - float_of(anchor)
-        elif high - low < 0:  # the range itself overflows
+        elif (U64(high) - U64(low)) >> U64(63):  # a difference would overflow
             for lane in range(len(block)):
                 distances[lane] = float(block[lane]) - float(anchor)
         else:

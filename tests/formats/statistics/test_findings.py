@@ -76,7 +76,7 @@ def test_a_common_category_absent_from_a_split():
 @pytest.mark.parametrize(
     ("train", "test", "how"),
     [
-        ([1, 3] * 200, [3, 5] * 200, "mean 4 against 2"),
+        ([1, 1, 1, 5] * 100, [1, 5, 5, 5] * 100, "mean 4 against 2"),
         ([*"aaab"] * 100, [*"abbb"] * 100, "makes up "),
         ([1, 2] * 200, [1, 2, None, None] * 100, "missing in 50% against 0%"),
         ([[1, 2]] * 400, [[1, 2, 1, 2]] * 400, "mean length 4 against 2"),
