@@ -1,0 +1,35 @@
+"""Finds the worker's own message inside the stack traces that a cluster sends back."""
+
+import re
+
+from recordmill.schemas.errors import DataError, RecordmillError, UsageError, printable
+
+STEP = r" \[while running '"
+OWN_ERROR = re.compile(
+    rf"recordmill\.schemas\.errors\.(\w+): (.*?)(?:{STEP}|\n\n|\n\s*at \w+\.|\Z)", re.DOTALL
+)
+PYTHON_ERROR = re.compile(rf"^(?:\w+\.)*(\w*(?:Error|Exception): .*?)(?:{STEP}.*)?$", re.MULTILINE)
+JAVA_CAUSE = re.compile(r"^Caused by: (?:[\w$]+\.)*(.*)$", re.MULTILINE)
+
+
+def failure_in(reports: list[str], job: str) -> RecordmillError:
+    """`reports` are the runner's error messages, oldest first; `job` says where its logs are."""
+    text = "\n\n".join(reports)
+    if own := OWN_ERROR.search(text):
+        return (UsageError if own[1] == "UsageError" else DataError)(printable(own[2].strip()))
+    if "No module named 'recordmill" in text:
+        return UsageError(
+            "The workers do not have recordmill. Install it in their image or environment, "
+            "at the version that submits the job."
+        )
+    return DataError(
+        f"{job} failed: {printable(cause_in(text)[:600]).rstrip('.')}. "
+        "Its logs say more. Run the same command again to take up the work where it stopped."
+    )
+
+
+def cause_in(text: str) -> str:
+    _, traceback, python = text.partition("Traceback (most recent call last)")
+    if traceback and (found := PYTHON_ERROR.search(python)):
+        return found[1]
+    return (JAVA_CAUSE.findall(text) or text.strip().splitlines()[:1] or ["no reason given"])[-1]
