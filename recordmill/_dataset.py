@@ -72,14 +72,12 @@ class Dataset:
     @cached_property
     def schema(self) -> "schema_pb2.Schema":
         """The TensorFlow Metadata schema of the records."""
-        from google.protobuf import text_format
-        from tensorflow_metadata.proto.v0 import schema_pb2
+        from recordmill.schemas.layout import parse_schema
 
         place = f"{self.path}/{SCHEMA}"
-        try:
-            return text_format.Parse(files.read(place), schema_pb2.Schema())
-        except (FileNotFoundError, UnicodeDecodeError, text_format.ParseError) as error:
-            raise DataError(f"{place} cannot be read ({error}). Convert the data again.") from None
+        if not files.info(place):
+            raise DataError(f"{place} is missing. Convert the data again.")
+        return parse_schema(files.read(place), place)
 
     def count(self, split: str = "train") -> int:
         """The number of records, from the manifest."""
@@ -124,6 +122,8 @@ class Dataset:
         from recordmill._tensorflow import tf
 
         need_positive(batch_size=batch_size, shuffle_buffer=shuffle_buffer)
+        if image_channels not in (1, 3):
+            raise UsageError(f"image_channels is {image_channels!r}, and must be 1 or 3.")
         labels = as_names(label or ())
         has_images = decode_images or image_size is not None
         layouts = self._layouts(features, also=labels + [reader.ENCODED] * has_images)

@@ -18,6 +18,7 @@ except ModuleNotFoundError as error:
 
 DTYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
 ENCODED, IMAGE = "image/encoded", "image"
+LUMA = [[0.299], [0.587], [0.114]]
 SHARDS_AT_ONCE = 16
 READ_BUFFER_BYTES = 1 << 20
 Tensors = dict[str, Any]
@@ -86,11 +87,25 @@ def with_images(tensors: Tensors, size: tuple[int, int] | None, channels: int) -
     """Replace the encoded images by uint8 pixels: [batch, height, width, channels]."""
 
     def decode(encoded: tf.Tensor) -> tf.Tensor:
-        image = tf.io.decode_image(encoded, channels, expand_animations=False)
-        if size is None:
-            return image
-        return tf.saturate_cast(tf.round(tf.image.resize(image, size, antialias=True)), tf.uint8)
+        # The decoders differ in the conversions they offer, so each gives the channels it finds.
+        image = tf.io.decode_image(encoded, expand_animations=False)
+        is_gray = tf.shape(image)[2] < 3
+        image = tf.gather(image, tf.where(is_gray, [0, 0, 0], [0, 1, 2]), axis=2)
+        if channels == 1:
+            image = tf.tensordot(tf.cast(image, tf.float32), LUMA, 1)
+        if size:
+            image = tf.image.resize(image, size, antialias=True)
+        return image if image.dtype == tf.uint8 else tf.saturate_cast(tf.round(image), tf.uint8)
 
-    rest = {name: tensor for name, tensor in tensors.items() if name != ENCODED}
+    def decode_like_first(encoded: tf.Tensor) -> tf.Tensor:
+        image = decode(encoded)
+        message = "the images of a batch differ in size. Pass image_size=(height, width)."
+        with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(image), first, message)]):
+            return tf.identity(image)
+
+    first = None if size else tf.shape(decode(tensors[ENCODED][0]))
     pixels = tf.TensorSpec([*(size or (None, None)), channels], tf.uint8)
-    return rest | {IMAGE: tf.map_fn(decode, tensors[ENCODED], fn_output_signature=pixels)}
+    images = tf.map_fn(
+        decode if size else decode_like_first, tensors[ENCODED], fn_output_signature=pixels
+    )
+    return {name: tensor for name, tensor in tensors.items() if name != ENCODED} | {IMAGE: images}

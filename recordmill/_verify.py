@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from typing import Any, BinaryIO
 
 import google_crc32c
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,7 +20,8 @@ from recordmill.formats.storage import decompressed
 from recordmill.formats.tfrecord.frames import Records, read_records
 from recordmill.formats.tfrecord.header import HEADER, TRAILER
 from recordmill.schemas.errors import DataError, counted, printable
-from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, Shard
+from recordmill.schemas.layout import parse_schema
+from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard
 from recordmill.transforms import files
 
 MAX_PROBLEMS_SHOWN = 20
@@ -40,6 +40,11 @@ def verify(folder: str | os.PathLike[str]) -> Manifest:
         else:
             readable.add(path)
     problems += extra_shards(root, manifest)
+    if SCHEMA in readable:
+        try:
+            parse_schema(files.read(f"{root}/{SCHEMA}"), SCHEMA)
+        except DataError as error:
+            problems.append(without_advice(error))
     if REJECTS in readable:
         problems += reject_problems(root, manifest)
 
@@ -57,6 +62,11 @@ def verify(folder: str | os.PathLike[str]) -> Manifest:
         lines.append(f"  and {len(problems) - len(lines):,} more")
     advice = "Restore the dataset from a copy, or convert it again with --overwrite."
     raise DataError("\n".join([f"{root} has {counted(len(problems), 'problem')}:", *lines, advice]))
+
+
+def without_advice(error: DataError) -> str:
+    """An error's last sentence is its fix, and the list of problems ends with one for all."""
+    return str(error).rpartition(". ")[0] + "."
 
 
 def count_problems(manifest: Manifest) -> Iterator[str]:
@@ -135,7 +145,7 @@ def shard_problems(root: str, shard: Shard, is_gzip: bool, has_index: bool) -> l
                         index_fits = index.read(len(lines)) == lines
             index_fits = index_fits and not (index and index.read(1))
     except DataError as error:
-        return [str(error).partition(". Copy")[0].removesuffix(".") + "."]
+        return [without_advice(error)]
     except OSError as error:
         return [f"{shard.path}: it cannot be read ({error})."]
     for found, listed in [
@@ -152,7 +162,7 @@ def index_lines(records: Records) -> bytes:
     """`<offset> <length>` of each frame, made here apart from the writer's code that it checks."""
     starts, stops = records.payloads.starts - HEADER, records.payloads.stops + TRAILER
     offsets, lengths = (
-        number_array(np.asarray(numbers)).cast(pa.large_string())
+        number_array(numbers).cast(pa.large_string())
         for numbers in (starts + records.offset, stops - starts)
     )
     space, newline, nothing = (pa.scalar(text, pa.large_string()) for text in (" ", "\n", ""))

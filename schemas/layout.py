@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
+from recordmill.schemas.errors import DataError
 from recordmill.schemas.feature import StoredType
 
 SEQUENCE = "##SEQUENCE##"
@@ -22,11 +24,19 @@ class Layout(NamedTuple):
     type: StoredType
     shape: tuple[int, ...] | None
     is_single: bool  # one value where there is any
+    is_required: bool
     sequence: bool
 
     @property
     def size(self) -> int:
         return math.prod(self.shape or ())
+
+
+def parse_schema(content: bytes, place: str) -> schema_pb2.Schema:
+    try:
+        return text_format.Parse(content, schema_pb2.Schema())
+    except (UnicodeDecodeError, text_format.ParseError) as error:
+        raise DataError(f"{place} is damaged ({error!s:.200}). Convert the data again.") from None
 
 
 def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
@@ -42,4 +52,5 @@ def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
 def layout_of(feature: schema_pb2.Feature, sequence: bool) -> Layout:
     shape = tuple(dim.size for dim in feature.shape.dim) if feature.HasField("shape") else None
     is_single = shape == () or (feature.value_count.min, feature.value_count.max) == (1, 1)
-    return Layout(feature.name, STORED_TYPES[feature.type], shape, is_single, sequence)
+    is_required = feature.presence.min_fraction == 1
+    return Layout(feature.name, STORED_TYPES[feature.type], shape, is_single, is_required, sequence)

@@ -2,6 +2,8 @@
 
 import tensorflow as tf
 
+import recordmill
+
 
 def feature(values):
     """None is a feature with no kind, and a type in place of the values an empty list of it."""
@@ -58,3 +60,27 @@ def random_example(random, with_lists=True):
 
 def without_gaps(record):
     return {name: values for name, values in record.items() if values is not None}
+
+
+def converted(folder, payloads, **options):
+    """The Dataset made of these records, in folder/out."""
+    source = write_records(folder / "in.tfrecord", payloads)
+    return recordmill.convert(source, output=folder / "out", **{"statistics": False} | options)
+
+
+def table_row(number):
+    """A row with a feature of each layout. Every third lacks the optional ones."""
+    row = {
+        "id": [2**53 + number],
+        "score": [number / 4],
+        "name": [b"\xff%d" % number],
+        "pair": [number, -number],
+        "tags": [b"t%d" % tag for tag in range(number % 4)] or bytes,
+    }
+    return row | ({"age": [2**62 + number], "weights": [0.5] * (number % 3)} if number % 3 else {})
+
+
+def expected_rows(count):
+    """`table_row` as readers give it, with an empty list for what is missing."""
+    rows = ({"age": [], "weights": []} | table_row(number) for number in range(count))
+    return [row | {"tags": []} if row["tags"] is bytes else row for row in rows]

@@ -82,14 +82,18 @@ class Examples:
     def __len__(self) -> int:
         return len(self.records)
 
+    def has(self, key: Key) -> np.ndarray:
+        """Whether each record names the feature, with a kind or without."""
+        return self.ranges[key][:, 1] > 0 if key in self.ranges else np.zeros(len(self), bool)
+
     def column(self, key: Key, stored: StoredType) -> Column:
         data = self.records.payloads.data
         ranges = self.ranges[key] if key in self.ranges else np.zeros((len(self), 2), np.int32)
         size = int(ranges[:, 1].sum() - ranges[:, 0].sum())
-        has_entry, steps = ranges[:, 1] > 0, None
+        steps = None
         if key.sequence:
-            steps, features = np.empty(len(self) + 1, np.int64), scratch(size + 2, np.int32)
-            features = features[: len(features) // 2 * 2].reshape(-1, 2)
+            steps = np.empty(len(self) + 1, np.int64)
+            features = scratch(size // 2 * 2, np.int32).reshape(-1, 2)  # a step takes two bytes
             if (row := wire.locate_steps(data, ranges, steps, features)) < len(self):
                 raise not_an_example(self.records, row)
             ranges = features[: steps[-1]]
@@ -103,7 +107,7 @@ class Examples:
             row = item if steps is None else int(steps.searchsorted(item, "right")) - 1
             raise not_an_example(self.records, row)
         values = flat_values(stored, int(offsets[-1]), words, content)
-        present = has_entry if key.sequence else kinds != wire.NO_KIND
+        present = self.has(key) if key.sequence else kinds != wire.NO_KIND
         return Column(stored, present, kinds, offsets, values, steps)
 
     def columns(self, key: Key) -> list[Column]:

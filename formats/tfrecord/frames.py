@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
+from numba import int64
 
 from recordmill.formats.cells import PADDING, Cells
 from recordmill.formats.kernels.crc import masked_crc
@@ -77,7 +78,7 @@ def find_payloads(data: Bytes, size: int, stops: np.ndarray) -> tuple[int, int, 
     while at + HEADER <= size:
         if masked_crc(data, at, at + 8) != load32(data, at + 8):
             return count, BAD_LENGTH, 0
-        length = np.int64(load64(data, at))
+        length = int64(load64(data, at))
         if length < 0 or length > MAX_RECORD_BYTES:
             return count, TOO_LONG, 0
         stop = at + HEADER + length
@@ -117,12 +118,12 @@ def read_records(
             payloads = Cells(frozen(data), edges[:-1] + HEADER, edges[1:] - TRAILER)
             yield Records(path, payloads, before, offset)
         rest, before, offset = data[edges[-1] : size], before + count, offset + int(edges[-1])
-        if problem == BAD_LENGTH and offset == 0:
-            raise DataError(
-                f"{path}, offset 0: this is not a TFRecord file, plain or gzip, or its first "
-                "bytes are damaged. Check the path and the format."
-            )
         if problem != INCOMPLETE or (size < wanted and len(rest)):
+            if offset == 0 and not is_tfrecord(rest[:HEADER].tobytes()):
+                raise DataError(
+                    f"{path}, offset 0: this is not a TFRecord file, plain or gzip, or its first "
+                    "bytes are damaged. Check the path; a file written with ZLIB is not read."
+                )
             raise DataError(f"{place_of(path, before, offset)}: {CAUSES[problem]}")
         if size < wanted:
             return

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from recordmill.formats.tfrecord.decode import Examples, Key, too_many_features
+from recordmill.formats.tfrecord.decode import KINDS, Examples, Key, too_many_features
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.feature import Feature, StoredType
 from recordmill.schemas.limits import MAX_COLUMNS
@@ -74,7 +74,7 @@ def infer_features(
                 f"in these records, {show(key.name)} {cause}. Write a spec that gives each "
                 f"feature a name of its own, with `column: {show(key.name)}`, or --exclude it."
             )
-        stored = max(sorted(seen.typed), key=seen.typed.__getitem__, default="bytes")
+        stored = max(KINDS, key=seen.typed.__getitem__)
         # A step with no kind keeps its place only among steps that are lists.
         lists = seen.items if key.sequence else seen.typed[stored]
         features[key.name] = Feature(

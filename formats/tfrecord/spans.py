@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from recordmill.formats.kernels.crc import masked_crc
 from recordmill.formats.kernels.jit import kernel
@@ -33,7 +34,7 @@ def walk_headers(data: Bytes) -> tuple[int, int, int]:
     """From the first header, follow the lengths for as long as they lead to whole, sound ones."""
     first = at = count = 0
     while at + HEADER <= len(data):
-        length = np.int64(load64(data, at))
+        length = int64(load64(data, at))
         if 0 <= length <= MAX_RECORD_BYTES and masked_crc(data, at, at + 8) == load32(data, at + 8):
             at += HEADER + length + TRAILER
             count += 1

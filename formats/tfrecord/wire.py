@@ -12,6 +12,7 @@ refuse them. A `ranges` array has a (start, stop) in each row, and (0, 0) for wh
 """
 
 import numpy as np
+from numba import int64
 
 from recordmill.formats.kernels.crc import masked_crc
 from recordmill.formats.kernels.jit import inline, kernel
@@ -28,7 +29,7 @@ def read_varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The value, and the position after it or MALFORMED."""
     value = shift = 0
     while at < stop and shift < 64:
-        byte = np.int64(data[at])
+        byte = int64(data[at])
         value |= (byte & 0x7F) << shift
         at += 1
         if byte < 0x80:
@@ -43,7 +44,7 @@ def read_field(data: Bytes, at: int, stop: int) -> tuple[int, int, int]:
     length, start = read_varint(data, at + 1, stop)
     if start == MALFORMED or length < 0 or length > stop - start:
         return MALFORMED, stop, stop
-    return np.int64(data[at]), start, start + length
+    return int64(data[at]), start, start + length
 
 
 @inline
@@ -123,7 +124,7 @@ def locate_steps(data: Bytes, ranges: np.ndarray, offsets: np.ndarray, steps: np
     """Write the ranges of the Features in FeatureLists. Returns the first bad row, or the count."""
     count = offsets[0] = 0
     for row in range(len(ranges)):
-        at, stop = np.int64(ranges[row, 0]), np.int64(ranges[row, 1])
+        at, stop = int64(ranges[row, 0]), int64(ranges[row, 1])
         while at < stop:
             tag, start, at = read_field(data, at, stop)
             if tag != FIELD_1:
@@ -189,7 +190,7 @@ def read_features(
     """
     count = size = offsets[0] = words[0] = 0
     for row in range(len(ranges)):
-        at, stop = np.int64(ranges[row, 0]), np.int64(ranges[row, 1])
+        at, stop = int64(ranges[row, 0]), int64(ranges[row, 1])
         kind, size_before = NO_KIND, size
         while at < stop:
             tag, start, at = read_field(data, at, stop)

@@ -1,4 +1,4 @@
-"""`recordmill head`: the first records of a dataset or of a TFRecord file."""
+"""`recordmill head`: the first records of a dataset or of TFRecord files."""
 
 import base64
 import json
@@ -10,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from recordmill._dataset import load
+from recordmill.formats.listing import list_files
+from recordmill.formats.tfrecord.header import may_hold_records
 from recordmill.formats.tfrecord.preview import iterate_records
 from recordmill.schemas.errors import UsageError, counted, printable, show
+from recordmill.schemas.manifest import MANIFEST
 from recordmill.transforms import files
 
 MAX_VALUES = 16
@@ -33,12 +36,11 @@ def print_head(path: str, count: int, split: str | None, as_json: bool) -> None:
 
 
 def files_to_show(path: str, split: str | None) -> tuple[str, list[str]]:
-    if files.info(path):
+    if not files.info(f"{path}/{MANIFEST}"):
+        found = list_files(files.Files(), {"": [path]}, wanted=may_hold_records).files
         if split:
-            raise UsageError(f"{path} is a single file, which has no splits. Leave out --split.")
-        return "", [path]
-    if not files.walk(path):
-        raise UsageError(f"{path}: no such file or dataset. Check the path.")
+            raise UsageError(f"{path} is not a dataset, and has no splits. Leave out --split.")
+        return "", [file.path for file in found]
     dataset = load(path)
     split = split or ("train" if "train" in dataset.splits else dataset.splits[0])
     return f"{printable(split)} ", dataset.files(split)

@@ -69,7 +69,7 @@ def test_every_cut_inside_a_record_is_noticed(content):
         if size in starts:
             assert texts(blocks) == PAYLOADS[: starts.index(size)]
         else:
-            with pytest.raises(DataError, match="ends inside this record"):
+            with pytest.raises(DataError, match="ends inside" if size >= 12 else "first bytes"):
                 list(blocks)
 
 
