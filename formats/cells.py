@@ -31,7 +31,8 @@ class Cells:
         texts = texts.fill_null(b"") if texts.null_count else texts
         offsets = offsets_of(texts)
         content = bytes_of(texts)[offsets[0] : offsets[-1]]
-        return Cells(padded(content), offsets[:-1] - offsets[0], offsets[1:] - offsets[0])
+        bounds = (offsets - offsets[0]).astype(np.int32 if len(content) < 2**31 else np.int64)
+        return Cells(padded(content), bounds[:-1], bounds[1:])
 
     def __len__(self) -> int:
         return len(self.starts)

@@ -1,6 +1,7 @@
 """The errors a user can cause, and how users' values appear in their messages."""
 
 import difflib
+import errno
 import json
 from collections.abc import Iterable
 
@@ -50,3 +51,15 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def file_error(error: OSError) -> DataError:
+    fixes = {
+        errno.ENOSPC: " Free some space: a job needs room for about twice its output.",
+        errno.EDQUOT: " Free some space: a job needs room for about twice its output.",
+        errno.EACCES: " Change its permissions, or choose another place.",
+        errno.EPERM: " Change its permissions, or choose another place.",
+        errno.EROFS: " Choose a place that can be written to.",
+    }
+    place = f"{error.filename}: " if error.filename else ""
+    return DataError(f"{place}{error.strerror or error}.{fixes.get(error.errno or 0, '')}")

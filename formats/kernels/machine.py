@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 from recordmill.formats.kernels.jit import inline
 
@@ -91,45 +92,52 @@ def count_ones(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
-def pointer_to(typing: Any, address: Any) -> Any:
-    """An address as a pointer for `numba.carray`: how one kernel takes any number of columns."""
+def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
+    """The array of `count` items at an address: how one kernel takes any number of columns."""
+    kind = types.Array(dtype.dtype, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], cgutils.voidptr_t)
+        array = context.make_array(kind)(context, builder)
+        size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
+        data = builder.inttoptr(args[0], array.data.type)
+        populate_array(array, data, [args[1]], [size], size, meminfo=None)
+        return array._getvalue()
 
-    return types.voidptr(types.int64), emit
+    return kind(types.int64, types.int64, dtype), emit
 
 
 @intrinsic
 def stack_kilobyte(typing: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return cgutils.alloca_once(builder, I8, size=1024)
+    """The address of 1,024 bytes that last until the calling kernel returns."""
 
-    return types.voidptr(), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(cgutils.alloca_once(builder, I8, size=1024), I64)
+
+    return types.int64(), emit
 
 
 @inline
 def load64(data: Bytes, at: int) -> np.uint64:
     """Eight bytes, little-endian."""
-    data[at + 7]  # noqa: B018
+    data[at + 7]
     return _load(data, at, np.uint64(0))
 
 
 @inline
 def load32(data: Bytes, at: int) -> np.uint32:
-    data[at + 3]  # noqa: B018
+    data[at + 3]
     return _load(data, at, np.uint32(0))
 
 
 @inline
 def store64(data: Bytes, at: int, word: int) -> None:
-    data[at + 7]  # noqa: B018
+    data[at + 7]
     _store(data, at, np.uint64(word))
 
 
 @inline
 def store32(data: Bytes, at: int, word: int) -> None:
-    data[at + 3]  # noqa: B018
+    data[at + 3]
     _store(data, at, np.uint32(word))
 
 
@@ -138,7 +146,7 @@ def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> 
     """Copy source[start:stop] to target[at:], and return the position after it."""
     count = stop - start
     if count > 0:
-        target[at + count - 1], source[stop - 1]  # noqa: B018
+        target[at + count - 1], source[stop - 1]
         _copy(target, at, source[start:], count)
     return at + count
 
@@ -146,7 +154,7 @@ def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> 
 @inline
 def matches(data: Bytes, at: int, byte: int) -> int:
     """A bit for each of the 32 bytes from `at`, set where it equals `byte`."""
-    data[at + VECTOR_BYTES - 1]  # noqa: B018
+    data[at + VECTOR_BYTES - 1]
     return _matches(data, at, np.uint8(byte))
 
 

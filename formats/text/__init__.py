@@ -1,0 +1,1 @@
+"""What the text formats share: encodings, row boundaries, and cells to columns."""

@@ -1,0 +1,68 @@
+"""Reordering framed records, and writing their index."""
+
+import numpy as np
+
+from recordmill.formats.kernels.hashing import mix
+from recordmill.formats.kernels.jit import inline, kernel
+from recordmill.formats.kernels.machine import Bytes, copy_bytes
+from recordmill.formats.ragged import frozen, scratch
+from recordmill.formats.tfrecord.encode import Records
+
+Array = np.ndarray
+U64 = np.uint64
+
+
+@kernel
+def permute(order: Array, seed: int) -> None:
+    """Fisher-Yates on our own generator: NumPy does not promise the same stream in each release."""
+    state = mix(seed)
+    for last in range(len(order) - 1, 0, -1):
+        other = np.int64(mix(state + U64(last)) % U64(last + 1))
+        order[last], order[other] = order[other], order[last]
+
+
+@kernel
+def copy_in_order(data: Bytes, ends: Array, order: Array, out: Bytes, out_ends: Array) -> None:
+    out_ends[0] = 0
+    for place, record in enumerate(order):
+        out_ends[place + 1] = copy_bytes(out, out_ends[place], data, ends[record], ends[record + 1])
+
+
+def random_order(count: int, seed: int) -> Array:
+    order = np.arange(count)
+    permute(order, seed)
+    return order
+
+
+def taken(records: Records, order: Array) -> Records:
+    size = (records.ends[order + 1] - records.ends[order]).sum()
+    out = Records(scratch(size, np.uint8), np.empty(len(order) + 1, np.int64))
+    copy_in_order(frozen(records.data), frozen(records.ends), order, out.data, out.ends)
+    return out
+
+
+@inline
+def write_decimal(out: Bytes, at: int, value: int, then: int) -> int:
+    rest, stop, limit = U64(value), at + 1, U64(10)
+    while rest >= limit:
+        stop, limit = stop + 1, limit * U64(10)
+    for place in range(stop - 1, at - 1, -1):
+        out[place], rest = U64(48) + rest % U64(10), rest // U64(10)
+    out[stop] = then
+    return stop + 1
+
+
+@kernel
+def write_index(ends: Array, base: int, out: Bytes) -> int:
+    """A line `<offset> <length>` for each record."""
+    at = 0
+    for record in range(len(ends) - 1):
+        at = write_decimal(out, at, base + ends[record] - ends[0], 32)
+        at = write_decimal(out, at, ends[record + 1] - ends[record], 10)
+    return at
+
+
+def index_lines(ends: Array, base: int) -> Array:
+    """The index of records that are about to be written at offset `base`."""
+    out = scratch(len(ends) * 2 * (len(str(base + ends[-1])) + 1), np.uint8)
+    return out[: write_index(frozen(ends), base, out)]

@@ -1,0 +1,100 @@
+"""The options of the jobs, for the command line and the flags-only entry alike.
+
+Only click is imported here, so that `--help` answers at once.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import click
+from click import option
+
+from recordmill.schemas.errors import UsageError, suggest
+
+Decorator = Callable[[Any], Any]
+SETTINGS: dict[str, Any] = {
+    "ignore_unknown_options": True,
+    "token_normalize_func": lambda token: token.replace("_", "-"),
+    "help_option_names": ["-h", "--help"],
+    "max_content_width": 100,
+}
+
+READING = [
+    click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[SPLIT=]INPUT..."),
+    option(
+        "--input", "inputs", multiple=True, metavar="[SPLIT=]INPUT", help="An input, as a flag."
+    ),
+    option("--spec", metavar="FILE", help="A YAML spec. Inputs and options override it."),
+    option("--format", metavar="NAME", help="csv, libsvm, images, tfrecord, parquet or jsonl."),
+    option("--schema", metavar="FILE", help="Enforce a TensorFlow Metadata schema.pbtxt."),
+    option("--exclude", multiple=True, metavar="COLUMN", help="Leave a column out."),
+    option("--delimiter", metavar="CHAR", help="Between CSV cells: a character, or tab."),
+    option("--decimal", metavar="CHAR", help="The decimal mark: . or ,"),
+    option("--thousands", metavar="CHAR", help="The mark that groups digits."),
+    option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    option("--workers", metavar="N", help="Local parallelism; all cores by default."),
+]
+CHECKING = [
+    option("--max-rejects", metavar="N|P%", help="Bad rows tolerated; 0 by default."),
+    option("--baseline", metavar="DIR", help="Hold the input to this earlier dataset."),
+    option("--splits", metavar="NAME=SHARE,...", help="Divide train, as in train=0.8,valid=0.2."),
+    option("--split-key", metavar="COLUMN", help="Keep rows that are equal in it together."),
+    option("--valid-count", metavar="N", help="Move N training images to valid."),
+    option("--seed", metavar="N", help="Seeds splits, shuffling and the order of images."),
+    option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
+]
+WRITING = [
+    option("--output", "-o", required=True, metavar="DIR", help="The dataset's folder."),
+    option("--shuffle/--no-shuffle", default=None, help="Shuffle each split as a whole."),
+    option("--num-shards", metavar="N", help="Exactly N shards in each split."),
+    option("--shard-size", metavar="SIZE", help="About this much a shard; 128MB by default."),
+    option("--shard-by", metavar="file", help="One shard for each input file."),
+    option("--compression", metavar="none|gzip", help="none by default."),
+    option(
+        "--statistics/--no-statistics", default=None, help="Statistics and report; on by default."
+    ),
+    option("--overwrite", is_flag=True, default=None, help="Replace a different dataset."),
+    option("--wait/--no-wait", default=True, help="Wait for a job on a cluster; on by default."),
+]
+
+
+def with_options(*groups: Sequence[Decorator]) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed([each for group in groups for each in group]):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+class Token(str):
+    """An argument that can be told from an equal one."""
+
+
+class BeamParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Divide what click did not know into inputs and Beam's options. Anything else is an error."""
+    if not any(argument.startswith("-") for argument in arguments):
+        return list(arguments), []
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    parser = BeamParser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    for group in PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    known = {flag.replace("_", "-"): flag for flag in parser._option_string_actions}
+    tokens = []
+    for argument in arguments:
+        flag, equals, value = argument.partition("=")
+        if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
+            hint = suggest(flag, own_flags) or suggest(flag, known.values()) or " See --help."
+            raise UsageError(f"neither recordmill nor Beam has the option {flag}.{hint}")
+        tokens.append(Token(known.get(flag.replace("_", "-"), flag) + equals + value))
+    inputs = parser.parse_known_args(tokens)[1]
+    flags = [token for token in tokens if not any(token is each for each in inputs)]
+    return list(map(str, inputs)), list(map(str, flags))

@@ -1,0 +1,58 @@
+"""One spec from a spec file, the inputs, and the options that override them."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.limits import MAX_SPEC_BYTES
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
+from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.transforms import files
+
+# An option of one of these sets replaces whichever of them the spec has.
+RIVALS = [{"num_shards", "shard_size", "shard_by"}, {"splits", "split_by", "valid_count"}]
+
+
+def load_spec(path: str | os.PathLike[str]) -> Spec:
+    path = files.absolute(path)
+    if files.info(path) is None:
+        raise UsageError(f"{path}: no such spec file. `recordmill infer INPUT` prints one to edit.")
+    with files.open_file(path) as file:
+        content = file.read(MAX_SPEC_BYTES + 1)
+    return anchored(parse_spec(load_yaml(content, path), path), posixpath.dirname(path))
+
+
+def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
+    """`spec` is a path, a mapping, a Spec or None. Options that are None are not given."""
+    if isinstance(spec, str | os.PathLike):
+        spec = load_spec(spec)
+    data = spec_data(spec if isinstance(spec, Spec) else parse_spec(spec or {}, "spec"))
+    given = {
+        key: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for key, value in options.items()
+        if value is not None
+    }
+    for rivals in RIVALS:
+        if rivals & given.keys():
+            data = {key: value for key, value in data.items() if key not in rivals}
+    source = data.setdefault("source", {})
+    source |= {key: given.pop(key) for key in SourceOptions.model_fields if key in given}
+    if inputs:
+        source["paths"] = inputs
+    return anchored(parse_spec(data | given), os.getcwd())
+
+
+def paths_by_split(arguments: Iterable[str]) -> dict[str, list[str]]:
+    """Read `[SPLIT=]INPUT` arguments. A path that exists, such as `day=3/a.csv`, is only a path."""
+    paths: dict[str, list[str]] = {}
+    for argument in arguments:
+        named = re.fullmatch(r"(\w[\w.-]*)=(.+)", argument, re.DOTALL)
+        if named and os.path.lexists(argument.split("/")[0]):
+            named = None
+        split, path = named.groups() if named else ("train", argument)
+        paths.setdefault(split, []).append(path)
+    return paths

@@ -1,0 +1,62 @@
+"""The end of a user's own pipeline."""
+
+import os
+import uuid
+from dataclasses import dataclass
+
+import apache_beam as beam
+
+from recordmill.pipelines import destination
+from recordmill.pipelines.graph import Finish
+from recordmill.pipelines.job import Job
+from recordmill.pipelines.jobs import file_errors, refuse_equal_names
+from recordmill.pipelines.runner import is_local_runner
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.spec import Spec
+from recordmill.transforms import files
+from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.prepare import open_complete_source
+from recordmill.transforms.split import Split
+from recordmill.transforms.watch import Watch
+from recordmill.transforms.workspace import Workspace
+
+
+@dataclass
+class WriteDataset(beam.PTransform):
+    """Split, shuffle and shard batches as `spec` says, and publish them as a dataset in `output`.
+
+    What the steps before it do is unknown, so the dataset is never taken to be up to date:
+    replacing one needs `overwrite`.
+    """
+
+    output: str | os.PathLike[str]
+    spec: Spec
+    overwrite: bool = False
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        spec, output = self.spec, files.absolute(self.output)
+        if spec.windows or spec.transform or any(f.tokenize for f in spec.features.values()):
+            raise UsageError(
+                "windows, tokenize and transform are steps of recordmill.convert only."
+            )
+        fingerprint = uuid.uuid4().hex
+        workspace = Workspace.inside(output, fingerprint)
+        with file_errors():
+            source, listing = open_complete_source(spec, output)
+            if spec.shard_by:
+                refuse_equal_names(source.spec, listing)
+            with destination.locked(output):
+                destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
+                inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
+        job = Job(
+            source,
+            inputs,
+            workspace,
+            Watch(),
+            fingerprint,
+            input_columns=source.column_names(listing.files),
+            is_local=is_local_runner(batches.pipeline.options),
+        )
+        if spec.splits or spec.split_by:
+            batches |= Split(spec)
+        return batches | Finish(job)

@@ -1,0 +1,3 @@
+from recordmill._cli.main import main
+
+main()

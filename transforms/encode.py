@@ -1,0 +1,41 @@
+"""Batches to serialized records, for pipelines that write them their own way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import apache_beam as beam
+
+from recordmill.formats.batch import Batch
+from recordmill.formats.tfrecord.encode import encodable, encode
+from recordmill.schemas.errors import DataError
+from recordmill.schemas.spec import SPLIT_KEY, Spec, sequence_names
+from recordmill.transforms.plumbing import each
+
+
+@dataclass
+class EncodeExamples(beam.PTransform):
+    """Give each row as the bytes of an Example, ready for `beam.io.WriteToTFRecord`.
+
+    With a `spec` that has feature lists, they are SequenceExamples. A reject fails the job,
+    unless `keep_rejects` is set: then the result has `.records` and `.rejects`, which are
+    tuples of file, line, field, reason and raw text.
+    """
+
+    spec: Spec = field(default_factory=Spec)
+    keep_rejects: bool = False
+
+    def expand(self, batches: beam.PCollection) -> Any:
+        step = each(records_of, sequence_names(self.spec), self.keep_rejects, output=bytes)
+        return batches | "Encode" >> (
+            step.with_outputs("rejects", main="records") if self.keep_rejects else step
+        )
+
+
+def records_of(batch: Batch, sequences: frozenset[str], keep_rejects: bool) -> Iterator[Any]:
+    for reject in batch.ledger.rejects:
+        if not keep_rejects:
+            raise DataError(f"{reject}\nCorrect the row, or pass keep_rejects=True.")
+        yield beam.pvalue.TaggedOutput("rejects", reject)
+    rows = batch.rows.select([name for name in batch.rows.schema.names if name != SPLIT_KEY])
+    yield from encode(encodable(rows, sequences), sequences).payloads()

@@ -1,0 +1,37 @@
+"""The list of input files, as the launcher hands it to the workers."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+
+from recordmill.formats.listing import InputFile, Listing
+from recordmill.schemas.errors import DataError
+from recordmill.transforms import files
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A listing, or the file that holds one, so that the job graph does not grow with it."""
+
+    place: Listing | str
+    needs_scan: bool
+
+    @staticmethod
+    def saved(listing: Listing, path: str, needs_scan: bool) -> "Inputs":
+        files.write(path, json.dumps(vars(listing)).encode())
+        return Inputs(path, needs_scan)
+
+    def load(self) -> Listing:
+        if isinstance(self.place, Listing):
+            return self.place
+        data = json.loads(files.read(self.place))
+        return Listing([InputFile(*file) for file in data["files"]], Counter(data["skipped"]))
+
+
+def check_unchanged(file: InputFile) -> None:
+    now = files.info(file.path)
+    if now is None or (now.size, now.modified) != (file.size, file.modified):
+        raise DataError(
+            f"{file.path} {'changed' if now else 'vanished'} while the job was running. "
+            "Nothing was written. Run again once the input is complete."
+        )

@@ -1,0 +1,106 @@
+"""A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
+
+A piece is its framed records, their n + 1 offsets as int64, its rejects, and its statistics.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import google_crc32c
+import numpy as np
+
+from recordmill.formats.batch import Position
+from recordmill.formats.ragged import scratch
+from recordmill.schemas.errors import DataError
+from recordmill.schemas.ledger import Ledger, Reject
+from recordmill.schemas.written_schema import Observed
+from recordmill.transforms import files
+
+CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Piece:
+    """As much of a receipt as it takes to find a run of records."""
+
+    path: str
+    records: int
+    record_bytes: int
+
+    def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
+        """The offsets at which records start to stop begin, and the end of the last."""
+        ends = np.empty(stop - start + 1, np.int64)
+        self.read_into(file, self.record_bytes + 8 * start, ends.view(np.uint8))
+        return ends
+
+    def read_into(self, file: Any, offset: int, target: np.ndarray) -> None:
+        file.seek(offset)
+        if file.readinto(target) != len(target):
+            raise DataError(f"{self.path} was cut short while the job was running. Run again.")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    position: Position
+    split: str
+    file: str  # of the first row
+    records: int
+    record_bytes: int
+    reject_bytes: int
+    crc32c: int
+    rejected: int
+    ledger: Ledger  # with the first few of its rejects
+    columns: dict[str, Observed]
+
+    def piece(self, folder: str) -> Piece:
+        return Piece(f"{folder}/{self.position.name}.piece", self.records, self.record_bytes)
+
+    def read_tail(self, folder: str, rejects: bool) -> bytes:
+        """The piece's rejects, or else its statistics."""
+        start = self.record_bytes + 8 * (self.records + 1)
+        with files.open_file(self.piece(folder).path) as file:
+            file.seek(start if rejects else start + self.reject_bytes)
+            return file.read(self.reject_bytes) if rejects else file.read()
+
+    def save(self, folder: str) -> None:
+        data = vars(self) | {"ledger": vars(self.ledger)}
+        files.write(f"{folder}/{self.position.name}.receipt", json.dumps(data).encode())
+
+    @staticmethod
+    def parse(content: bytes) -> "Receipt":
+        data = json.loads(content)
+        unit, parts, last = data["position"]
+        ledger = {k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()}
+        ledger["rejects"] = tuple(Reject(*reject) for reject in ledger["rejects"])
+        data["position"] = Position(unit, tuple(parts), tuple(last))
+        data["ledger"] = Ledger(**ledger)
+        data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
+        return Receipt(**data)
+
+
+def write_checksummed(path: str, parts: Iterable[Any]) -> tuple[int, int]:
+    """Write buffers of bytes as one file. Return its size and CRC-32C."""
+    size = crc = 0
+    with files.create(path) as file:
+        for part in parts:
+            crc = extend_crc(crc, part)
+            size += len(part)
+            file.write(memoryview(part))
+    return size, crc
+
+
+def extend_crc(crc: int, data: Any) -> int:
+    return int(google_crc32c.extend(crc, data))
+
+
+def crc_of(path: str) -> int | None:
+    if files.info(path) is None:
+        return None
+    crc, chunk = 0, scratch(CHUNK_BYTES, np.uint8)
+    with files.open_file(path) as file:
+        while size := file.readinto(chunk):  # type: ignore[attr-defined]
+            crc = extend_crc(crc, chunk[:size])
+    return crc

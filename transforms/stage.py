@@ -1,0 +1,125 @@
+"""Encoding each batch and staging it as a piece."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import apache_beam as beam
+import numpy as np
+from apache_beam.metrics import Metrics
+
+from recordmill.formats.batch import Batch
+from recordmill.formats.tfrecord.arrange import random_order, taken
+from recordmill.formats.tfrecord.encode import Records, encodable, encode
+from recordmill.schemas.ledger import Reject
+from recordmill.schemas.spec import Spec, sequence_names
+from recordmill.schemas.written_schema import observe
+from recordmill.transforms.pieces import Receipt, write_checksummed
+from recordmill.transforms.watch import SHOWN_REJECTS, Watch
+from recordmill.transforms.workspace import Workspace
+
+
+@dataclass
+class StagePieces(beam.PTransform):
+    """Write each batch under a name made from its position, and give its `Receipt`.
+
+    Staging a batch twice is harmless. A workspace with no output gets no records.
+    """
+
+    spec: Spec
+    workspace: Workspace
+    watch: Watch
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        stage = Stage(self.spec, self.workspace, self.watch)
+        return batches | "Stage" >> beam.ParDo(stage).with_output_types(object)
+
+
+class Stage(beam.DoFn):
+    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch) -> None:
+        self.spec, self.workspace, self.watch = spec, workspace, watch
+
+    def start_bundle(self) -> None:
+        self.rejected = 0
+
+    def process(self, batch: Batch) -> Iterator[Receipt]:
+        rejects = in_input_order(batch)
+        with self.watch.guard():
+            self.hold_to_budget(batch, rejects)
+            batch = replace(batch, ledger=replace(batch.ledger, rejects=rejects))
+            receipt = stage(batch, self.spec, self.workspace)
+        counts = {
+            "rows_read": batch.ledger.rows_read,
+            "rejected": len(rejects),
+            "records": len(batch),
+        }
+        for name, count in counts.items():
+            Metrics.counter("recordmill", name).inc(count)
+        yield receipt
+
+    def hold_to_budget(self, batch: Batch, rejects: tuple[Reject, ...]) -> None:
+        """Stop as soon as the rejects known here are too many. A share must wait for the total."""
+        budget = self.spec.max_rejects
+        if rejects and isinstance(budget, int):
+            self.rejected += len(rejects)
+            known = max(self.rejected, self.watch.count_rejects(batch.position, rejects, budget))
+            if known > budget:
+                raise self.watch.over_budget(known)
+
+
+def in_input_order(batch: Batch) -> tuple[Reject, ...]:
+    """Each step adds its own rejects after those of the steps before it."""
+    if len(batch.ledger.rejects) < 2:
+        return batch.ledger.rejects
+    order = {passage.file: number for number, passage in enumerate(batch.origin.passages)}
+    return tuple(sorted(batch.ledger.rejects, key=lambda r: (order.get(r.file, -1), r.line or 0)))
+
+
+def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
+    sequences = sequence_names(spec)
+    rows = encodable(batch.rows, sequences)
+    records = Records(np.empty(0, np.uint8), np.zeros(len(batch) + 1, np.int64))
+    if workspace.output and len(batch):
+        records = encode(rows, sequences)
+        if spec.shuffle:
+            seed = seed_for(spec.seed, batch.position.name)
+            records = taken(records, random_order(len(batch), seed))
+    statistics = b""
+    if spec.statistics and len(batch):
+        from recordmill.formats.statistics.partial import summarize
+
+        statistics = summarize(rows, batch.position, spec)
+    rejects = batch.ledger.rejects
+    reject_lines = b"".join(map(reject_line, rejects))
+    _, crc = write_checksummed(
+        f"{workspace.pieces}/{batch.position.name}.piece",
+        [records.data, records.ends.view(np.uint8), reject_lines, statistics],
+    )
+    receipt = Receipt(
+        position=batch.position,
+        split=batch.split,
+        file=batch.origin.passages[0].file if batch.origin.passages else "",
+        records=len(batch),
+        record_bytes=len(records.data),
+        reject_bytes=len(reject_lines),
+        crc32c=crc,
+        rejected=len(rejects),
+        ledger=replace(
+            batch.ledger, rejects=tuple(r._replace(raw="") for r in rejects[:SHOWN_REJECTS])
+        ),
+        columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
+    )
+    receipt.save(workspace.pieces)
+    return receipt
+
+
+def seed_for(seed: int, name: str) -> int:
+    return (seed * 0x9E3779B97F4A7C15 + zlib.crc32(name.encode())) % 2**63
+
+
+def reject_line(reject: Reject) -> bytes:
+    # A file name that is not UTF-8 holds surrogates, which this writes as JSON escapes.
+    return (
+        json.dumps(reject._asdict(), ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
+    )
