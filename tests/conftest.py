@@ -1,3 +1,4 @@
+import itertools
 import os
 from pathlib import Path
 
@@ -23,3 +24,24 @@ def shared_data():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "examples"
+
+
+@pytest.fixture
+def convert(tmp_path):
+    """Convert in this process, with a chosen unit size, and return the dataset's folder."""
+    from recordmill.formats.source import UNIT_BYTES
+    from recordmill.pipelines import jobs
+    from recordmill.pipelines.listener import Listener
+    from recordmill.pipelines.runner import Runner
+    from recordmill.pipelines.spec_loading import build_spec
+
+    names = (tmp_path / "datasets" / str(number) for number in itertools.count())
+
+    def run(inputs=None, spec=None, output=None, unit_bytes=UNIT_BYTES, **options):
+        output = output or next(names)
+        complete = build_spec(spec, inputs, options)
+        runner = Runner.of([], complete.workers, True, Listener())
+        jobs.convert(complete, str(output), runner, unit_bytes)
+        return output
+
+    return run
