@@ -61,7 +61,7 @@ def histogram(title: str, splits: Sequence[Tally]) -> Histogram:
     if is_whole:
         # Bins of one whole width: otherwise they would hold unequal numbers of integers.
         step = 1 if high - low < NARROW_RANGE else (high - low) // BINS + 1
-        bins = (high - low) // step + 1
+        bins = int((high - low) // step) + 1
     shares = []
     for each in splits:
         numbers = each.numbers.clip(low, high)

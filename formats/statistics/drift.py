@@ -121,7 +121,7 @@ def unseen_categories(usual: Profile, seen: Profile) -> tuple[float, str] | None
     if usual.type == "float" or not usual.is_categorical or not seen.count:
         return None
     new = [value for value, _ in seen.categories.most_common() if value not in usual.categories]
-    if seen.has_every_category or (seen.type == "bytes" and usual.distinct <= 20):
+    if seen.has_every_category or (seen.type == "bytes" and len(usual.categories) <= 20):
         share = 1 - sum(map(seen.share, usual.categories))
     else:
         share = sum(map(seen.share, new))

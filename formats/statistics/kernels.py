@@ -7,13 +7,10 @@ its hash. Few distinct keys are counted one by one. Many are sampled, and fed to
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from recordmill.formats.kernels.hashing import GOLDEN, U64, mix
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import leading_zeros, load64
+from recordmill.formats.kernels.machine import array_at, leading_zeros, load64
 
 INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
 REGISTER_BITS = 12
@@ -37,21 +34,6 @@ FIGURES = np.dtype(
 )
 
 
-@intrinsic
-def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
-    """The array of `count` items at an address: how one kernel takes any number of columns."""
-    kind = types.Array(dtype.dtype, 1, "C")
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        array = context.make_array(kind)(context, builder)
-        size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
-        data = builder.inttoptr(args[0], array.data.type)
-        populate_array(array, data, [args[1]], [size], size, meminfo=None)
-        return array._getvalue()
-
-    return kind(types.int64, types.int64, dtype), emit
-
-
 @inline
 def float_of(key: int) -> float:
     bits = np.uint32(abs(key) | ((key >> 63) & 0x80000000))
@@ -59,7 +41,7 @@ def float_of(key: int) -> float:
 
 
 @inline
-def hash_text(text: np.ndarray, at: int, stop: int) -> int:
+def hash_text(text: np.ndarray, at: int, stop: int) -> np.int64:
     """One multiplication a word, where the hash that assigns splits takes two and a loop."""
     state = U64(stop - at) * GOLDEN
     while at + 8 <= stop:

@@ -122,7 +122,7 @@ def read_partial(partial: bytes) -> tuple[int, list[Part]]:
     at = partial.index(b"\n") + 1
     rows, listed = json.loads(partial[:at])
 
-    def take(dtype: np.dtype | type, count: int) -> np.ndarray:
+    def take(dtype: np.dtype | type, count: int | np.integer) -> np.ndarray:
         nonlocal at
         array = np.frombuffer(partial, dtype, count, at)
         at += array.nbytes

@@ -9,7 +9,8 @@ from recordmill.formats.statistics.tally import Tally
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import StoredType
 
-PENDING_BYTES = 16 << 20
+# Partials are merged many at a time, which costs less Python for each column.
+PENDING_BYTES, PENDING_PARTIALS = 64 << 20, 64
 
 
 @dataclass
@@ -78,10 +79,10 @@ def fold(
     """Add up (split, partial) pairs. Every split of the result has every feature, in one order."""
     summary = {split: SplitSummary() for split in splits}
     held = 0
-    for split, partial in partials:
+    for number, (split, partial) in enumerate(partials, 1):
         add_partial(summary.setdefault(split, SplitSummary()), partial)
         held += len(partial)
-        if held >= pending_bytes:
+        if held >= pending_bytes or number % PENDING_PARTIALS == 0:
             settle(summary)
             held = 0
     settle(summary)

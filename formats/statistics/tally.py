@@ -131,7 +131,8 @@ class Tally:
         every_key = np.concatenate([self.keys, *(part.keys for part in parts)])
         self.keys, where = np.unique(every_key, return_inverse=True)
         self.weights = np.bincount(where, np.concatenate([self.weights, *weights]))
-        sketches = [part.registers for part in (self, *parts) if part.registers is not None]
+        every_sketch = [self.registers, *(part.registers for part in parts)]
+        sketches = [each for each in every_sketch if each is not None]
         if sketches or len(self.keys) > limit:
             self.registers = np.max([np.zeros(REGISTERS, np.uint8), *sketches], axis=0)
             kernels.add_to_registers(self.keys, self.registers)
