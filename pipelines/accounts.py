@@ -33,7 +33,7 @@ def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
     ):
         raise DataError(
             "a step between reading and writing lost or repeated rows, so nothing was written. "
-            "Return one batch for each batch, and leave rows out with Batch.drop, which counts them."
+            "Return one batch for each batch, and leave rows out only with Batch.drop."
         )
     if not records:
         counts = {"rejected": rejected, **ledger.dropped, **ledger.skipped, **ledger.windows}

@@ -39,7 +39,7 @@ def locked(output: str) -> Iterator[None]:
         except BlockingIOError:
             is_new = False
             raise DataError(
-                f"another recordmill run is writing to {output}. Wait for it, or choose another folder."
+                f"another recordmill run is writing to {output}. Wait, or choose another folder."
             ) from None
         except OSError:
             pass  # some network file systems have no locks

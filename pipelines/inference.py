@@ -32,10 +32,10 @@ def complete_spec(
         columns = with_spec(source, steps[0].spec).column_names(listing.files)
         steps.append(hold_to_baseline(steps[0].spec, columns))
     saved = workspace.path("inferred.json")
-    if not steps[-1].spec.features and files.info(saved):
+    if lacks_types(steps[-1].spec) and files.info(saved):
         steps.append(from_json(files.read(saved)))
     # An inference may only correct an option, such as the decimal mark, and be run again.
-    while not (spec := steps[-1].spec).features:
+    while lacks_types(spec := steps[-1].spec):
         if not runner.wait:
             raise UsageError("--no-wait needs declared types: give --spec, --schema or --baseline.")
         size = sum(file.size for file in listing.files)
@@ -51,6 +51,10 @@ def complete_spec(
     notes = [note for step in steps for note in step.notes]
     warnings = [warning for step in steps for warning in step.warnings]
     return Resolved(without_excluded(spec), notes, warnings)
+
+
+def lacks_types(spec: Spec) -> bool:
+    return not spec.features and not spec.windows
 
 
 @dataclass

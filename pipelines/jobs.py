@@ -61,7 +61,7 @@ def convert(spec: Spec, output: str, runner: Runner, unit_bytes: int = UNIT_BYTE
 
 
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
-    """Run every check of `convert`. Return the counts, and the first rejects that were tolerated."""
+    """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
     with file_errors(), scratch_workspace(runner) as workspace:
         source, listing = list_inputs(spec, None, runner, UNIT_BYTES)
         run(prepared(source, listing, workspace, runner), listing, runner, resumes=False)

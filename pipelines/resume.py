@@ -12,7 +12,7 @@ from recordmill.transforms.workspace import Workspace
 
 
 def can_resume(spec: Spec) -> bool:
-    """Not if pieces depend on other units: an analysis can differ, and long series are regrouped."""
+    """Not if pieces depend on other units: an analysis can differ, and long series regroup."""
     is_long = spec.windows and spec.windows.layout == "long"
     return not is_long and not (spec.transform and spec.transform.file)
 

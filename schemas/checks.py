@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.schemas.columns import ARROW_TYPES, depth_of
-from recordmill.schemas.errors import show, suggest
+from recordmill.schemas.errors import first_few, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.ledger import Fault
 from recordmill.schemas.section import as_list
@@ -71,7 +71,7 @@ def value_rules(feature: Feature) -> Iterator[Rule]:
     if (listed := feature.values) is not None:
         allowed = pa.array([*listed, None], kind)
         names = [str(each) for each in listed[:200]]
-        shown = ", ".join(show(name, 30) for name in names[:5]) + ", ..." * (len(names) > 5)
+        shown = first_few(names, 5)
 
         def not_listed(value: Any) -> str:
             is_text = isinstance(value, bytes) and len(names) <= 20

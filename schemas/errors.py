@@ -3,7 +3,7 @@
 import difflib
 import errno
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class RecordmillError(Exception):
@@ -63,3 +63,7 @@ def file_error(error: OSError) -> DataError:
     }
     place = f"{error.filename}: " if error.filename else ""
     return DataError(f"{place}{error.strerror or error}.{fixes.get(error.errno or 0, '')}")
+
+
+def first_few(names: Sequence[str], count: int = 3) -> str:
+    return ", ".join(show(name, 30) for name in names[:count]) + ", ..." * (len(names) > count)

@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import UsageError, first_few
 from recordmill.schemas.spec import Spec, parse_spec, spec_data
 from recordmill.schemas.written_schema import SEQUENCE_GROUP
 
@@ -22,7 +22,9 @@ UNDERSTOOD = {
     *("generate_legacy_feature_spec", "tensor_representation_group"),
     "represent_variable_length_as_ragged",
 }
-INACTIVE = ("PLANNED", "ALPHA", "DEBUG_ONLY", "DEPRECATED", "DISABLED")
+INACTIVE = {
+    getattr(schema_pb2, s) for s in ("PLANNED", "ALPHA", "DEBUG_ONLY", "DEPRECATED", "DISABLED")
+}
 
 
 def with_schema(spec: Spec, content: bytes) -> tuple[Spec, list[str]]:
@@ -59,7 +61,7 @@ def with_schema(spec: Spec, content: bytes) -> tuple[Spec, list[str]]:
         raise UsageError(f"{path} declares no features.")
     del data["schema"]
     return parse_spec(data, path), [
-        f"{path}: {constraint} is not enforced ({', '.join(names[:3])}{', ...' * (len(names) > 3)})."
+        f"{path}: {constraint} is not enforced ({first_few(names)})."
         for constraint, names in ignored.items()
     ]
 
@@ -68,9 +70,8 @@ def active_features(schema: Any) -> Iterator[tuple[Any, bool]]:
     for entry in schema.feature:
         if entry.name == SEQUENCE_GROUP:
             yield from ((step, True) for step in entry.struct_domain.feature)
-        elif not entry.deprecated:
-            if schema_pb2.LifecycleStage.Name(entry.lifecycle_stage) not in INACTIVE:
-                yield entry, False
+        elif not entry.deprecated and entry.lifecycle_stage not in INACTIVE:
+            yield entry, False
 
 
 def settings_of(entry: Any, schema: Any, is_sequence: bool, is_text: bool) -> dict[str, Any]:

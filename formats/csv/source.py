@@ -21,7 +21,7 @@ from recordmill.formats.text.opening import Head
 from recordmill.formats.text.source import TextSource
 from recordmill.formats.text.values import is_listed, marks_of
 from recordmill.schemas.columns import arrow_type
-from recordmill.schemas.errors import DataError, show, suggest
+from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.inference import (
     ColumnProfile,
     TableProfile,
@@ -198,7 +198,6 @@ def with_spellings_joined(table: TableProfile) -> TableProfile:
 
 
 def missing_column(path: str, column: str, names: Sequence[str], is_key: bool) -> DataError:
-    listed = ", ".join(show(name, 30) for name in names[:12]) + (", ..." * (len(names) > 12))
     fix = (
         "Correct the split's column"
         if is_key
@@ -206,5 +205,5 @@ def missing_column(path: str, column: str, names: Sequence[str], is_key: bool) -
     )
     return DataError(
         f"{path}: there is no column {show(column)}.{suggest(column, names)} Its columns are "
-        f"{listed}. {fix}, or check --delimiter and --header."
+        f"{first_few(names, 12)}. {fix}, or check --delimiter and --header."
     )

@@ -227,7 +227,7 @@ def parse_float(data: Bytes, at: int, stop: int, point: int, group: int) -> tupl
     valid, digits, exponent, _ = scan_decimal(data, at, stop, point, group)
     if not valid:
         word = lowered_word(data, at, stop)
-        if word == INF or word == INFINITY:  # noqa: SIM109
+        if word == INF or word == INFINITY:
             return -np.inf if negative else np.inf, OK
         return np.nan, OK if word == NAN else INVALID
     if digits == 0 or exponent < -100:

@@ -47,7 +47,7 @@ def passage_of(path: str, block: Block, rows: np.ndarray) -> Passage:
 
 
 def read_more(stream: Any, kept: np.ndarray, count: int) -> tuple[np.ndarray, int, bool]:
-    """Return `kept` and up to `count` further bytes, padded; their size; and if the stream ended."""
+    """Return `kept` and up to `count` more bytes, padded; their size; and if the stream ended."""
     data = scratch(len(kept) + count + PADDING, np.uint8)
     data[: len(kept)] = kept
     size, goal = len(kept), len(kept) + count
