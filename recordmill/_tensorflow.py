@@ -63,7 +63,7 @@ def payloads_of(
         for records in read_run(runs[number]):
             yield list(map(records.payloads.text, range(len(records))))
 
-    def read_with_beam(number: tf.Tensor) -> tf.data.Dataset:
+    def read_ourselves(number: tf.Tensor) -> tf.data.Dataset:
         block = tf.TensorSpec([None], tf.string)
         return tf.data.Dataset.from_generator(
             blocks, args=[number], output_signature=block
@@ -72,7 +72,7 @@ def payloads_of(
     numbers = tf.data.Dataset.range(len(runs))
     width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
     return (numbers.shuffle(len(runs), seed) if shuffle else numbers).interleave(
-        read_with_tensorflow if tensorflow_opens(runs[0].path) else read_with_beam,
+        read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves,
         cycle_length=width,
         num_parallel_calls=width,
         deterministic=True,

@@ -8,8 +8,8 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.feature import StoredType
+from recordmill.schemas.written_schema import SEQUENCE_GROUP
 
-SEQUENCE = "##SEQUENCE##"
 STORED_TYPES: dict[int, StoredType] = {
     schema_pb2.INT: "int64",
     schema_pb2.FLOAT: "float",
@@ -42,7 +42,7 @@ def parse_schema(content: bytes, place: str) -> schema_pb2.Schema:
 def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
     layouts = []
     for feature in schema.feature:
-        if feature.name == SEQUENCE and feature.type == schema_pb2.STRUCT:
+        if feature.name == SEQUENCE_GROUP and feature.type == schema_pb2.STRUCT:
             layouts += [layout_of(each, sequence=True) for each in feature.struct_domain.feature]
         else:
             layouts.append(layout_of(feature, sequence=False))

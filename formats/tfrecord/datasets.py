@@ -1,6 +1,6 @@
 """A dataset that recordmill wrote, as input: its manifest and schema say what others leave open."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from recordmill.formats.listing import InputFile
 from recordmill.formats.storage import Storage
@@ -35,7 +35,7 @@ def shards_of(storage: Storage, folder: str, manifest: Manifest, split: str) -> 
             yield InputFile(*info, own_split if split == "train" else split)
 
 
-def features_of(storage: Storage, folder: str, excluded: Collection[str]) -> dict[str, Feature]:
+def features_of(storage: Storage, folder: str) -> dict[str, Feature]:
     from recordmill.schemas.layout import layouts_of, parse_schema
 
     place = f"{folder}/{SCHEMA}"
@@ -47,5 +47,4 @@ def features_of(storage: Storage, folder: str, excluded: Collection[str]) -> dic
             required=layout.is_required,
         )
         for layout in layouts_of(parse_schema(storage.read(place), place))
-        if layout.name not in excluded
     }

@@ -26,6 +26,11 @@ class Key(NamedTuple):
     name: str
     sequence: bool = False
 
+    @property
+    def order(self) -> tuple[bool, str]:
+        """The context first, and by name: the order within a record means nothing."""
+        return self.sequence, self.name
+
 
 @dataclass(frozen=True)
 class Column:

@@ -1,11 +1,11 @@
 """The features of a spec, from what records hold."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from recordmill.formats.tfrecord.decode import KINDS, Examples, Key, too_many_features
-from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.errors import DataError, UsageError, show, suggest
 from recordmill.schemas.feature import Feature, StoredType
 from recordmill.schemas.limits import MAX_COLUMNS
 
@@ -14,7 +14,6 @@ from recordmill.schemas.limits import MAX_COLUMNS
 class Seen:
     """What some records show of one feature. The counters count records, or steps, by type."""
 
-    first: tuple[int, ...]  # where it first occurs, which orders the features
     records: int = 0
     items: int = 0
     typed: Counter[StoredType] = field(default_factory=Counter)
@@ -22,7 +21,6 @@ class Seen:
 
     def __add__(self, other: "Seen") -> "Seen":
         return Seen(
-            min(self.first, other.first),
             self.records + other.records,
             self.items + other.items,
             self.typed + other.typed,
@@ -44,12 +42,11 @@ class Profile:
         return Profile(self.records + other.records, features)
 
 
-def profile_of(examples: Examples, place: tuple[int, ...]) -> Profile:
+def profile_of(examples: Examples) -> Profile:
     features = {}
-    for number, key in enumerate(examples.ranges):
+    for key in examples.ranges:
         columns = examples.columns(key)
         features[key] = Seen(
-            first=(*place, number),
             records=int(columns[0].present.sum()),
             items=len(columns[0].kinds),
             typed=+Counter({each.type: int(each.is_typed.sum()) for each in columns}),
@@ -58,15 +55,22 @@ def profile_of(examples: Examples, place: tuple[int, ...]) -> Profile:
     return Profile(len(examples), features)
 
 
+def names_to_keep(names: Collection[str], excluded: Collection[str]) -> set[str]:
+    for name in excluded:
+        if name not in names:
+            raise UsageError(f"no record has {show(name)} to exclude.{suggest(name, names)}")
+    return set(names) - set(excluded)
+
+
 def infer_features(
-    profile: Profile, excluded: Iterable[str]
+    profile: Profile, excluded: Collection[str]
 ) -> tuple[dict[str, Feature], list[str]]:
     """The features, each of its most common type, and warnings."""
     features: dict[str, Feature] = {}
     warnings = []
-    unwanted = set(excluded)
-    for key, seen in sorted(profile.features.items(), key=lambda item: item[1].first):
-        if key.name in unwanted:
+    wanted = names_to_keep([key.name for key in profile.features], excluded)
+    for key, seen in sorted(profile.features.items(), key=lambda item: item[0].order):
+        if key.name not in wanted:
             continue
         if not key.name or key.name in features:
             cause = "names both a feature and a feature list" if key.name else "is not a name"

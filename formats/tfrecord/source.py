@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -15,11 +16,13 @@ from recordmill.formats.tfrecord.declared import FeatureReader
 from recordmill.formats.tfrecord.decode import Examples, parse
 from recordmill.formats.tfrecord.frames import BLOCK_BYTES, compression_in, read_records
 from recordmill.formats.tfrecord.header import may_hold_records
-from recordmill.formats.tfrecord.inference import Profile, infer_features, profile_of
+from recordmill.formats.tfrecord.inference import Profile, infer_features, names_to_keep, profile_of
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.manifest import LABELS, VOCABULARY
 from recordmill.schemas.spec import input_features, with_features
+
+SAMPLED_FILES = 3
 
 
 class TfRecordSource(Source):
@@ -60,8 +63,20 @@ class TfRecordSource(Source):
                 )
         if self.spec.features or self.spec.windows or not (folder := self.only_dataset()):
             return Resolved(self.spec)
-        features = datasets.features_of(self.storage, folder, self.spec.exclude)
-        return Resolved(with_features(self.spec, features))
+        features = datasets.features_of(self.storage, folder)
+        wanted = names_to_keep(features, self.spec.exclude)
+        kept = {name: feature for name, feature in features.items() if name in wanted}
+        return Resolved(with_features(self.spec, kept))
+
+    def column_names(self, files: Sequence[InputFile]) -> list[str]:
+        """A rare feature may be left out: only a dataset's schema names them all."""
+        if folder := self.only_dataset():
+            return list(datasets.features_of(self.storage, folder))
+        names = set()
+        for file in files[:SAMPLED_FILES]:
+            for examples, _ in islice(self.examples_in(Span(file, 0, file.size)), 1):
+                names |= {key.name for key in examples.ranges}
+        return sorted(names)
 
     def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
         """A dataset's words and class names go on with its ids."""
@@ -139,7 +154,7 @@ class TfRecordSource(Source):
 
     def profile(self, unit: Unit) -> Profile:
         runs = (examples for span in unit.spans for examples, _ in self.examples_in(span))
-        return sum((profile_of(run, (unit.number, n)) for n, run in enumerate(runs)), Profile())
+        return sum(map(profile_of, runs), Profile())
 
     def merge(self, one: Profile, other: Profile) -> Profile:
         return one + other

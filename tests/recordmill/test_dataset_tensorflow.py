@@ -7,7 +7,6 @@ import tensorflow as tf
 from PIL import Image
 
 import recordmill
-from recordmill import _tensorflow
 from tests.records import converted, example, expected_rows, table_row
 
 COUNT = 50
@@ -24,9 +23,7 @@ def numbers_in(batches):
     return [int(each) - 2**53 for batch in batches for each in batch["id"].numpy()]
 
 
-@pytest.mark.parametrize("has_file_system", [True, False])
-def test_rows_come_in_order_dense_or_ragged(table, monkeypatch, has_file_system):
-    monkeypatch.setattr(_tensorflow, "tensorflow_opens", lambda path: has_file_system)
+def test_rows_come_in_order_dense_or_ragged(table):
     batches = table.to_tensorflow("train", batch_size=16)
     assert len(batches) == 4
     specs = batches.element_spec
@@ -37,11 +34,6 @@ def test_rows_come_in_order_dense_or_ragged(table, monkeypatch, has_file_system)
         whole = tf.concat([batch[name] for batch in batches], axis=0)
         rows = whole.to_list() if name in ragged else whole.numpy().reshape(COUNT, -1).tolist()
         assert rows == [row[name] for row in expected_rows(COUNT)]
-
-
-def test_only_stores_without_a_file_system_go_through_beam():
-    opens = [_tensorflow.tensorflow_opens(path) for path in ("/a", "file:///a", "s3://b/a")]
-    assert opens == [True, True, False]
 
 
 def test_labels(table):

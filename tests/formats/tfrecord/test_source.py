@@ -10,7 +10,7 @@ from recordmill.formats.tfrecord.source import TfRecordSource
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import SPLIT_KEY, parse_spec, sequence_names, spec_data
 from recordmill.transforms.files import Files
-from tests.oracle import as_dict, payloads_of
+from tests.oracle import as_dict, manifest_of, payloads_of, records_of
 from tests.records import example, random_example, without_gaps, write_records
 
 
@@ -197,6 +197,20 @@ def test_empty_files_and_side_files_are_passed_over(tmp_path):
     (tmp_path / "label.labels.txt").write_text("cat\n")
     _, batch = read_path(tmp_path)
     assert (len(batch), batch.ledger.skipped) == (1, {"empty_files": 1})
+
+
+def test_a_misspelt_exclude_is_refused(read):
+    with pytest.raises(UsageError, match='Did you mean "secret"'):
+        read([example({"a": [1], "secret": [2]})], exclude=["secrte"])
+
+
+def test_a_job_reads_a_large_file_in_parts_and_warns_of_what_a_schema_leaves_out(tmp_path, convert):
+    payloads = [example({"a": [number], "b": [1]}) for number in range(40)]
+    path = write_records(tmp_path / "in", [*payloads, example({"a": [0], "b": [b"x" * 900]})])
+    (tmp_path / "schema").write_text('feature { name: "a" type: INT shape {} }')
+    folder = convert(path, schema=str(tmp_path / "schema"), unit_bytes=300, statistics=False)
+    assert records_of(folder) == [{"a": [number % 40]} for number in range(41)]
+    assert manifest_of(folder)["warnings"] == ["not in the schema, and so left out: b."]
 
 
 def test_no_records_is_an_error(read):
