@@ -12,7 +12,7 @@ from recordmill.formats.listing import Listing
 from recordmill.formats.source import Resolved, Source, Unit
 from recordmill.pipelines.runner import Runner
 from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import parse_spec, spec_data
+from recordmill.schemas.spec import Spec, parse_spec, spec_data
 from recordmill.transforms import files
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.plumbing import each

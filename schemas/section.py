@@ -14,7 +14,9 @@ RESERVED_FOLDERS = {"index", "rejects", "transform"}
 class Section(BaseModel):
     """An immutable mapping of a spec, in which an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True
+    )
 
     @model_validator(mode="before")
     @classmethod

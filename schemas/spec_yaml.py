@@ -95,7 +95,7 @@ class PlainValues:
             if key.value in own:
                 raise UsageError(f"{where}: {show(key.value)} is given twice. Keep one.")
             value = self.convert(child, depth + 1)
-            if key.value == "<<" and isinstance(value, dict):
+            if key.value == "<<" and not key.style and isinstance(value, dict):
                 merged |= value
             elif not is_null(key.value, child):
                 own[key.value] = value

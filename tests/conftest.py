@@ -45,3 +45,16 @@ def convert(tmp_path):
         return output
 
     return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text or bytes to a file below `tmp_path`, and return its path."""
+
+    def to_file(content, name="data.csv"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return to_file

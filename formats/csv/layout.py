@@ -115,7 +115,8 @@ def best_delimiter(lines: Sequence[str], top: int) -> str:
         if widths[0] == 1 and len(rows[0].cells[0].split()) == 1 and not starts_table(rows, width):
             return (0, False, False)
         stray_quotes = any('"' in cell for cell in rows[0].cells)
-        return (count + (widths[0] == width), widths[0] == width, not stray_quotes)
+        misfits = len(widths) - widths.index(width) - count
+        return (max(count - misfits, 1), widths[0] == width, not stray_quotes)
 
     text = "".join(lines[top:])
     scores = {delimiter: fitness(delimiter) for delimiter in DELIMITERS}

@@ -77,8 +77,6 @@ def read_head(file: BinaryIO, path: str, encoding: str | None, lines: int = 40) 
     text, is_all = start[len(mark) :], len(start) < size
     if encoding != "utf-8":
         text = codecs.getincrementaldecoder(encoding)("replace").decode(text).encode()
-    if b"\0" in text[:1024]:
-        raise DataError(f"{path} holds binary data, not text. Set --format, or --encoding.")
     newline = newline_of(text)
     if not is_all and newline not in text:
         raise row_too_long(path, 1)
@@ -105,6 +103,8 @@ def encoding_of(start: bytes, declared: str | None, path: str) -> str:
     even, odd = start[:512:2].count(0), start[1:512:2].count(0)
     if max(even, odd) > max(len(start[:512]) // 4, 8 * min(even, odd)):
         return "utf-16-be" if even > odd else "utf-16-le"
+    if b"\0" in start[:1024]:
+        raise DataError(f"{path} holds binary data, not text. Set --format, or --encoding.")
     if start.isascii():
         return "cp1252" if declared == "cp1252" else "utf-8"
     decoded = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(start)
@@ -112,7 +112,7 @@ def encoding_of(start: bytes, declared: str | None, path: str) -> str:
     if stray <= len(re.findall("[^\0-\x7f]", decoded)) // 2:
         return "utf-8"
     # Western text has accents here and there. Runs of high bytes are some other script.
-    if declared is None and len(b"".join(re.findall(rb"[\x80-\xff]{4,}", start))) > stray // 3:
+    if declared is None and len(b"".join(re.findall(rb"[\x80-\xff]{3,}", start))) > stray // 3:
         raise DataError(
             f"{path} is neither UTF-8 nor Western European text. Name its encoding, as in "
             "--encoding gbk, shift_jis or cp1251."

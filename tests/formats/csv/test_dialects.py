@@ -1,0 +1,168 @@
+"""An ordinary file gives the records of its clean twin. An ambiguous one names its option."""
+
+import bz2
+import gzip
+import io
+import tarfile
+import zipfile
+
+import pytest
+import zstandard
+
+from recordmill.schemas.errors import DataError
+from tests.reading import read_all
+
+CLEAN = "id,city,price\n1,Köln,1.5\n2,São Paulo,20.25\n3,Oslo,-3.0\n"
+ROWS = [
+    {"id": 1, "city": "Köln".encode(), "price": 1.5},
+    {"id": 2, "city": "São Paulo".encode(), "price": 20.25},
+    {"id": 3, "city": b"Oslo", "price": -3.0},
+]
+SPEC = {
+    "features": {"id": {"type": "int64"}, "city": {"type": "bytes"}, "price": {"type": "float"}}
+}
+HEADER, *LINES = CLEAN.splitlines(keepends=True)
+BODY = "".join(LINES)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+TWINS = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": GERMAN,
+    "decimal commas and tabs": GERMAN.replace(";", "\t"),
+    "space after the delimiter": CLEAN.replace(",", ", "),
+    "space before quotes": CLEAN.replace(",", ", ").replace("Oslo", '"Oslo"'),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 big-endian without a mark": CLEAN.encode("utf-16-be"),
+    "UTF-16 from Excel": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
+    "lone CR": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "blank rows": "\n \n" + CLEAN.replace("\n", "\n\n"),
+    "rows of delimiters": ",,\n" + CLEAN + ",,\n,\n",
+    "title": "Sales by city\n\n" + CLEAN,
+    "one-word title": "Sales\n" + CLEAN,
+    "title with a comma": "Sales by city, 2024\nIn euros\n" + GERMAN,
+    "padded title": "Sales by city,,\n,,\n" + CLEAN,
+    "comments above": "# made by, and for, a tool, daily\n" + CLEAN,
+    "sep line": "sep=;\r\n" + CLEAN.replace(",", ";"),
+    "empty trailing columns": CLEAN.replace("\n", ",,\n"),
+    "trailing delimiter in rows": HEADER + BODY.replace("\n", ",\n"),
+    "trailing delimiter in the header": HEADER.replace("\n", ",\n") + BODY,
+    "padded numbers": HEADER + "  1,Köln,1.5 \n2 ,São Paulo,\t20.25\n3,Oslo, -3.0\n",
+    "padded header": " id , city,price \n" + BODY,
+    "all quoted": "".join('"' + line[:-1].replace(",", '","') + '"\n' for line in [HEADER, *LINES]),
+    "repeated header": HEADER + LINES[0] + HEADER + LINES[1] + "\ufeff" + HEADER + LINES[2],
+    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip in members": gzip.compress(HEADER.encode()) + gzip.compress(BODY.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "zstd": zstandard.compress(HEADER.encode()) + zstandard.compress(BODY.encode()),
+    "gzip of UTF-16": gzip.compress(CLEAN.encode("utf-16")),
+}
+
+
+@pytest.mark.parametrize("form", TWINS)
+def test_a_twin_gives_the_same_rows(form, write):
+    path = write(TWINS[form])
+    inferred = read_all(path)
+    for result in (inferred, read_all(path, SPEC), read_all(path, inferred.spec, unit_bytes=11)):
+        assert (result.rows, result.rejects) == (ROWS, [])
+
+
+def test_what_was_detected_is_in_the_spec(write):
+    source = read_all(write(("Title here\n" + GERMAN).encode("cp1252"))).spec.source
+    found = (source.delimiter, source.decimal, source.encoding, source.skip_lines, source.header)
+    assert found == (";", ",", "cp1252", 1, True)
+
+
+def test_files_of_one_input_may_differ(write, tmp_path):
+    forms = ["UTF-16", "semicolons", "title", "lone CR", "gzip", "Windows-1252", "CRLF"]
+    for number, form in enumerate(forms):
+        write(TWINS[form], f"in/{number}.csv")
+    assert read_all(tmp_path / "in").rows == ROWS * len(forms)
+
+
+def test_no_header(write):
+    result = read_all(write(BODY))
+    assert list(result.types) == ["column_1", "column_2", "column_3"]
+    assert (result.column("column_1"), result.lines) == ([1, 2, 3], [1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    "text", ["land,2019,2020\nPeru,5,7\nChad,1,2\n", "cat,pet\ndog,pet\n", "0,1,2\n.5,.1,.2\n"]
+)
+def test_a_doubtful_header_is_asked_about(text, write):
+    with pytest.raises(DataError, match="line 1: .* --header or --no-header"):
+        read_all(write(text))
+    lines = text.count("\n")
+    assert [len(read_all(write(text), header=h).rows) for h in (True, False)] == [lines - 1, lines]
+
+
+def test_blank_and_repeated_names(write):
+    result = read_all(write(",a,a,a_2, ,b\n0,1,2,3,4,5\n"))
+    assert result.rows == [{"column_1": 0, "a": 1, "a_3": 2, "a_2": 3, "column_5": 4, "b": 5}]
+
+
+def test_a_stray_quote_in_an_unquoted_cell_is_text(write):
+    result = read_all(write('item,n\n5" disk,1\nsay "hi",2\nlast,3\n'))
+    assert result.column("item") == [b'5" disk', b'say "hi"', b"last"]
+
+
+def test_one_column_whose_values_hold_marks(write):
+    result = read_all(write("genres\nDrama|Crime\nComedy|Crime\nDrama|War\n"))
+    assert result.column("genres") == [b"Drama|Crime", b"Comedy|Crime", b"Drama|War"]
+
+
+def test_a_specs_column_matches_despite_case_and_padding(write):
+    assert read_all(write(" ID,CITY , Price\n" + BODY), SPEC).rows == ROWS
+
+
+def test_a_missing_column_is_named_with_the_nearest(write):
+    with pytest.raises(DataError, match='no column "price". Did you mean "prices"'):
+        read_all(write(CLEAN.replace("price", "prices")), SPEC)
+
+
+def zipped(name):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(name, CLEAN)
+    return buffer.getvalue()
+
+
+def tarred():
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("data.csv"))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        (zipped("xl/workbook.xml"), "an Excel workbook"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"an Excel workbook \(.xls\)"),
+        (zipped("data.csv"), "a zip archive"),
+        (tarred(), "a tar archive"),
+        (b"<!DOCTYPE html><title>Sign in</title>", "an HTML or XML page"),
+        (bytes(range(256)), "binary data"),
+        ("名前,都市\n山田太郎,東京都\n".encode("shift_jis"), "--encoding"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_another_kind_of_file_is_named(content, named, write):
+    with pytest.raises(DataError, match=named):
+        read_all(write(content))
+
+
+def test_a_named_encoding(write):
+    path = write("名前,n\n山田太郎,1\n".encode("shift_jis"))
+    assert read_all(path, encoding="shift_jis").rows == [{"名前": "山田太郎".encode(), "n": 1}]
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, zstandard.compress])
+@pytest.mark.parametrize("rows", [3, 300_000])
+def test_a_truncated_stream_is_an_error(compress, rows, write):
+    content = compress((HEADER + LINES[0] * rows).encode())
+    with pytest.raises(DataError, match="data.csv: the .* data is cut short"):
+        read_all(write(content[:-5]), SPEC)

@@ -1,0 +1,98 @@
+import math
+import random
+
+import pyarrow as pa
+import pytest
+
+from recordmill.formats.tfrecord.arrange import index_lines, random_order, taken
+from recordmill.formats.tfrecord.encode import encodable, encode
+from recordmill.schemas.errors import UsageError
+from tests.oracle import payloads_of
+
+EDGES = [sign * (2**bits + step) for bits in range(63) for step in (-1, 0) for sign in (1, -1)]
+KINDS = {
+    "int64_list": (pa.int64(), lambda rng: rng.choice([*EDGES, 2**63 - 1, -(2**63)])),
+    "float_list": (pa.float32(), lambda rng: rng.choice([math.nan, -0.0, math.inf, rng.random()])),
+    "bytes_list": (pa.binary(), lambda rng: rng.randbytes(rng.choice([0, 1, 5, 127, 128, 300]))),
+}
+NAMES = ["a", "größe", "名前", "with space", "n" * 127, "n" * 128, "n" * 20_000, "image/encoded"]
+
+
+def random_cell(rng, value, depth):
+    if rng.random() < 0.2:
+        return None
+    if depth == 0:
+        return value(rng)
+    length = rng.choice([0, 1, 1, 2, 13, 32, 2000 if depth == 1 and rng.random() < 0.05 else 3])
+    return [random_cell(rng, value, 1) if depth == 2 else value(rng) for _ in range(length)]
+
+
+def fill(feature, kind, cell):
+    getattr(feature, kind).SetInParent()
+    getattr(feature, kind).value.extend(cell if isinstance(cell, list) else [cell])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_records_are_those_of_tensorflows_protos(seed, tmp_path):
+    import tensorflow as tf
+
+    rng = random.Random(seed)
+    count, skipped = rng.choice([1, 63, 64, 65, 130]), rng.randint(0, 9)
+    names = rng.sample(NAMES, rng.randint(1, 5))
+    sequences = set(rng.sample(names, rng.randint(1, len(names)))) if seed % 2 else set()
+    expected = [tf.train.SequenceExample() for _ in range(count)]
+    columns = {}
+    for name in names:
+        kind = rng.choice(list(KINDS))
+        arrow, value = KINDS[kind]
+        depth = rng.randint(0, 1) + (name in sequences)
+        cells = [random_cell(rng, value, depth) for _ in range(skipped + count)]
+        for _ in range(depth):
+            arrow = pa.list_(arrow)
+        columns[name] = pa.array(cells, arrow)
+        for record, cell in zip(expected, cells[skipped:], strict=True):
+            if cell is not None and name not in sequences:
+                fill(record.context.feature[name], kind, cell)
+            elif cell is not None:
+                steps = record.feature_lists.feature_list[name].feature
+                for step in cell:
+                    steps.add() if step is None else fill(steps.add(), kind, step)
+    rows = encodable(pa.RecordBatch.from_pydict(columns), sequences).slice(skipped)
+    records = encode(rows, sequences)
+    (tmp_path / "shard").write_bytes(records.data.tobytes())
+    payloads = payloads_of(tmp_path / "shard")
+    assert payloads == list(records.payloads())
+    for payload, record in zip(payloads, expected, strict=True):
+        record.context.SetInParent()
+        if sequences:
+            record.feature_lists.SetInParent()
+        canonical = record.SerializeToString(deterministic=True)
+        parsed = tf.train.SequenceExample.FromString(payload)
+        assert parsed.SerializeToString(deterministic=True) == canonical
+        assert len(payload) == len(canonical)
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        (pa.array([[1, None]]), "null inside a list"),
+        (pa.array([[[1]]]), "sequence: true"),
+        (pa.array([{"a": 1}]), "cannot hold"),
+        (pa.array([2**63], pa.uint64()), "does not fit int64"),
+    ],
+)
+def test_a_column_that_a_record_cannot_hold_is_refused(column, cause):
+    with pytest.raises(UsageError, match=cause):
+        encodable(pa.RecordBatch.from_pydict({"x": column}))
+
+
+def test_reordering_and_the_index():
+    records = encode(encodable(pa.RecordBatch.from_pydict({"x": [b"x" * n for n in range(200)]})))
+    payloads, order = list(records.payloads()), random_order(200, seed=1)
+    assert sorted(order) == list(range(200)) != list(order)
+    assert list(taken(records, order).payloads()) == [payloads[n] for n in order]
+    lines, offset = [], 10**12 - 500
+    for payload in payloads:
+        lines.append(f"{offset} {len(payload) + 16}\n")
+        offset += len(payload) + 16
+    assert index_lines(records.ends, 10**12 - 500).tobytes().decode() == "".join(lines)
