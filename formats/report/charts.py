@@ -26,10 +26,10 @@ class Histogram(NamedTuple):
 
 
 class Ranking(NamedTuple):
-    """For each value, its share of each split, and the lengths of their bars in percent."""
+    """For each value, its share overall, then its share and its bar's length in each split."""
 
     title: str
-    rows: list[tuple[str, list[tuple[str, float]]]]
+    rows: list[tuple[str, str, list[tuple[str, float]]]]
     is_estimate: bool
 
 
@@ -101,7 +101,9 @@ def ranking(title: str, splits: Sequence[Tally], most: int, words: Sequence[str]
     peak = max(map(max, shares), default=1)
     labels = [word_of(int(value), words) for value in values] if words else values
     lengths = [[(percent(share), round(100 * share / peak, 1)) for share in row] for row in shares]
-    return Ranking(title, list(zip(labels, lengths, strict=True)), is_estimate(splits))
+    count = sum(each.count for each in splits)
+    totals = [percent(overall[value] / count) for value in values]
+    return Ranking(title, list(zip(labels, totals, lengths, strict=True)), is_estimate(splits))
 
 
 def is_estimate(splits: Sequence[Tally]) -> bool:

@@ -49,8 +49,9 @@ def findings(
     names = splits[0].features if splits else {}
     features = {name: [split.features[name] for split in splits] for name in names}
     records = sum(split.records for split in splits)
+    empty = [name for name, each in features.items() if not any(f.value_count for f in each)]
     yield from grouped(
-        {name: "" for name, each in features.items() if not any(f.value_count for f in each)},
+        {name: "" for name in empty if (spec.source.format, name) != ("libsvm", "qid")},
         "always missing or empty",
         "Check the input, or use --exclude.",
     )

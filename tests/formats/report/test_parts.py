@@ -75,7 +75,7 @@ def test_a_small_share_is_not_shown_as_none():
 
 def test_token_ids_are_shown_as_words():
     words = ["the", "film"]
-    assert [label for label, _ in card([[1, 1, 0]], words=words).charts[0].rows] == ["film", "the"]
+    assert [label for label, *_ in card([[1, 1, 0]], words=words).charts[0].rows] == ["film", "the"]
     sample = sample_of("train", {"token_id": [[0], [1], [7]]}, {"token_id": words})
     assert sample.cells == {"token_id": "the film #7"}
 

@@ -60,7 +60,8 @@ def test_many_features_share_one_warning():
 
 def test_images_of_one_size_and_binary_libsvm_values_are_ordinary():
     assert warnings_of({"train": {"image/height": [48] * 30}}) == []
-    assert warnings_of({"train": {"values": [[1.0]] * 30}}, source={"format": "libsvm"}) == []
+    columns = {"values": [[1.0]] * 30, "qid": pa.nulls(30, pa.int64())}
+    assert warnings_of({"train": columns}, source={"format": "libsvm"}) == []
 
 
 def test_a_class_absent_from_a_split():
