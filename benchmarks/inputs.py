@@ -1,0 +1,55 @@
+"""The benchmarks' inputs: folders of one file a core, generated once for each size."""
+
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+TAXI = Path(os.environ.get("RECORDMILL_PUBLIC_DATA", ROOT.parent / "shared/data"), "csv/taxi.csv")
+
+
+@dataclass(frozen=True)
+class Input:
+    """`write(path, rows, seed)` makes one file. The input is those files, `copies` times over."""
+
+    name: str
+    about: str
+    rows: int
+    write: Callable[[Path, int, int], None]
+    ending: str
+    copies: int = 1
+    is_fixed: bool = False  # one file of `rows` rows, whatever the scale
+
+    def shape(self, scale: float) -> tuple[int, int]:
+        """How many files are generated, and the rows in each."""
+        return (1, self.rows) if self.is_fixed else (CORES, max(1, int(self.rows * scale / CORES)))
+
+    def folder(self, home: Path, scale: float) -> Path:
+        files, rows = self.shape(scale)
+        folder = home / f"{self.name}-{self.copies}x{files}x{rows}"
+        if not folder.exists():
+            print(f"generating {folder}", file=sys.stderr)
+            unfinished = home / "unfinished"
+            shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir(parents=True)
+            for number in range(files):
+                path = unfinished / f"part{number}{self.ending}"
+                self.write(path, rows, number)
+                for copy in range(1, self.copies):
+                    path.with_stem(f"{path.stem}-{copy}").hardlink_to(path)
+            unfinished.rename(folder)
+        return folder
+
+
+def read_through(folder: Path) -> int:
+    """Bring a folder into the page cache, and give its size."""
+    size, buffer = 0, bytearray(1 << 20)
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb", buffering=0) as file:
+            while count := file.readinto(buffer):
+                size += count
+    return size

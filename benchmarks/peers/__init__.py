@@ -1,0 +1,1 @@
+"""Other ways to write the same records. None imports recordmill, and none validates."""

@@ -1,0 +1,85 @@
+"""The commands that are timed, and the inputs they read."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchmarks import generators as make
+from benchmarks.inputs import TAXI, Input
+from examples.ctr.generate import write as write_clicks
+from examples.deepfm.generate import write as write_libsvm
+
+INPUT, OUTPUT = "<input>", "<output>"
+MILLION = 1_000_000
+OURS = "recordmill"
+
+# The name keeps the two kinds of table from being taken for each other.
+TRIPS, ORIGIN = ("taxi", "the taxi file") if TAXI.exists() else ("trips", "generated taxi trips")
+CLICKS = Input("clicks", "generated click log", 2 * MILLION, write_clicks, ".csv")
+MANY_CLICKS = replace(CLICKS, about="the click log ten times, as hard links", copies=10)
+FEW_CLICKS = replace(CLICKS, rows=100, is_fixed=True)
+FLAWED_CLICKS = replace(
+    CLICKS, name="flawed", about="the click log with bad rows", write=make.write_flawed_clicks
+)
+LIBSVM = Input("libsvm", "generated LibSVM", 2 * MILLION, write_libsvm, ".libsvm")
+TABLE = Input(TRIPS, f"{ORIGIN}, repeated", 5 * MILLION, make.write_table, ".csv")
+SMALL_TABLE = replace(TABLE, about=f"the start of {ORIGIN}", rows=100, is_fixed=True)
+PARQUET = Input(f"{TRIPS}-parquet", TABLE.about, 2 * MILLION, make.write_parquet, ".parquet")
+JSONL = Input(f"{TRIPS}-jsonl", TABLE.about, MILLION, make.write_jsonl, ".jsonl")
+RECORDS = Input("records", "click log Examples", 2 * MILLION, make.write_click_records, ".tfrecord")
+PHOTOS = Input("photos", "generated 500x375 JPEGs", 20_000, make.write_photos, "")
+ROADS = Input("roads", "windows of generated series", 10 * MILLION, make.write_roads, ".csv")
+TEXTS = Input("texts", "generated texts of 60 words", MILLION // 2, make.write_texts, ".csv")
+
+
+@dataclass(frozen=True)
+class Run:
+    """A command on an input. A slow one is repeated less often."""
+
+    program: str
+    input: Input
+    words: tuple[str, ...]
+    is_slow: bool = False
+    file_limit: int | None = None
+
+    @property
+    def key(self) -> str:
+        size = "100" if self.input.is_fixed else f"x{self.input.copies}"
+        return f"{self.input.name}-{size}".removesuffix("-x1") + f": {self.program}"
+
+    @property
+    def writes_records(self) -> bool:
+        return self.words[0] != "cp" and OUTPUT in self.words
+
+    def command(self, folder: Path, output: Path) -> list[str]:
+        return [{INPUT: str(folder), OUTPUT: str(output)}.get(word, word) for word in self.words]
+
+
+def ours(source: Input, spec: str | None, *options: str) -> Run:
+    """Every default is on: validation, statistics, checksums and indexes."""
+    words = [sys.executable, "-m", "recordmill", "convert", INPUT, "--output", OUTPUT, *options]
+    program = " ".join([OURS, *options]) + ("" if spec else ", no spec")
+    return Run(program, source, (*words, *(["--spec", spec] if spec else [])), source.copies > 1)
+
+
+def peer(program: str, source: Input, module: str, *words: str, is_slow: bool = True) -> Run:
+    command = (sys.executable, "-m", f"benchmarks.peers.{module}", *words)
+    return Run(program, source, command, is_slow)
+
+
+def loop(source: Input, work: str, compression: str = "none") -> Run:
+    program = "pooled loop" + (", gzip 6" if compression == "gzip" else "")
+    return peer(program, source, "loop", work, INPUT, OUTPUT, compression)
+
+
+def textbook_beam(source: Input, work: str) -> Run:
+    return peer("textbook Beam", source, "textbook_beam", work, INPUT, OUTPUT)
+
+
+def file_copy(source: Input) -> Run:
+    return Run("file copy", source, ("cp", "-R", INPUT, OUTPUT))
+
+
+TFX_BSL = peer("pyarrow + tfx-bsl", CLICKS, "tfx_bsl_pool", INPUT, OUTPUT, is_slow=False)
+TENSORFLOW = peer("TensorFlow loop", PHOTOS, "tensorflow_images", INPUT, OUTPUT)
+IMPORT_BEAM = Run("import apache_beam", SMALL_TABLE, (sys.executable, "-c", "import apache_beam"))
