@@ -6,13 +6,14 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import (
+    DebugOptions,
     FlinkRunnerOptions,
     GoogleCloudOptions,
     PipelineOptions,
@@ -20,7 +21,6 @@ from apache_beam.options.pipeline_options import (
     SetupOptions,
     WorkerOptions,
 )
-from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineState
 
 from recordmill.pipelines.remote_checks import (
@@ -31,12 +31,11 @@ from recordmill.pipelines.remote_checks import (
     runner_of,
 )
 from recordmill.pipelines.remote_failures import cause_in, failure_in
+from recordmill.pipelines.remote_job_server import managed_job_server
 from recordmill.pipelines.remote_package import write_wheel
 from recordmill.schemas.errors import DataError, UsageError, printable
 
 __all__ = ["check", "run"]
-
-FLINK_RETRIES = 3
 
 
 def run(
@@ -50,7 +49,7 @@ def run(
     check_waiting(options, runner, wait)
     with (
         runner_reports(say) as reports,
-        job_server_stopped(runner),
+        managed_job_server(runner),
         tempfile.TemporaryDirectory() as folder,
     ):
         try:
@@ -58,10 +57,12 @@ def run(
         except ValueError as error:
             raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
         build(pipeline)
-        set_defaults(pipeline)
+        set_defaults(pipeline.options)
         add_package(pipeline, Path(folder))
         try:
             result = pipeline.run()
+        except UsageError:
+            raise
         except Exception as error:
             cause = printable(cause_in(str(error) or type(error).__name__)[:600])
             raise DataError(
@@ -73,24 +74,18 @@ def run(
             return
         try:
             state = result.wait_until_finish()
-        except KeyboardInterrupt:
-            say(f"{job} may still be running, and will publish if it ends. Cancel it if need be.")
-            raise
         except Exception as error:
             raise failure_in([*reports, str(error)], job) from None
         if state not in (PipelineState.DONE, None):
             raise failure_in([*reports, f"it ended as {state}"], job)
 
 
-def set_defaults(pipeline: beam.Pipeline) -> None:
-    options = pipeline.options
+def set_defaults(options: PipelineOptions) -> None:
+    # Beam would run `pip freeze` for the log, and complain where there is no pip.
+    options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     cloud = options.view_as(GoogleCloudOptions)
     if not cloud.job_name:
         cloud.job_name = f"recordmill-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
-    if isinstance(pipeline.runner, PortableRunner):
-        # A batch job takes no checkpoints, and without them Flink gives up at the first failure.
-        # Only Flink's job server knows the option, so it goes in as a flag, before the user's.
-        options._flags = [f"--number_of_execution_retries={FLINK_RETRIES}", *(options._flags or ())]
 
 
 def add_package(pipeline: beam.Pipeline, folder: Path) -> None:
@@ -125,23 +120,6 @@ def announce(pipeline: beam.Pipeline, result: Any, say: Callable[[str], None]) -
     if not is_dataflow(pipeline.runner):
         say(f"Submitted job {cloud.job_name}" + (f" to {master}" if "[" not in master else ""))
     return f"Job {cloud.job_name}"
-
-
-@contextmanager
-def job_server_stopped(runner: Any) -> Iterator[None]:
-    """Beam would keep the Java job server that it starts for each job until the process ends."""
-    make_server = getattr(runner, "default_job_server", None)
-    with ExitStack() as stack:
-        if make_server:
-
-            def make_and_remember(options: PipelineOptions) -> Any:
-                server = make_server(options)
-                stack.callback(server.stop)
-                return server
-
-            runner.default_job_server = make_and_remember
-            stack.callback(delattr, runner, "default_job_server")
-        yield
 
 
 @contextmanager

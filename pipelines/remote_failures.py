@@ -24,7 +24,7 @@ def failure_in(reports: list[str], job: str) -> RecordmillError:
         )
     return DataError(
         f"{job} failed: {printable(cause_in(text)[:600]).rstrip('.')}. "
-        "Its logs say more. Run the same command again to take up the work where it stopped."
+        "Its logs say more. It is safe to run the same command again."
     )
 
 
