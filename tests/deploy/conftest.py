@@ -23,6 +23,14 @@ def no_real_accounts(monkeypatch, tmp_path):
     monkeypatch.setenv("NO_GCE_CHECK", "true")
 
 
+@pytest.fixture(scope="module")
+def production_kernels():
+    """Processes started from here on run without bounds checks, as users' do."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("NUMBA_BOUNDSCHECK")
+        yield
+
+
 @pytest.fixture(scope="session")
 def emulator():
     started = {}

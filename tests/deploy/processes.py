@@ -10,6 +10,7 @@ import psutil
 
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / ".build"
+WORKER = BUILD / "worker" / "bin"
 
 
 def free_port():
@@ -52,3 +53,8 @@ def run(*command, status=0, **options):
         stop(process)
     assert process.returncode == status, printed
     return printed
+
+
+def installed(*arguments, status=0):
+    """Run the command line from the wheel that `make worker-environment` installed."""
+    return run(WORKER / "recordmill", *arguments, status=status, cwd="/")
