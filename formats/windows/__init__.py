@@ -1,0 +1,1 @@
+"""Time series, and the windows that are cut from them."""

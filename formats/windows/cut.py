@@ -1,0 +1,165 @@
+"""Cutting stretches of consecutive points into batches of windows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.formats.batch import Batch, Origin, marking_last, noting
+from recordmill.formats.kernels.jit import kernel
+from recordmill.formats.kernels.machine import Bytes, copy_bytes
+from recordmill.formats.ragged import list_array, number_array, offsets_of, scratch
+from recordmill.formats.windows.points import (
+    history_values,
+    is_missing,
+    rounding_notices,
+    target_values,
+)
+from recordmill.schemas.columns import arrow_type
+from recordmill.schemas.ledger import Ledger
+from recordmill.schemas.windows import SERIES, TIME, Windows
+
+BATCH_BYTES = 16 << 20
+RECORD_OVERHEAD_BYTES = 100
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Runs of points with no gap in time: run i is points bounds[i] to bounds[i + 1].
+
+    A wide row is one stretch. Long series have `times`, and each point was a row of its own.
+    """
+
+    ids: pa.Array
+    bounds: np.ndarray
+    offsets: np.ndarray  # the position of each stretch in its series
+    is_last: np.ndarray  # of its series
+    columns: dict[str, pa.Array]
+    origin: Origin
+    times: np.ndarray | None = None
+
+
+# From the stretch and the time of some points: the splits' names, and each point's split.
+Assign = Callable[[np.ndarray, np.ndarray], tuple[Sequence[str], np.ndarray]]
+
+
+@kernel
+def copy_windows(points: Bytes, starts: np.ndarray, size: int, windows: Bytes) -> None:
+    for number in range(len(starts)):
+        copy_bytes(windows, number * size, points, starts[number], starts[number] + size)
+
+
+def windows_of(table: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
+    """For each start, `length` rows of `table` as one list."""
+    width, point_bytes = length * table.shape[1], table.shape[1] * table.itemsize
+    values = scratch(len(starts) * width, table.dtype)
+    points = table.reshape(-1).view(np.uint8)
+    copy_windows(points, starts * point_bytes, length * point_bytes, values.view(np.uint8))
+    return list_array(number_array(values), np.arange(len(starts) + 1) * width)
+
+
+def no_windows(windows: Windows, split: str) -> Batch:
+    features = windows.output_features().items()
+    columns = {name: pa.nulls(0, arrow_type(feature)) for name, feature in features}
+    return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), Ledger(), split)
+
+
+class Cutter:
+    """Windows are numbered through all stretches, and made a range of those numbers at a time."""
+
+    def __init__(self, stretches: Stretches, windows: Windows, assign: Assign) -> None:
+        self.stretches, self.windows, self.assign = stretches, windows, assign
+        self.length = windows.history + windows.horizon
+        self.spare = np.diff(stretches.bounds) - self.length
+        counts = np.maximum(self.spare // windows.stride + 1, 0)
+        counts = (counts > 0) & stretches.is_last if windows.last_only else counts
+        self.firsts = np.concatenate([[0], np.cumsum(counts)])
+        self.is_used = np.zeros(stretches.bounds[-1], bool)  # whether a written window starts here
+        self.counts = Counter[str]()
+
+        history = [stretches.columns[name] for name in windows.history_columns]
+        target = [stretches.columns[name] for name in windows.target_columns]
+        self.history = history_values(history, windows)
+        self.target = target_values(target, windows) if target else self.history[:, :0]
+        self.notices = rounding_notices("history", history, windows.history_type)
+        self.notices += rounding_notices("target", target, windows.target.type)
+        # Each rule is a count's name, the missing points before each point, and a part of a window.
+        rules = [("dropped_missing_target", target, windows.history, self.length)]
+        if windows.drop_missing == "any":
+            rules.append(("dropped_missing_history", history, 0, windows.history))
+        self.rules = [(name, self.gaps_before(of), *part) for name, of, *part in rules if of]
+
+    def gaps_before(self, columns: Sequence[pa.Array]) -> np.ndarray:
+        is_gap = np.any([is_missing(column, self.windows) for column in columns], axis=0)
+        before = np.zeros(len(is_gap) + 1, np.int32)
+        np.cumsum(is_gap, out=before[1:])
+        return before
+
+    def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+        """At least one batch, of which the last holds the counts. `split` is for an empty one."""
+        longest_id = int(np.diff(offsets_of(self.stretches.ids)).max(initial=0))
+        size = RECORD_OVERHEAD_BYTES + longest_id
+        size += self.windows.history * self.history.shape[1] * self.history.itemsize
+        size += self.windows.horizon * self.target.shape[1] * self.target.itemsize
+        total, count = int(self.firsts[-1]), max(batch_bytes // size, 1)
+        ranges = (np.arange(at, min(at + count, total)) for at in range(0, total, count))
+        parts = (part for numbers in ranges for part in self.cut(numbers))
+        for part, is_last in marking_last(parts):
+            yield noting(part, self.ledger()) if is_last else part
+        if not self.counts["written"]:
+            yield noting(no_windows(self.windows, split), self.ledger())
+
+    def cut(self, numbers: np.ndarray) -> Iterator[Batch]:
+        windows, stretches = self.windows, self.stretches
+        runs = self.firsts.searchsorted(numbers, "right") - 1
+        within = (numbers - self.firsts[runs]) * windows.stride
+        within = self.spare[runs] if windows.last_only else within
+        starts, offsets = stretches.bounds[runs] + within, stretches.offsets[runs] + within
+        is_kept = np.ones(len(numbers), bool)
+
+        def drop(name: str, is_unwanted: np.ndarray) -> None:
+            self.counts[name] += int(np.count_nonzero(is_unwanted & is_kept))
+            is_kept[is_unwanted] = False
+
+        def splits_at(point: int) -> tuple[Sequence[str], np.ndarray]:
+            times = offsets + point if stretches.times is None else stretches.times[starts + point]
+            return self.assign(runs, times)
+
+        for name, gaps, first, after in self.rules:
+            drop(name, gaps[starts + after] != gaps[starts + first])
+        # A window belongs to the split of its last point, so it holds nothing of a later split.
+        names, choices = splits_at(self.length - 1)
+        if windows.horizon > 1 and len(names) > 1:
+            drop("dropped_at_cutoff", splits_at(windows.history)[1] != choices)
+        self.is_used[starts[is_kept]] = True
+        for number, name in enumerate(names):
+            if len(chosen := np.flatnonzero(is_kept & (choices == number))):
+                self.counts["written"] += len(chosen)
+                yield self.batch(runs[chosen], starts[chosen], offsets[chosen], name)
+
+    def batch(self, runs: np.ndarray, starts: np.ndarray, offsets: np.ndarray, split: str) -> Batch:
+        windows, stretches = self.windows, self.stretches
+        columns = {SERIES: stretches.ids.take(number_array(runs)), "offset": number_array(offsets)}
+        if stretches.times is not None:
+            columns[TIME] = number_array(stretches.times[starts])
+        columns["history"] = windows_of(self.history, starts, windows.history)
+        if windows.horizon:
+            columns["target"] = windows_of(self.target, starts + windows.history, windows.horizon)
+        rows = pa.RecordBatch.from_pydict(columns)
+        return Batch(rows, stretches.origin.take(runs), Ledger(), split)
+
+    def ledger(self) -> Ledger:
+        """An input row is used if a written window holds any of it."""
+        bounds, is_short = self.stretches.bounds, self.spare < 0
+        if self.stretches.times is None:
+            rows, short = len(is_short), int(is_short.sum())
+            filled = bounds[:-1][~is_short]
+            used = int(np.logical_or.reduceat(self.is_used, filled).sum())
+        else:
+            rows, short = int(bounds[-1]), int(np.diff(bounds)[is_short].sum())
+            apart = np.diff(np.flatnonzero(self.is_used), append=rows)
+            used = int(np.minimum(apart, self.length).sum())
+        dropped = Counter(too_short=short, in_no_window=rows - short - used)
+        return Ledger(dropped=+dropped, windows=+self.counts, notices=self.notices)
