@@ -104,16 +104,16 @@ def spill(
 
 def plan_groups(spills: tuple[int, Iterable[Spill]], group_bytes: int) -> Iterator[tuple[int, Any]]:
     """Give each spill the first unit number of its split's groups, and their bounds in ranges."""
-    ordered = sorted({each.position: each for each in spills[1]}.values(), key=lambda s: s.position)
+    ordered = sorted({s.position: s for s in spills[1]}.values(), key=lambda s: s.position)
     unit, plans = ordered[-1].position.unit + 1, {}
-    for split in sorted({each.split for each in ordered}):
+    for split in sorted({staged.split for staged in ordered}):
         before = np.zeros(long.RANGES, np.int64)
         for staged in ordered:
             before += staged.ends[:-1] if staged.split == split else 0
         bounds = [*np.unique(before // group_bytes, return_index=True)[1].tolist(), long.RANGES]
         plans[split] = (unit, bounds)
         unit += len(bounds) - 1
-    return ((number, (each, *plans[each.split])) for number, each in enumerate(ordered))
+    return ((number, (staged, *plans[staged.split])) for number, staged in enumerate(ordered))
 
 
 def parts_of(planned: tuple[Spill, int, list[int]], with_data: bool) -> Iterator[tuple[int, Part]]:
