@@ -64,16 +64,17 @@ class Origin:
 class Position(NamedTuple):
     """A batch's place in the input order: its unit, then its number in each division of that.
 
-    `last` says for each of those numbers whether it is the final one, so that a set of
-    positions shows by itself whether a batch is missing.
+    `last` says for each of those numbers whether it is the final one, and `next_unit` is 0 for
+    the final unit, so that a set of positions shows by itself whether a batch is missing.
     """
 
     unit: int = 0
     parts: tuple[int, ...] = ()
     last: tuple[bool, ...] = ()
+    next_unit: int = 0
 
     def part(self, number: int, is_last: bool) -> "Position":
-        return Position(self.unit, (*self.parts, number), (*self.last, is_last))
+        return self._replace(parts=(*self.parts, number), last=(*self.last, is_last))
 
     @property
     def name(self) -> str:
@@ -189,7 +190,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
 def is_whole(positions: Iterable[Position]) -> bool:
     """Whether these are all the batches of one unit."""
     expected: tuple[int, ...] | None = ()
-    for _, parts, last in sorted(set(positions)):
+    for _, parts, last, _ in sorted(set(positions)):
         if expected is None or parts[: len(expected)] != expected or any(parts[len(expected) :]):
             return False
         open_levels = [level for level, is_last in enumerate(last) if not is_last]

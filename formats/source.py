@@ -37,6 +37,7 @@ class Unit(NamedTuple):
 
     number: int
     spans: tuple[Span, ...]
+    next_number: int = 0  # 0 after the last unit
 
     @property
     def split(self) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby, islice
 
-from recordmill.formats.batch import is_whole
+from recordmill.formats.batch import Position, is_whole
 from recordmill.formats.listing import Listing
 from recordmill.pipelines.fingerprint import library_versions
 from recordmill.pipelines.job import Job
@@ -26,11 +26,8 @@ def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
     if rejected > reject_budget(spec, ledger.rows_read):
         count = f"{rejected:,} of {counted(ledger.rows_read, 'row')} bad"
         raise too_many_rejects(first, count, spec.max_rejects)
-    units = groupby(sorted(by_position), lambda position: position.unit)
     used = ledger.rows_read - rejected - ledger.dropped.total()
-    if not all(is_whole(unit) for _, unit in units) or (
-        not spec.windows and used != records.total()
-    ):
+    if not is_complete(sorted(by_position)) or (not spec.windows and used != records.total()):
         raise DataError(
             "a step between reading and writing lost or repeated rows, so nothing was written. "
             "Return one batch for each batch, and leave rows out only with Batch.drop."
@@ -48,6 +45,14 @@ def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
                 "Give it more input or a larger share, or leave it out."
             )
     return receipts
+
+
+def is_complete(positions: Sequence[Position]) -> bool:
+    units = {position.unit for position in positions}
+    has_every_unit = units >= {position.next_unit for position in positions}
+    return has_every_unit and all(
+        is_whole(own) for _, own in groupby(positions, lambda position: position.unit)
+    )
 
 
 def counts_of(receipts: Sequence[Receipt]) -> Ledger:

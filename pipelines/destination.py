@@ -139,8 +139,9 @@ def swap_in(staged: str, output: str, manifest: Manifest) -> None:
                 raise DataError(f"{output}/{shard.path} went missing while publishing. Run again.")
         remove_empty_folders(output, stale)
         # Through the staging folder, so that a kill leaves no temporary file in the dataset.
-        files.write(f"{staged}/{MANIFEST}", manifest.to_bytes())
-        files.move([(f"{staged}/{MANIFEST}", f"{output}/{MANIFEST}")])
+        last = f"{output}/{STAGING}/{MANIFEST}"
+        files.write(last, manifest.to_bytes())
+        files.move([(last, f"{output}/{MANIFEST}")])
     clear_staging(output)
 
 

@@ -4,6 +4,7 @@ Only click is imported here, so that `--help` answers at once.
 """
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -88,13 +89,18 @@ def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[s
     for group in PipelineOptions.__subclasses__():
         group._add_argparse_args(parser)
     known = {flag.replace("_", "-"): flag for flag in parser._option_string_actions}
-    tokens = []
+    # A job server has options of its own, which it is asked about at submission.
+    has_job_server = re.search(r"--runner[= ](flink|spark|portable)", " ".join(arguments).lower())
+    tokens, unknown = [], []
     for argument in arguments:
         flag, equals, value = argument.partition("=")
         if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
+            if has_job_server and equals:
+                unknown.append(argument)
+                continue
             hint = suggest(flag, own_flags) or suggest(flag, known.values()) or " See --help."
             raise UsageError(f"neither recordmill nor Beam has the option {flag}.{hint}")
         tokens.append(Token(known.get(flag.replace("_", "-"), flag) + equals + value))
     inputs = parser.parse_known_args(tokens)[1]
     flags = [token for token in tokens if not any(token is each for each in inputs)]
-    return list(map(str, inputs)), list(map(str, flags))
+    return list(map(str, inputs)), [*map(str, flags), *unknown]

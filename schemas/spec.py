@@ -149,9 +149,10 @@ def expected_splits(spec: Spec) -> list[str]:
     """The splits that the spec asks for, none of which may come out empty."""
     divided = list(spec.splits or ()) or ["train", *(spec.split_by.names if spec.split_by else ())]
     divided += ["valid"] if spec.valid_count else []
-    named = [split for split in spec.source.paths if split != "train"]
-    is_divided = spec.splits or spec.split_by or spec.valid_count
-    return list(dict.fromkeys([*divided, *named] if is_divided else named))
+    if spec.splits or spec.split_by or spec.valid_count:
+        return [*divided, *(split for split in spec.source.paths if split != "train")]
+    # A lone folder may be divided by its source, as one of images is.
+    return list(spec.source.paths) if len(spec.source.paths) > 1 else []
 
 
 def reject_budget(spec: Spec, rows_read: int) -> int:

@@ -72,10 +72,10 @@ class Receipt:
     @staticmethod
     def parse(content: bytes) -> "Receipt":
         data = json.loads(content)
-        unit, parts, last = data["position"]
+        unit, parts, last, next_unit = data["position"]
         ledger = {k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()}
         ledger["rejects"] = tuple(Reject(*reject) for reject in ledger["rejects"])
-        data["position"] = Position(unit, tuple(parts), tuple(last))
+        data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
         data["ledger"] = Ledger(**ledger)
         data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
         return Receipt(**data)

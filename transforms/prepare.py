@@ -45,7 +45,8 @@ def resolve(source: Source, listing: Listing) -> Resolved:
         }
         if others := [name for name in columns if name not in {*used, *spec.exclude}]:
             warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
-    if spec.exclude:
+    # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
+    if spec.exclude and spec.source.format not in ("tfrecord", "jsonl"):
         known = [*with_spec(source, spec).column_names(listing.files), *spec.features]
         for name in spec.exclude if known else ():
             if name not in known:

@@ -7,7 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.formats.batch import Batch, Position, joined, numbered
+from recordmill.formats.batch import Batch, Position, joined, marking_last, numbered
 from recordmill.formats.source import Source, Unit
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.spec import Spec
@@ -72,8 +72,8 @@ class ReadUnits(beam.PTransform):
 
 
 def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
-    for number, spans in enumerate(source.plan(inputs.load().files)):
-        yield number, Unit(number, spans)
+    for number, (spans, is_last) in enumerate(marking_last(source.plan(inputs.load().files))):
+        yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 
 def scan(unit: Unit, source: Source, watch: Watch) -> Iterator[tuple[str, Any]]:
@@ -90,7 +90,8 @@ def settle(group: tuple[str, Iterable[Any]], source: Source) -> Iterator[Numbere
     if not units[0].spans[0].is_whole:
         spans = source.settle([(unit.spans[0], found) for unit, found in scanned])
         # A row that covers a whole range leaves fewer spans than units.
-        units = [Unit(unit.number, (span,)) for unit, span in zip(units, spans, strict=False)]
+        *kept, last = (unit._replace(spans=(s,)) for unit, s in zip(units, spans, strict=False))
+        units = [*kept, last._replace(next_number=units[-1].next_number)]
     return ((unit.number, unit) for unit in units)
 
 
@@ -119,7 +120,9 @@ def check_files(unit: Unit) -> None:
 def read_unit(unit: Unit, source: Source, watch: Watch) -> Iterator[Batch]:
     """`numbered` holds each batch until the next is read, so the last follows the final check."""
     watch.advance(0)
-    for batch in numbered(batches_of(unit, source, watch), Position(unit.number)):
+    for batch in numbered(
+        batches_of(unit, source, watch), Position(unit.number, next_unit=unit.next_number)
+    ):
         watch.advance(batch.ledger.bytes_read)
         yield replace(batch, split=unit.split)
 

@@ -12,6 +12,7 @@ from apache_beam.metrics import Metrics
 from recordmill.formats.batch import Batch
 from recordmill.formats.tfrecord.arrange import random_order, taken
 from recordmill.formats.tfrecord.encode import Records, encodable, encode
+from recordmill.schemas.errors import UsageError
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.schemas.written_schema import observe
@@ -77,6 +78,8 @@ def in_input_order(batch: Batch) -> tuple[Reject, ...]:
 
 
 def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
+    if batch.rows.num_rows != len(batch):
+        raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
     sequences = sequence_names(spec)
     rows = encodable(batch.rows, sequences)
     records = Records(np.empty(0, np.uint8), np.zeros(len(batch) + 1, np.int64))

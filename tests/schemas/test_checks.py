@@ -4,7 +4,10 @@ from recordmill.schemas.errors import UsageError
 from tests.reading import read_all
 
 CASES = [
-    ({"type": "int64"}, {"3.0": 3, "3.5": "not a whole number", "": "missing", "1e19": "too large"}),
+    (
+        {"type": "int64"},
+        {"3.0": 3, "3.5": "not a whole number", "": "missing", "1e19": "too large"},
+    ),
     ({"type": "float"}, {"0.5": 0.5, "1e39": "too large for float32", "abc": "not a float"}),
     ({"type": "int64", "required": False}, {"": None, "NA": None, "0": 0}),
     ({"type": "int64", "default": -1, "min": 0}, {"": -1, "0": 0, "-1": "-1 is below min 0"}),
@@ -18,24 +21,42 @@ CASES = [
     (
         {"type": "timestamp"},
         {
-            "1970-01-02": 86400, "1970-01-01T01:00:00+01:00": 0, "1969-12-31 23:59:59.5": -1,
-            "1700000000": 1700000000, "2023-02-30": "not a timestamp", "now": "not a timestamp",
+            "1970-01-02": 86400,
+            "1970-01-01T01:00:00+01:00": 0,
+            "1969-12-31 23:59:59.5": -1,
+            "1700000000": 1700000000,
+            "2023-02-30": "not a timestamp",
+            "now": "not a timestamp",
         },
     ),
     ({"type": "timestamp", "format": "%d/%m/%Y"}, {"02/01/1970": 86400, "1970-01-02": "%d/%m/%Y"}),
-    ({"type": "timestamp", "format": "%Y%m%d", "min": "1970-01-02"}, {"19700102": 86400, "19700101": "below"}),
+    (
+        {"type": "timestamp", "format": "%Y%m%d", "min": "1970-01-02"},
+        {"19700102": 86400, "19700101": "below"},
+    ),
     (
         {"type": "int64", "separator": ",", "max": 9},
-        {"": [], "1": [1], "17,x,9": '"17,x,9" is not a list of int64 ("x")', "1,10": "10 is above"},
+        {
+            "": [],
+            "1": [1],
+            "17,x,9": '"17,x,9" is not a list of int64 ("x")',
+            "1,10": "10 is above",
+        },
     ),
     (
         {"type": "float", "separator": " ", "min_length": 1, "max_length": 2, "min": 0},
         {"1 2": [1, 2], "": "min_length is 1", "1 2 3": "max_length is 2", "1 nan": "nan is not"},
     ),
     ({"type": "int64", "separator": ",", "default": [7, 8]}, {"NA": [7, 8], "": [], "1": [1]}),
-    ({"type": "bytes", "separator": "|", "values": ["a", "b"]}, {"a|b": [b"a", b"b"], "": [], "a|c": '"c"'}),
-    ({"type": "bool", "separator": ","}, {"yes,no": [1, 0], "": [], "yes,maybe": "not a list of bool"}),
-]  # fmt: skip
+    (
+        {"type": "bytes", "separator": "|", "values": ["a", "b"]},
+        {"a|b": [b"a", b"b"], "": [], "a|c": '"c"'},
+    ),
+    (
+        {"type": "bool", "separator": ","},
+        {"yes,no": [1, 0], "": [], "yes,maybe": "not a list of bool"},
+    ),
+]
 
 
 @pytest.mark.parametrize(("feature", "outcomes"), CASES, ids=[str(case[0]) for case in CASES])

@@ -1,0 +1,90 @@
+import random
+from collections import defaultdict
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
+from recordmill.formats.cells import Cells
+from recordmill.schemas.ledger import Ledger
+from recordmill.schemas.spec import parse_spec
+from recordmill.transforms.layout import lay_out
+from recordmill.transforms.shards import write_shard
+from recordmill.transforms.stage import stage
+from recordmill.transforms.watch import Watch
+from recordmill.transforms.workspace import Workspace
+from recordmill.transforms.write import WriteShards, slices_of
+from tests.oracle import as_dict, payloads_of, records_of, shard_bytes, shard_paths
+
+
+def test_sorted_input_comes_out_mixed_within_and_across_shards(write, convert):
+    path = write("label,n\n" + "".join(f"{n // 3000},{n // 2}\n" for n in range(6000)))
+    folder = convert(path, shuffle=True, seed=3, num_shards=4, unit_bytes=4000)
+    numbers = np.array([record["n"][0] for record in records_of(folder)])
+    assert sorted(numbers) == [n // 2 for n in range(6000)]
+    assert abs(np.corrcoef(numbers[:-1], numbers[1:])[0, 1]) < 0.05
+    assert (numbers[:-1] == numbers[1:]).sum() < 8, "identical rows are not side by side"
+    assert all(0.35 < (run >= 1500).mean() < 0.65 for run in numbers.reshape(-1, 200))
+    assert [len(payloads_of(shard)) for shard in shard_paths(folder)] == [1500] * 4
+    other = convert(path, shuffle=True, seed=4, num_shards=4, unit_bytes=4000)
+    assert shard_bytes(other) != shard_bytes(folder)
+
+
+def staged(sizes, spec, workspace):
+    numbers = iter(range(sum(sizes)))
+    for unit, size in enumerate(sizes):
+        rows = pa.RecordBatch.from_pydict(
+            {"n": pa.array([next(numbers) for _ in range(size)], pa.int64())}
+        )
+        origin = Origin.of(
+            Passage("f", np.arange(size), Cells.of(pa.array([""] * size, pa.string())))
+        )
+        yield stage(Batch(rows, origin, Ledger(), position=Position(unit)), spec, workspace)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path):
+    rng = random.Random(seed)
+    sizes = [rng.choice([0, 1, 2, 7, 40]) for _ in range(6)] + [1]
+    spec = parse_spec(
+        {"num_shards": rng.randint(1, 12), "shuffle": seed % 4 > 0, "statistics": False}
+    )
+    contents = []
+    for moves_data in (False, spec.shuffle):
+        workspace = Workspace(str(tmp_path / str(len(contents))), "out")
+        shards = defaultdict(list)
+        for placement in lay_out(list(staged(sizes, spec, workspace)), spec, workspace.pieces, 100):
+            for path, part in slices_of(placement, moves_data):
+                shards[path].insert(rng.randint(0, len(shards[path])), part)
+        for path, parts in shards.items():
+            write_shard(path, parts, spec, workspace, Watch())
+        contents.append([payloads_of(f"{workspace.dataset}/{path}") for path in sorted(shards)])
+    counts = [len(shard) for shard in contents[0]]
+    numbers = [as_dict(payload)["n"][0] for shard in contents[0] for payload in shard]
+    assert contents[0] == contents[1]
+    assert len(counts) == min(spec.num_shards, sum(sizes)) and max(counts) - min(counts) <= 1
+    assert (sorted(numbers) if spec.shuffle else numbers) == list(range(sum(sizes)))
+
+
+def test_the_bytes_are_those_of_the_stock_transform(write, convert, tmp_path):
+    [ours] = shard_paths(convert(write("n,t\n" + "".join(f"{n},{'x' * n}\n" for n in range(300)))))
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        records = pipeline | beam.Create([payloads_of(ours)]) | beam.FlatMap()
+        records | beam.io.WriteToTFRecord(str(tmp_path / "stock"), shard_name_template="")
+    assert ours.read_bytes() == (tmp_path / "stock").read_bytes()
+    assert issubclass(WriteShards, beam.io.WriteToTFRecord)
+
+
+def test_positions_show_when_a_batch_is_missing():
+    first, last = Position().part(0, False), Position().part(1, True)
+    positions = [
+        first.part(0, False),
+        first.part(1, False).part(0, True),
+        first.part(2, True),
+        last,
+    ]
+    assert is_whole(positions) and is_whole(positions * 2)
+    assert not any(is_whole(positions[:n] + positions[n + 1 :]) for n in range(4))
+    assert not is_whole([])
