@@ -23,6 +23,8 @@ lint: $(DEV)
 	ln -s "$(CURDIR)"/recordmill/* $(addprefix "$(CURDIR)"/,$(LAYERS)) .build/typed/recordmill
 	cd .build/typed && "$(abspath $(BIN))"/mypy --config-file ../../pyproject.toml \
 		--cache-dir ../mypy -p recordmill
+	MYPYPATH=.build/typed $(BIN)/mypy --cache-dir .build/mypy --explicit-package-bases \
+		benchmarks examples
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

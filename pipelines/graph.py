@@ -13,6 +13,7 @@ from recordmill.schemas.manifest import Shard
 from recordmill.transforms.layout import Placement, lay_out
 from recordmill.transforms.pieces import Receipt
 from recordmill.transforms.plumbing import each
+from recordmill.transforms.preprocess import preprocessed
 from recordmill.transforms.read import PlanUnits, ReadUnits
 from recordmill.transforms.split import Split
 from recordmill.transforms.stage import StagePieces
@@ -30,25 +31,17 @@ def build(pipeline: beam.Pipeline, job: Job, kept: Sequence[Receipt] = ()) -> No
 
     # Whatever must see all the data first reads it again: a shared collection would be buffered.
     batches = rows("Rows", job.watch, frozenset(receipt.position.unit for receipt in kept))
-    reread = (
-        {"ForTransform": rows("RowsToAnalyze", Watch())}
-        if spec.transform and spec.transform.file
-        else {}
-    )
+    to_analyze = rows("RowsToAnalyze", Watch()) if spec.transform and spec.transform.file else None
     if any(feature.tokenize for feature in spec.features.values()):
         from recordmill.transforms.tokenize import Tokenize, vocabularies
 
         words = vocabularies(pipeline, spec, job.workspace, lambda: rows("RowsToCount", Watch()))
         batches |= Tokenize(spec, words)
-        reread = {
-            label: again | f"Tokenize{label}" >> Tokenize(spec, words)
-            for label, again in reread.items()
-        }
+        if to_analyze is not None:
+            to_analyze |= "TokenizeToAnalyze" >> Tokenize(spec, words)
     awaited = []
     if spec.transform:
-        from recordmill.transforms.preprocess import preprocessed
-
-        batches, saved = preprocessed(batches, reread.get("ForTransform"), spec, job.workspace)
+        batches, saved = preprocessed(batches, to_analyze, spec, job.workspace, job.watch)
         awaited.append(saved)
     batches | Finish(job, kept, awaited)
 

@@ -6,7 +6,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ from recordmill.schemas.spec import Spec
 from recordmill.transforms import files
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.prepare import find_inputs, with_spec
+from recordmill.transforms.preprocess import explained_failures
 from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
 
@@ -121,7 +122,8 @@ def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")
     size = sum(file.size for file in listing.files) - sum(r.ledger.bytes_read for r in kept)
     doing = "converting" if job.workspace.output else "validating"
-    with runner.listener.progress(doing, size) as job.watch.on_progress:
+    explained = explained_failures() if job.spec.transform else nullcontext()
+    with explained, runner.listener.progress(doing, size) as job.watch.on_progress:
         runner.run(lambda pipeline: graph.build(pipeline, job, kept), job.watch)
 
 

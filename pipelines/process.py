@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import signal
 import sys
@@ -18,9 +19,12 @@ from recordmill.schemas.errors import RecordmillError, file_error, printable
 def importing() -> Iterator[None]:
     """Imports make a million lasting objects, which the collector would go through many times."""
     gc.disable()
+    # Without its gcp extra, Beam warns on import of BigQuery clients that are never used.
+    logging.getLogger().addHandler(deaf := logging.NullHandler())
     try:
         yield
     finally:
+        logging.getLogger().removeHandler(deaf)
         gc.freeze()
         gc.enable()
 

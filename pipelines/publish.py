@@ -1,7 +1,8 @@
 """The last step of the graph: complete the staged dataset, and put it in place."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from recordmill.formats.tfds import tfds_files
 from recordmill.pipelines import destination
@@ -16,11 +17,13 @@ from recordmill.schemas.manifest import (
     Shard,
     parse_manifest,
 )
-from recordmill.schemas.spec import sequence_names
+from recordmill.schemas.spec import output_features, sequence_names
 from recordmill.schemas.spec_yaml import dump_spec
 from recordmill.schemas.written_schema import merge_observed, written_schema
 from recordmill.transforms import files
 from recordmill.transforms.pieces import Receipt
+
+READ_AHEAD = 32
 
 
 def publish(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> None:
@@ -56,7 +59,7 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     schema = written_schema(
         merge_observed(receipt.columns for receipt in receipts),
         sum(receipt.records for receipt in receipts),
-        {} if spec.transform else spec.features,
+        output_features(spec),
         sequence_names(spec),
     )
 
@@ -66,8 +69,8 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
 
     if manifest.rejected:
         with files.create(f"{job.workspace.dataset}/{REJECTS}") as rejects:
-            for receipt in receipts:
-                rejects.write(receipt.read_tail(pieces, rejects=True) if receipt.rejected else b"")
+            for _, lines in tails([r for r in receipts if r.rejected], pieces, rejects=True):
+                rejects.write(lines)
     if folder:
         schema_text = text_format.MessageToString(schema, as_utf8=True)
         stage({SCHEMA: schema_text.encode(), SPEC: dump_spec(spec).encode()})
@@ -75,7 +78,7 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     if spec.statistics:
         from recordmill.pipelines.review import review
 
-        partials = ((r.split, r.read_tail(pieces, rejects=False)) for r in receipts if r.records)
+        partials = tails([r for r in receipts if r.records], pieces, rejects=False)
         name = posixpath.basename(job.workspace.output or "")
         found = review(spec, manifest, schema, partials, folder, name=name)
         stage(found.files)
@@ -83,3 +86,11 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     staged = [file.path[len(folder) + 1 :] for file in files.walk(folder)] if folder else []
     others = {path for path in staged if not path.endswith(files.PARTIAL)}
     return manifest.model_copy(update={"files": sorted(others - {shard.path for shard in shards})})
+
+
+def tails(receipts: Sequence[Receipt], folder: str, rejects: bool) -> Iterator[tuple[str, bytes]]:
+    """Each piece's split with its rejects or statistics. A store's latency is met side by side."""
+    with ThreadPoolExecutor(1 if files.is_local(folder) else READ_AHEAD) as pool:
+        for start in range(0, len(receipts), READ_AHEAD):
+            some = receipts[start : start + READ_AHEAD]
+            yield from pool.map(lambda each: (each.split, each.read_tail(folder, rejects)), some)

@@ -79,6 +79,10 @@ class Spec(Section):
                 self.windows and (self.split_key or (self.split_by and self.split_by.column)),
                 "windows split by series (splits) or by time (split_by.cutoffs), not by a column",
             ),
+            (self.windows and (self.features or self.schema_file),
+             "windows make their own features: leave out features and schema"),
+            (self.windows and self.split_by and self.split_by.values,
+             "windows split by time with split_by.cutoffs, not by values"),
             (self.source.thousands and self.source.thousands == self.source.decimal,
              "thousands and decimal are the same mark"),
             (self.baseline and not self.statistics, "baseline needs statistics"),
@@ -133,6 +137,13 @@ def input_features(spec: Spec) -> dict[str, Feature]:
     elif spec.split_by:
         features[SPLIT_KEY] = spec.split_by.key_feature()
     return features
+
+
+def output_features(spec: Spec) -> dict[str, Feature]:
+    """The features of the records, as far as the spec can tell."""
+    if spec.transform:
+        return {}
+    return spec.windows.output_features() if spec.windows else spec.features
 
 
 def as_text(name: str, feature: Feature) -> Feature:

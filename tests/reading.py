@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recordmill.formats.source import UNIT_BYTES
 from recordmill.pipelines.spec_loading import build_spec
+from recordmill.schemas.errors import DataError
 from recordmill.schemas.ledger import total
 from recordmill.schemas.spec import input_features
 from recordmill.transforms import read
@@ -23,6 +24,7 @@ class Result(NamedTuple):
     spec: object
     warnings: list
     lines: list
+    batches: list
 
     def column(self, name):
         return [row[name] for row in self.rows]
@@ -50,6 +52,8 @@ def read_all(inputs, spec=None, unit_bytes=UNIT_BYTES, **options):
             profiles = map(source.profile, units_of(source, listing))
             spec, _, more = source.infer(reduce(source.merge, profiles))
             source, warnings = with_spec(source, spec), [*warnings, *more]
+    if not spec.features and not spec.windows:
+        raise DataError("there are no rows, or no columns")
     batches = [
         validated(batch, input_features(spec))
         for unit in units_of(source, listing)
@@ -66,4 +70,5 @@ def read_all(inputs, spec=None, unit_bytes=UNIT_BYTES, **options):
             for batch in batches
             for reject in batch.origin.rejects((row, None, "") for row in range(len(batch)))
         ],
+        batches,
     )

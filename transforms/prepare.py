@@ -5,7 +5,7 @@ import os
 from recordmill.formats.listing import Listing
 from recordmill.formats.registry import detect_format, open_source
 from recordmill.formats.source import UNIT_BYTES, Resolved, Source
-from recordmill.schemas.errors import UsageError, show, suggest
+from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.spec import Spec, anchored, with_features, with_source
 from recordmill.transforms import files
 
@@ -45,18 +45,28 @@ def resolve(source: Source, listing: Listing) -> Resolved:
         }
         if others := [name for name in columns if name not in {*used, *spec.exclude}]:
             warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
-    # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
-    if spec.exclude and spec.source.format not in ("tfrecord", "jsonl"):
-        known = [*with_spec(source, spec).column_names(listing.files), *spec.features]
-        for name in spec.exclude if known else ():
-            if name not in known:
-                raise UsageError(
-                    f"there is no column {show(name)} to exclude.{suggest(name, known)}"
-                )
+    refuse_unknown_columns(with_spec(source, spec), listing)
     resolved = with_spec(source, without_excluded(spec)).resolve(listing.files)
     return Resolved(
         without_excluded(resolved.spec), resolved.notes, [*warnings, *resolved.warnings]
     )
+
+
+def refuse_unknown_columns(source: Source, listing: Listing) -> None:
+    """A slip in these names would otherwise pass unnoticed, since such a column may be absent."""
+    spec = source.spec
+    points = spec.windows.point_columns if spec.windows and spec.windows.layout == "long" else []
+    # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
+    if not (spec.exclude or points) or spec.source.format in ("tfrecord", "jsonl"):
+        return
+    if not (known := [*source.column_names(listing.files), *spec.features]):
+        return
+    folded = {name.casefold() for name in known}
+    unknown = [(name, "exclude") for name in spec.exclude if name not in known]
+    unknown += [(name, "windows") for name in points if name.strip().casefold() not in folded]
+    for name, key in unknown:
+        hint = suggest(name, known) or f" The columns are {first_few(known, 12)}."
+        raise UsageError(f"{key}: there is no column {show(name)}.{hint}")
 
 
 def without_excluded(spec: Spec) -> Spec:

@@ -62,7 +62,12 @@ class WriteShards(beam.io.WriteToTFRecord):
         self.sink = ShardSink(spec, workspace, watch)
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        return shards | beam.io.Write(self.sink)
+        return shards | beam.io.Write(self.sink) | "InWindow" >> each(in_window, output=str)
+
+
+def in_window(shard: str) -> Iterator[Any]:
+    """Write's results come after the end of time, where Flink cannot make a side input of them."""
+    yield beam.window.TimestampedValue(shard, beam.window.GlobalWindow().max_timestamp())
 
 
 @dataclass

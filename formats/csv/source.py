@@ -29,7 +29,7 @@ from recordmill.schemas.inference import (
     infer_features,
 )
 from recordmill.schemas.limits import MAX_COLUMNS
-from recordmill.schemas.spec import SPLIT_KEY, input_features, with_features, with_source
+from recordmill.schemas.spec import input_features, with_features, with_source
 
 # Settings that need no mention when they are found.
 USUAL = {"delimiter": ",", "header": True, "skip_lines": 0, "skip_spaces": False}
@@ -75,7 +75,7 @@ class CsvSource(TextSource[CsvLayout]):
     def has_decimal_commas(self, layout: CsvLayout) -> bool:
         if layout.syntax.delimiter == ord(",") or self.spec.source.thousands == ",":
             return False
-        features = self.spec.features.items()
+        features = input_features(self.spec).items()
         floats = {
             c
             for n, f in features
@@ -105,7 +105,7 @@ class CsvSource(TextSource[CsvLayout]):
         for name, feature in features.items():
             if None in indices[name] and not feature.may_be_absent and layout.names:
                 absent = feature.input_columns(name)[indices[name].index(None)]
-                raise missing_column(path, absent, layout.names, name == SPLIT_KEY)
+                raise missing_column(path, absent, layout.names, name in self.spec.features)
             if set(indices[name]) == {None} and not feature.columns:
                 parsed[name] = Parsed(pa.nulls(count, arrow_type(feature)))
                 continue
@@ -197,12 +197,10 @@ def with_spellings_joined(table: TableProfile) -> TableProfile:
     return replace(table, columns=columns)
 
 
-def missing_column(path: str, column: str, names: Sequence[str], is_key: bool) -> DataError:
-    fix = (
-        "Correct the split's column"
-        if is_key
-        else "Correct the spec, give the feature required: false"
-    )
+def missing_column(
+    path: str, column: str, names: Sequence[str], may_be_optional: bool
+) -> DataError:
+    fix = "Correct the name" + ", declare required: false" * may_be_optional
     return DataError(
         f"{path}: there is no column {show(column)}.{suggest(column, names)} Its columns are "
         f"{first_few(names, 12)}. {fix}, or check --delimiter and --header."

@@ -88,8 +88,8 @@ def test_wrong_usage_exits_with_2(line, message, run, tmp_path):
 
 def test_beams_options_may_stand_among_the_inputs(run, write):
     write(GOOD, "DirectRunner")
-    line = "convert --runner DirectRunner DirectRunner --job-name x valid=good.csv -o out --num_shards 2"
-    assert run(line)[0] == 0
+    line = "convert --runner DirectRunner DirectRunner --job-name x valid=good.csv -o out"
+    assert run(f"{line} --num_shards 2")[0] == 0
     assert [len(split["shards"]) for split in manifest_of("out")["splits"].values()] == [2, 2]
 
 

@@ -1,0 +1,42 @@
+"""Fuzz each parser with bounds checks on: python -m tests.fuzz [--minutes M] [TARGET...]"""
+
+import argparse
+import itertools
+import sys
+import tempfile
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import tests.conftest  # noqa: F401  (turns bounds checks on)
+from tests.fuzz.targets import TARGETS, check
+
+
+def fuzz(name, minutes, first_seed):
+    end, failures, parsed = time.process_time() + 60 * minutes, 0, 0
+    with tempfile.TemporaryDirectory() as folder:
+        for count, seed in enumerate(itertools.count(first_seed)):
+            if time.process_time() > end or failures == 5:
+                print(
+                    f"{name}: {count:,} files, {parsed:,} not refused, {failures} failed",
+                    flush=True,
+                )
+                return failures
+            try:
+                parsed += check(name, seed, Path(folder) / "input")
+            except Exception:
+                failures += 1
+                print(f"{name}, seed {seed}:\n{traceback.format_exc(-4)}", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("targets", nargs="*", default=list(TARGETS))
+    parser.add_argument("--minutes", type=float, default=10, help="of processor time, for each")
+    parser.add_argument("--seed", type=int, default=1000)
+    options = parser.parse_args()
+    with ProcessPoolExecutor() as pool:
+        run = partial(fuzz, minutes=options.minutes, first_seed=options.seed)
+        sys.exit(any(list(pool.map(run, options.targets))))
