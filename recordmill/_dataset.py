@@ -139,7 +139,8 @@ class Dataset:
             return tensors, targets[label] if isinstance(label, str) else targets
 
         is_gzip = self.manifest.compression == "gzip"
-        payloads = reader.payloads_of(self._runs(split), is_gzip, shuffle, seed)
+        size = sum(shard.bytes for shard in self._split(split).shards)
+        payloads = reader.payloads_of(self._runs(split), size, is_gzip, shuffle, seed)
         payloads = payloads.apply(tf.data.experimental.assert_cardinality(self.count(split)))
         payloads = payloads.shuffle(shuffle_buffer, seed) if shuffle else payloads
         batches = payloads.batch(batch_size, drop_remainder)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from recordmill._shards import Run, read_run
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.layout import Layout
@@ -21,6 +23,7 @@ ENCODED, IMAGE = "image/encoded", "image"
 LUMA = [[0.299], [0.587], [0.114]]
 SHARDS_AT_ONCE = 16
 READ_BUFFER_BYTES = 1 << 20
+CHUNK_BYTES, MAX_CHUNK_RECORDS = 256 << 10, 256
 Tensors = dict[str, Any]
 
 
@@ -51,32 +54,32 @@ def parse(payloads: tf.Tensor, layouts: Sequence[Layout], has_sequences: bool) -
 
 
 def payloads_of(
-    runs: Sequence[Run], is_gzip: bool, shuffle: bool, seed: int | None
+    runs: Sequence[Run], size: int, is_gzip: bool, shuffle: bool, seed: int | None
 ) -> tf.data.Dataset:
     """Serialized records: in order with the next shards read ahead, or from many shards at once."""
     paths = tf.constant([run.path for run in runs])
+    # Handing single records from one thread to another costs more than parsing them.
+    mean_bytes = size // sum(run.total for run in runs) + 1
+    chunk = min(CHUNK_BYTES // mean_bytes + 1, MAX_CHUNK_RECORDS)
 
     def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
-        return tf.data.TFRecordDataset(paths[number], "GZIP" if is_gzip else "", READ_BUFFER_BYTES)
+        compression = "GZIP" if is_gzip else ""
+        return tf.data.TFRecordDataset(paths[number], compression, READ_BUFFER_BYTES).batch(chunk)
 
-    def blocks(number: int) -> Iterator[list[bytes]]:
+    def chunks(number: int) -> Iterator[np.ndarray]:
         for records in read_run(runs[number]):
-            yield list(map(records.payloads.text, range(len(records))))
+            payloads = np.array([*map(records.payloads.text, range(len(records)))], object)
+            yield from (payloads[at : at + chunk] for at in range(0, len(payloads), chunk))
 
     def read_ourselves(number: tf.Tensor) -> tf.data.Dataset:
-        block = tf.TensorSpec([None], tf.string)
-        return tf.data.Dataset.from_generator(
-            blocks, args=[number], output_signature=block
-        ).unbatch()
+        signature = tf.TensorSpec([None], tf.string)
+        return tf.data.Dataset.from_generator(chunks, args=[number], output_signature=signature)
 
     numbers = tf.data.Dataset.range(len(runs))
+    numbers = numbers.shuffle(len(runs), seed) if shuffle else numbers
+    read = read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves
     width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
-    return (numbers.shuffle(len(runs), seed) if shuffle else numbers).interleave(
-        read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves,
-        cycle_length=width,
-        num_parallel_calls=width,
-        deterministic=True,
-    )
+    return numbers.interleave(read, width, num_parallel_calls=width, deterministic=True).unbatch()
 
 
 def tensorflow_opens(path: str) -> bool:
