@@ -23,7 +23,7 @@ ROW = "row"  # a point's index among the input rows of its batch
 
 
 def checked(batch: Batch, windows: Windows) -> Batch:
-    """Reject points that are out of range. With no column of ids, the one series has an empty id."""
+    """Reject points that are out of range. With no column of ids, every id is empty."""
     if not windows.series:
         no_ids = binary_array(np.empty(0, np.uint8), np.zeros(len(batch) + 1, np.int64))
         batch = replace(batch, rows=batch.rows.append_column(SERIES, no_ids))

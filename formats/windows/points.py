@@ -25,8 +25,10 @@ def is_missing(column: pa.Array, windows: Windows) -> np.ndarray:
 
 def shifted(values: np.ndarray, target: Target) -> np.ndarray:
     with np.errstate(all="ignore"):  # missing points hold anything; `range_fault` checks the rest
-        kind = DTYPES[target.type]
-        return values.astype(kind) + kind(target.shift)
+        if target.type == "int64":
+            return values + np.int64(target.shift)
+        exact = values + np.float64(target.shift) if target.shift else values
+        return exact.astype(np.float32)
 
 
 def range_fault(column: pa.Array, name: str, windows: Windows) -> Fault:

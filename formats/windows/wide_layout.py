@@ -23,6 +23,7 @@ from recordmill.schemas.source_options import SourceOptions
 SAMPLE_LINES = 40
 # Every unit works the layout out again, so only the start of each line is looked at.
 SAMPLE_CHARACTERS = 2000
+ID_LABELS = {"", "id", "name", "series"}
 ANY_WIDTH = (1, 2**31, 2**31)
 
 
@@ -96,6 +97,8 @@ def is_header(rows: Sequence[Row], first_point: int, path: str) -> bool:
     first, cells = rows[0], filled_points(rows[0], first_point)
     ids_are_numbers = len(rows) > 1 and all(is_number(row.cells[0]) for row in rows[1:])
     if is_words(first, first_point) or (ids_are_numbers and not is_number(first.cells[0])):
+        return True
+    if first.cells[0].strip().casefold() in ID_LABELS or not "".join(first.cells[1:]).strip():
         return True
     # Numbers that only rise may be years, times or positions.
     keys = [(len(cell), cell) for cell in map(str.strip, cells)]
