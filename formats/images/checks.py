@@ -2,7 +2,6 @@
 
 import re
 import struct
-from typing import Any
 
 from recordmill.formats.images.jpeg import check_jpeg
 from recordmill.formats.images.picture import (
@@ -35,6 +34,7 @@ SIGNATURE = re.compile(
     re.DOTALL,
 )
 SIGNATURE_BYTES = 32
+WEBP_ANIMATION = 0x02
 UNREADABLE = ("HEIC", "JXL")
 
 
@@ -65,8 +65,11 @@ def check_bmp(content: bytes) -> Picture:
             raise NeedsReencoding("a compressed or OS/2 BMP")
         if not (is_gray or bits in (24, 32)):
             raise NeedsReencoding("the colors of a BMP with a palette or 16 bits")
-        if not 0 < start <= len(content) - image.height * ((width * bits + 31) // 32 * 4):
+        spare = len(content) - start - image.height * ((width * bits + 31) // 32 * 4)
+        if spare < 0 or start < 14 + header:
             raise damaged("BMP", "it has too few pixels")
+        if spare:
+            raise NeedsReencoding("a BMP that goes on after its pixels")
         return Picture(content, "bmp", image.height, image.width, bits // 8)
 
 
@@ -75,25 +78,48 @@ def check_gif(content: bytes) -> Picture:
         size = image.size
         if image.tile[0][1] != (0, 0, *size) or struct.unpack_from("<HH", content, 6) != size:
             raise NeedsReencoding("a GIF whose first frame does not fill it")
-        load_frames(image)
-        if image.size != size or not content.rstrip(b"\0\r\n").endswith(b";"):
-            raise damaged("GIF", "it does not end as a GIF does")
+        check_pixels(image.height * image.n_frames, image.width)
+        for frame in range(image.n_frames):
+            image.seek(frame)
+            image.load()
+        if image.size != size or not has_sound_blocks(content):
+            raise damaged("GIF", "its blocks do not add up")
         return Picture(content, "gif", image.height, image.width, 3)
+
+
+def has_sound_blocks(gif: bytes) -> bool:
+    """Pillow passes over bytes that it does not know, and TensorFlow's giflib stops at them."""
+
+    def after_colors(at: int, flags: int) -> int:
+        return at + (6 << (flags & 7) if flags & 0x80 else 0)
+
+    try:
+        at = after_colors(13, gif[10])
+        while gif[at] != ord(";"):
+            if gif[at] == ord("!"):
+                at += 2
+            elif gif[at] == ord(",") and (gif[10] | gif[at + 9]) & 0x80:
+                at = after_colors(at + 10, gif[at + 9]) + 1
+                if not 2 <= gif[at - 1] <= 8:  # the bits of the shortest code
+                    return False
+            else:
+                return False
+            while gif[at]:
+                at += gif[at] + 1
+            at += 1
+    except IndexError:
+        return False
+    return True
 
 
 def check_webp(content: bytes) -> Picture:
     with opened(content, "WebP") as image:
-        load_frames(image)
-        channels = 4 if image.n_frames > 1 else len(image.mode)
-        is_rotated = image.getexif().get(ORIENTATION_TAG) in range(2, 9)
-        return Picture(content, "webp", image.height, image.width, channels, is_rotated)
-
-
-def load_frames(image: Any) -> None:
-    check_pixels(image.height * image.n_frames, image.width)
-    for frame in range(image.n_frames):
-        image.seek(frame)
+        # TensorFlow 2.21 can crash on one.
+        if image.n_frames > 1 or (content[12:16] == b"VP8X" and content[20] & WEBP_ANIMATION):
+            raise NeedsReencoding("an animated WebP safely")
         image.load()
+        is_rotated = image.getexif().get(ORIENTATION_TAG) in range(2, 9)
+        return Picture(content, "webp", image.height, image.width, len(image.mode), is_rotated)
 
 
 CHECKS = {

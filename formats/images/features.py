@@ -35,7 +35,7 @@ def has_class_names(spec: Spec, catalog: Catalog) -> bool:
 def complete(spec: Spec, catalog: Catalog) -> Resolved:
     """Add the features that the spec leaves unsaid. One that has the image itself is complete."""
     refuse_unknown_columns(spec, catalog)
-    features, warnings = dict(spec.features), list(doubts(spec, catalog))
+    features, warnings = dict(spec.features), doubts(spec, catalog)
     if not readers_of(spec, ENCODED):
         usual = FILE_FEATURES | label_features(spec, catalog)
         others = catalog.table.others if catalog.table else []

@@ -84,6 +84,7 @@ class LabelTable:
         top = heads[0].text.lstrip().splitlines()[0].decode("utf-8", "replace")
         if spec.source.header is None and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
             self.csv.spec = with_source(self.csv.spec, header=False)
+        self.csv.spec = self.csv.resolve([file]).spec
         layout = self.csv.layout(heads[0])
         self.names: list[str] = self.csv.column_names([file])
         self.path = self.column(options.path_column, PATH_COLUMNS) or self.names[0]

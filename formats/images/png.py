@@ -6,7 +6,7 @@ Pillow passes files that TensorFlow's libpng refuses, since it skips most checks
 import struct
 import zlib
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import pairwise
 
 import deflate
 
@@ -47,7 +47,8 @@ def check_png(content: bytes) -> Picture:
         raise damaged("PNG", "its header is not valid")
     if max(height, width) > LIBPNG_MAX_SIDE:
         raise NeedsReencoding(f"a PNG with a side above {LIBPNG_MAX_SIDE:,} pixels")
-    names = [name for name, _ in groupby(name for name, _ in chunks)]
+    names = [name for name, _ in chunks]
+    names = [b for a, b in pairwise([b"", *names]) if not a == b == b"IDAT"]
     critical = b" ".join(name for name in names if name[:1].isupper())
     has_palette = 0 < len(first.get(b"PLTE", b"")) <= 768 and len(first[b"PLTE"]) % 3 == 0
     if critical != (b"IHDR PLTE IDAT IEND" if has_palette else b"IHDR IDAT IEND") or (
