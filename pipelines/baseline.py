@@ -19,7 +19,7 @@ from recordmill.schemas.manifest import (
     Manifest,
     parse_manifest,
 )
-from recordmill.schemas.spec import Spec, parse_spec, with_features
+from recordmill.schemas.spec import Spec, input_features, parse_spec, with_features
 from recordmill.schemas.spec_yaml import load_yaml
 from recordmill.transforms import files
 
@@ -86,7 +86,7 @@ def hold_to_baseline(spec: Spec, columns: list[str]) -> Resolved:
             if not {name, *feature.input_columns(name)} & set(spec.exclude)
         }
         spec = with_features(spec, features)
-        notes.append(f"took the types of {counted(len(features), 'feature')} from the baseline")
+        notes.append(f"the types of {counted(len(features), 'feature')} in the baseline")
     warnings = column_changes(spec, baseline, columns, is_inherited)
     return Resolved(spec, notes, warnings)
 
@@ -98,7 +98,9 @@ def inherited(feature: Feature, baseline: Baseline) -> Feature:
     )
     if feature.tokenize and VOCABULARY in baseline.manifest.files:
         vocabulary = f"{baseline.folder}/{VOCABULARY}"
-        changes["tokenize"] = feature.tokenize.model_copy(update={"vocabulary": vocabulary})
+        changes["tokenize"] = feature.tokenize.model_copy(
+            update={"vocabulary": vocabulary, "min_count": 1, "max_size": None}
+        )
     return feature.model_copy(update=changes)
 
 
@@ -106,13 +108,13 @@ def column_changes(
     spec: Spec, baseline: Baseline, columns: list[str], is_inherited: bool
 ) -> list[str]:
     """Warnings of new and vanished columns, or a DataError if there are too many."""
-    if not columns or not baseline.manifest.input_columns or spec.windows:
+    is_wide = spec.windows and spec.windows.layout == "wide"  # its columns are points in time
+    if not columns or not baseline.manifest.input_columns or is_wide:
         return []
     before, now = by_plain_name(baseline.manifest.input_columns), by_plain_name(columns)
     excluded = by_plain_name(spec.exclude)
-    used = by_plain_name(
-        [column for name, each in spec.features.items() for column in each.input_columns(name)]
-    )
+    read = input_features(spec).items()
+    used = {plain(column) for name, each in read for column in each.input_columns(name)}
     new = [now[key] for key in now if key not in before and key not in excluded]
     gone = [before[key] for key in before if key not in now and key not in excluded]
     if spec.source.format not in FORMATS_WITH_HEADERS:

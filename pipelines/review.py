@@ -72,7 +72,12 @@ def page_of(
         for shard in [shard for shard in entry.shards if shard.records][:1]
     }
     page = Page(name, manifest, summary, [*notices, *found], dataset_code(name, summary), records)
-    tokenized = [name for name, feature in spec.features.items() if feature.tokenize]
+    # Records that were tokenized by an earlier job bring their vocabulary along.
+    tokenized = [
+        name
+        for name, feature in spec.features.items()
+        if feature.tokenize or (name == "token_id" and feature.type == "int64")
+    ]
     if tokenized and files.info(f"{folder}/{VOCABULARY}"):
         words = files.read(f"{folder}/{VOCABULARY}").decode("utf-8", "replace").split("\n")
         page.words = dict.fromkeys(tokenized, words)

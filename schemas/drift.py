@@ -23,7 +23,7 @@ Share = Annotated[float, BeforeValidator(parse_share, json_schema_input_type=flo
 
 
 class Drift(Section):
-    max_distance: Share = Field(0.25, description="How far a feature's distribution may move.")
+    max_distance: Share = Field(0.35, description="How far a feature's distribution may move.")
     max_unseen: Share = Field(0.05, description="The share of values in new categories.")
     max_missing_rise: Share = Field(0.1, description="The rise in the share of missing values.")
     max_row_fall: Share = Field(0.5, description="The fall in the number of rows.")

@@ -21,6 +21,7 @@ class Histogram(NamedTuple):
     title: str
     paths: list[str]
     ticks: list[str]
+    has_tick_a_bar: bool
     peak: str
     is_estimate: bool
 
@@ -72,8 +73,10 @@ def histogram(title: str, splits: Sequence[Tally]) -> Histogram:
     paths = [bars(own / peak, place, len(splits)) for place, own in enumerate(shares)]
     middle = (low + high) // 2 if is_whole else (low + high) / 2
     ticks = ["≤ " * (low > least) + number(low), "≥ " * (high < most) + number(high)]
-    ticks[1:1] = [number(middle)] * (bins > 8 or (bins > 1 and bins % 2 == 1))
-    return Histogram(title, paths, ticks, percent(peak), is_estimate(splits))
+    has_tick_a_bar = is_whole and 1 < bins <= 12 and len("".join(ticks)) <= 6
+    between = range(int(low) + 1, int(high)) if has_tick_a_bar else [middle] * (bins > 2)
+    ticks[1:1] = map(number, between)
+    return Histogram(title, paths, ticks, has_tick_a_bar, percent(peak), is_estimate(splits))
 
 
 def bars(heights: np.ndarray, place: int, splits: int) -> str:

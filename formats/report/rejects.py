@@ -10,8 +10,9 @@ from recordmill.schemas.ledger import Reject
 
 MOST_READ = 100_000
 MOST_CAUSES, MOST_SAMPLES, MOST_CHARACTERS = 50, 3, 300
-# A quoted value, or a number that is not part of a word such as int64.
-PARTICULARS = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w-])-?\d(?:[\d,.]*\d)?(?:e[-+]?\d+)?')
+# A quoted value, or a number that is not part of a word such as int64; then a list of those.
+VALUE = r'"(?:[^"\\]|\\.)*"|(?<![\w-])-?\d(?:[\d,.]*\d)?(?:e[-+]?\d+)?'
+PARTICULARS = re.compile(rf"(?:{VALUE})(?:, (?:{VALUE}|\.\.\.))*")
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from recordmill.formats.report.charts import lines, word_of
 
 THUMBNAIL = 192
-MOST_VALUES, MOST_WORDS, MOST_CHARACTERS = 12, 60, 160
+MOST_VALUES, MOST_WORDS, MOST_CHARACTERS = 16, 60, 160
 IMAGE_STARTS = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"BM", b"RIFF")
 IMAGE_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 MOST_PIXELS = 50_000_000

@@ -125,3 +125,14 @@ def test_halves_of_the_taxi_file_pass_and_inflated_fares_fail(shared_data, tmp_p
     with pytest.raises(DataError) as refused:
         convert_rows("inflated", rows, 100, baseline=str(tmp_path / "first"))
     assert re.findall(r'feature "(\w+)"', str(refused.value)) == ["fare"]
+
+
+def test_token_ids_keep_their_meaning(tmp_path):
+    features = {"words": {"type": "int64", "tokenize": {"min_count": 2}}}
+    source = write_csv(tmp_path / "1.csv", {"words": ["a a b", "a b c"]})
+    recordmill.convert(source, output=tmp_path / "1", features=features)
+    source = write_csv(tmp_path / "2.csv", {"words": ["b b b", "a b d"]})
+    dataset = recordmill.convert(source, output=tmp_path / "2", baseline=str(tmp_path / "1"))
+    assert dataset.to_arrow()["words"].to_pylist() == [[1, 1, 1], [0, 1, 2]]
+    assert (tmp_path / "2" / "vocab.txt").read_text() == "a\nb\n<unk>\n<eos>\n"
+    assert recordmill.infer(spec=tmp_path / "2" / "spec.yaml").features["words"].tokenize

@@ -1,5 +1,8 @@
+from itertools import permutations
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pytest
 
 from recordmill.formats.statistics.drift import compare
@@ -42,11 +45,23 @@ def test_ordinary_days_pass(rows):
         assert faults(day(number, rows), day(number + 1, rows * 3 // 4)) == []
 
 
+def test_any_day_of_the_week_may_follow_any_other_in_the_taxi_file(shared_data):
+    trips = pyarrow.csv.read_csv(shared_data / "csv" / "taxi.csv")
+    weekdays = trips["trip_start_day"].to_numpy()
+    columns = {name: trips[name].combine_chunks() for name in trips.column_names}
+    days = [
+        table_of({name: column.filter(weekdays == day) for name, column in columns.items()})
+        for day in range(1, 8)
+    ]
+    changes = compare(parse_spec({}), dict(enumerate(permutations(days, 2)))).changes
+    assert changes and not [str(change) for change in changes if change.is_past_limit]
+
+
 def test_distance_is_that_of_kolmogorov_and_smirnov():
     (change,) = compared({"x": np.arange(1000.0)}, {"x": np.arange(400.0, 1400)}).changes
     assert change.figure == pytest.approx(0.4, abs=0.011)
     assert str(change) == (
-        'feature "x": mean 899.5 against 499.5, a distance of 0.4, above drift.max_distance (0.25)'
+        'feature "x": mean 899.5 against 499.5, a distance of 0.4, above drift.max_distance (0.35)'
     )
 
 
