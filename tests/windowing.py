@@ -4,7 +4,7 @@ from collections import Counter
 
 
 def naive_windows(name, points, options, cutoffs=(), step=1):
-    """`points` are (time, value or None) in order. Return ({split: records}, counts, used times)."""
+    """`points` are (time, value or None) in order. Return records by split, counts, used times."""
     history, horizon = options["history"], options.get("horizon", 0)
     length, marker = history + horizon, options.get("missing")
     starts, since_gap = [], 0

@@ -86,10 +86,13 @@ class Cutter:
         self.notices = rounding_notices("history", history, windows.history_type)
         self.notices += rounding_notices("target", target, windows.target.type)
         # Each rule is a count's name, the missing points before each point, and a part of a window.
-        rules = [("dropped_missing_target", target, windows.history, self.length)]
+        self.rules: list[tuple[str, np.ndarray, int, int]] = []
+        if target:
+            gaps = self.gaps_before(target)
+            self.rules.append(("dropped_missing_target", gaps, windows.history, self.length))
         if windows.drop_missing == "any":
-            rules.append(("dropped_missing_history", history, 0, windows.history))
-        self.rules = [(name, self.gaps_before(of), *part) for name, of, *part in rules if of]
+            gaps = self.gaps_before(history)
+            self.rules.append(("dropped_missing_history", gaps, 0, windows.history))
 
     def gaps_before(self, columns: Sequence[pa.Array]) -> np.ndarray:
         is_gap = np.any([is_missing(column, self.windows) for column in columns], axis=0)

@@ -22,8 +22,8 @@ from recordmill.schemas.source_options import SourceOptions
 
 SAMPLE_LINES = 40
 # Every unit works the layout out again, so only the start of each line is looked at.
-SAMPLE_CHARACTERS = 2000
-ID_LABELS = {"", "id", "name", "series"}
+SAMPLE_CHARACTERS, SAMPLE_CELLS = 2000, 100
+ID_LABELS = {"id", "name", "series"}
 ANY_WIDTH = (1, 2**31, 2**31)
 
 
@@ -75,10 +75,13 @@ def commonest_delimiter(lines: Sequence[str]) -> str:
 
 
 def filled_points(row: Row, first_point: int) -> list[str]:
-    return [cell for cell in row.cells[first_point:] if cell.strip().lower() not in NOT_A_VALUE]
+    cells = row.cells[first_point : first_point + SAMPLE_CELLS]
+    return [cell for cell in cells if cell.strip().lower() not in NOT_A_VALUE]
 
 
-def is_words(row: Row, first_point: int) -> bool:
+def is_labels(row: Row, first_point: int) -> bool:
+    if row.cells[0].strip().casefold() in ID_LABELS:
+        return True
     cells = filled_points(row, first_point)
     return 2 * sum(map(is_number, cells)) < len(cells)
 
@@ -87,18 +90,20 @@ def title_rows(rows: Sequence[Row], first_point: int) -> int:
     """A row of a cell or two is a title only above a header; else it may be the header itself."""
     for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
         cells = filled_points(row, first_point)
-        is_note = row.cells[0].startswith("#") or not any(map(is_number, cells))
-        if len(cells) > 1 and not row.cells[0].startswith("#") or not is_note:
-            return index if is_words(row, first_point) else 0
+        is_note = row.cells[0].startswith("#") or (
+            len(cells) < 2 and not any(map(is_number, cells))
+        )
+        if not is_note:
+            return index if is_labels(row, first_point) else 0
     return 0
 
 
 def is_header(rows: Sequence[Row], first_point: int, path: str) -> bool:
     first, cells = rows[0], filled_points(rows[0], first_point)
     ids_are_numbers = len(rows) > 1 and all(is_number(row.cells[0]) for row in rows[1:])
-    if is_words(first, first_point) or (ids_are_numbers and not is_number(first.cells[0])):
+    if is_labels(first, first_point) or (ids_are_numbers and not is_number(first.cells[0])):
         return True
-    if first.cells[0].strip().casefold() in ID_LABELS or not "".join(first.cells[1:]).strip():
+    if not first.cells[0].strip() or not "".join(first.cells[1:]).strip():
         return True
     # Numbers that only rise may be years, times or positions.
     keys = [(len(cell), cell) for cell in map(str.strip, cells)]

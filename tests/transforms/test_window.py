@@ -3,7 +3,6 @@ import json
 import random
 from collections import Counter
 
-import apache_beam as beam
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -117,24 +116,24 @@ def test_long_windows_equal_those_of_a_naive_loop(convert, write, monkeypatch, s
     assert manifest["windows"] == counts
 
 
-def test_long_bytes_are_the_same_however_the_rows_arrive(convert, write, tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", ["parquet", "jsonl", "csv on a cluster"])
+def test_long_bytes_are_the_same_however_rows_arrive(convert, write, tmp_path, monkeypatch, kind):
     _, rows = random_points(random.Random(1))
     spec = {"windows": LONG, "statistics": False}
     expected = shard_bytes(convert([write(as_csv(rows))], spec, workers=1))
     objects = [dict(zip(["id", "t", "v"], row, strict=True)) for row in reversed(rows)]
-    pq.write_table(pa.Table.from_pylist(objects), tmp_path / "a.parquet", row_group_size=100)
-    lines = write("\n".join(map(json.dumps, objects)), "a.jsonl")
+    if kind == "parquet":
+        path = tmp_path / "a.parquet"
+        pq.write_table(pa.Table.from_pylist(objects), path, row_group_size=100)
+    elif kind == "jsonl":
+        path = write("\n".join(map(json.dumps, objects)), "a.jsonl")
+    else:
+        path = write(as_csv(reversed(rows)), "a.csv")
+        # There, the runner's own GroupByKey carries the rows.
+        plain = window.Window
+        monkeypatch.setattr(window, "Window", lambda spec, where, _: plain(spec, where, False))
     monkeypatch.setattr(regroup, "GROUP_BYTES", 10_000)
-    for path in (tmp_path / "a.parquet", lines):
-        assert shard_bytes(convert([path], spec, unit_bytes=3000, workers=3)) == expected
-
-    # As on a cluster, where the runner's own GroupByKey carries the rows.
-    def as_on_a_cluster(self, spec, workspace, is_local):
-        beam.PTransform.__init__(self)
-        self.spec, self.workspace, self.is_local = spec, workspace, False
-
-    monkeypatch.setattr(window.Window, "__init__", as_on_a_cluster)
-    assert shard_bytes(convert([lines], spec, unit_bytes=3000)) == expected
+    assert shard_bytes(convert([path], spec, unit_bytes=3000, workers=3)) == expected
 
 
 def test_repeated_times_and_bad_points_are_rejects_with_their_place(convert, write, monkeypatch):

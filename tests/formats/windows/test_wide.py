@@ -54,6 +54,7 @@ def batches_of(path, spec, unit_bytes=1 << 20, batch_bytes=16 << 20):
         "sep=;\nid;t1;t2\na;1;2.5;;4\nb;5;6\n",
         "id,2024-01-01,2024-01-02\na,1,2.5,,4\nb,5,6\n",
         ",0,1,2,3\na,1,2.5,,4\nb,5,6\n",
+        "Roads\nid,1,2,1,2\na,1,2.5,,4\nb,5,6\n",
         "a,1,2.5,,4\nb,5,6\n",
     ],
 )
