@@ -24,7 +24,7 @@ from recordmill.transforms.remote_stores import STORES, UPLOAD_CHUNK, Store, buc
 
 FIRST_READ = 64 << 10
 LARGEST_READ_AHEAD = 16 << 20
-PARALLEL_REQUESTS = 10  # what both clients keep connections for
+PARALLEL_REQUESTS = 32
 WILDCARD = re.compile(r"[*?[]")
 CONNECTING = threading.Lock()
 

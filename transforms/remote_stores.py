@@ -5,6 +5,7 @@ not used: they commit half a file when a write fails, cannot write an empty one 
 to delete as a glob, and make a new client for every call.
 """
 
+import logging
 import os
 from collections.abc import Iterator
 from typing import IO, Protocol
@@ -14,6 +15,9 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOpt
 from recordmill.formats.storage import FileInfo
 
 UPLOAD_CHUNK = 16 << 20
+
+# Both clients keep ten idle connections, and warn of each further one that they close.
+logging.getLogger("urllib3.connectionpool").addFilter(lambda r: "pool is full" not in str(r.msg))
 
 
 class Store(Protocol):

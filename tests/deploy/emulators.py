@@ -45,6 +45,7 @@ class CloudStorageBucket(Bucket):
             if handlers.get("GET") is server.objects.ls:
                 handlers["GET"] = self.list_page
         self.server.start()
+        self.server._api._httpd.socket.listen(128)  # its backlog of 5 drops parallel requests
 
     @staticmethod
     def list_page(request, response, storage):

@@ -38,13 +38,14 @@ def stop(process):
     process.wait()
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, cwd="/", **options):
     """Run a command to its end. Returns what it printed, on both streams."""
     process = psutil.Popen(
         list(map(str, command)),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
+        cwd=cwd,
         **options,
     )
     try:
@@ -57,4 +58,4 @@ def run(*command, status=0, **options):
 
 def installed(*arguments, status=0):
     """Run the command line from the wheel that `make worker-environment` installed."""
-    return run(WORKER / "recordmill", *arguments, status=status, cwd="/")
+    return run(WORKER / "recordmill", *arguments, status=status)

@@ -1,0 +1,129 @@
+"""Conversions on a real Flink cluster, held to the same conversions run locally."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.deploy.flink_cluster import FlinkCluster
+from tests.deploy.processes import WORKER, installed, run, wait_for
+from tests.deploy.tables import SPEC, write_tables
+from tests.oracle import manifest_of, rejects_of, shard_bytes
+
+pytestmark = pytest.mark.external
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, production_kernels):
+    with FlinkCluster(tmp_path_factory.mktemp("flink")) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def flags(cluster):
+    """With one job server for all jobs, which saves starting one for each."""
+    return [*cluster.flags, f"--job_endpoint={cluster.start_job_server()}"]
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory, production_kernels):
+    """The arguments of a job of several units, and the dataset that it gives locally."""
+    folder = tmp_path_factory.mktemp("large")
+    (folder / "spec.yaml").write_text(SPEC)
+    # A column that the spec ignores makes each file a unit of its own, at little cost.
+    arguments = ["convert", write_tables(folder / "in", 6, 20_000, bad_rows=1, padding=450)]
+    arguments += [f"--spec={folder}/spec.yaml", "--max-rejects=6", "--num-shards=3", "--shuffle"]
+    arguments += ["--splits=train=0.8,valid=0.2"]
+    installed(*arguments, f"--output={folder}/local")
+    assert (manifest_of(folder / "local")["rows_used"], len(rejects_of(folder / "local"))) == (
+        120_000,
+        6,
+    )
+    return arguments, folder / "local"
+
+
+def assert_same(output, expected):
+    # Compared by name, since pytest would take minutes to show the difference of two shards.
+    ours, theirs = shard_bytes(output), shard_bytes(expected)
+    assert [name for name in ours | theirs if ours.get(name) != theirs.get(name)] == []
+    assert rejects_of(output) == rejects_of(expected)
+    for count in ("rows_read", "rows_used", "rejected", "dropped"):
+        assert manifest_of(output)[count] == manifest_of(expected)[count]
+    assert not (output / ".staging").exists()
+
+
+def test_both_task_managers_convert_with_splits_shuffle_and_rejects(cluster, large, tmp_path):
+    arguments, expected = large
+    printed = installed(*arguments, f"--output={tmp_path}", *cluster.flags)
+    assert_same(tmp_path, expected)
+    assert f"to http://{cluster.address}" in printed
+    assert "WARNING" not in printed
+    tasks = cluster.tasks(cluster.last_job())
+    # The fused step that reads, validates and stages. What it writes are the pieces' receipts.
+    staging = [task for task in tasks if "{Rows, Finish}" in task["name"]]
+    busy = {task["taskmanager-id"] for task in staging if task["metrics"]["write-records"]}
+    assert busy == {"first", "second"}
+
+
+def test_workers_import_the_wheel_and_not_the_checkout(cluster):
+    script = "import recordmill.pipelines as module; print(module.__file__)"
+    assert run(WORKER / "python3", "-c", script, cwd=cluster.folder).startswith(str(WORKER.parent))
+
+
+@pytest.mark.parametrize("name", ["ctr", "deepfm", "faces", "reviews", "traffic", "sensors"])
+def test_example(name, flags, examples, tmp_path):
+    arguments = ["convert", f"--spec={examples}/{name}/spec.yaml"]
+    installed(*arguments, f"--output={tmp_path}/local")
+    installed(*arguments, f"--output={tmp_path}/flink", *flags)
+    assert_same(tmp_path / "flink", tmp_path / "local")
+
+
+def test_types_are_inferred_on_the_cluster(flags, tmp_path):
+    arguments = ["convert", write_tables(tmp_path / "in", 2, 100)]
+    installed(*arguments, f"--output={tmp_path}/local")
+    assert installed(*arguments, f"--output={tmp_path}/flink", *flags).count("Submitted job") == 2
+    assert_same(tmp_path / "flink", tmp_path / "local")
+
+
+def test_a_bad_row_is_told_without_a_stack_trace(flags, tmp_path):
+    (tmp_path / "spec.yaml").write_text(SPEC)
+    arguments = [write_tables(tmp_path / "in", 1, 100, bad_rows=1), f"--spec={tmp_path}/spec.yaml"]
+    printed = installed("convert", *arguments, f"--output={tmp_path}/out", *flags, status=1)
+    assert "part-00.csv, line 102" in printed
+    assert "Traceback" not in printed and "java" not in printed
+    assert not (tmp_path / "out" / "manifest.json").exists()
+
+
+def test_an_option_that_the_job_server_does_not_know_is_refused(flags, large, tmp_path):
+    printed = installed(*large[0], f"--output={tmp_path}", *flags, "--max_bundel_size=9", status=2)
+    assert "--max_bundle_size" in printed
+
+
+def test_a_job_left_to_itself_publishes(cluster, flags, large, tmp_path):
+    arguments, expected = large
+    installed(*arguments, f"--output={tmp_path}", "--no-wait", *flags)
+    assert not (tmp_path / "manifest.json").exists()
+    wait_for((tmp_path / "manifest.json").exists, "the manifest")
+    wait_for(lambda: cluster.last_job()["state"] == "FINISHED", "the end of the job")
+    assert_same(tmp_path, expected)
+
+
+@pytest.mark.parametrize("victim", ["python worker", "task manager"])
+def test_the_job_recovers_from_a_killed(victim, cluster, flags, large, tmp_path):
+    arguments, expected = large
+
+    def staged():
+        return any(tmp_path.glob(".staging/*/pieces/*.piece"))
+
+    with ThreadPoolExecutor() as pool:
+        job = pool.submit(installed, *arguments, f"--output={tmp_path}", *flags)
+        wait_for(lambda: job.done() or staged(), "the first pieces")
+        workers = cluster.python_workers("first")
+        assert workers and not (tmp_path / "manifest.json").exists()
+        if victim == "task manager":
+            cluster.processes["first"].kill()
+            cluster.processes["first"].wait()
+        for worker in workers:
+            worker.kill()
+        job.result()
+    assert max(task["attempt"] for task in cluster.tasks(cluster.last_job())) > 0
+    assert_same(tmp_path, expected)
