@@ -1,0 +1,5 @@
+"""Parquet files, read by row group."""
+
+from recordmill.formats.parquet.source import ParquetSource
+
+__all__ = ["ParquetSource"]
