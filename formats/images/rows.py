@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, Passage
-from recordmill.formats.cells import Cells
+from recordmill.formats.cells import Cells, padded
 from recordmill.formats.csv.source import column_index
 from recordmill.formats.images.catalog import Entry
 from recordmill.formats.images.picture import BadImage, Picture
@@ -57,8 +57,8 @@ class RawImage(NamedTuple):
         return self.shown
 
     def hashes(self, seed: int) -> np.ndarray:
-        data = np.frombuffer(self.digest + bytes(64), np.uint8)
-        return Cells(data, *np.array([[0], [len(self.digest)]], np.int32)).hashes(seed)
+        bounds = np.array([[0], [len(self.digest)]], np.int32)
+        return Cells(padded(self.digest), bounds[0], bounds[1]).hashes(seed)
 
 
 class Loaded(NamedTuple):
