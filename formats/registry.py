@@ -16,7 +16,7 @@ SOURCES = {
     "libsvm": "libsvm.source:LibsvmSource",
     "images": "images.source:ImageSource",
     "tfrecord": "tfrecord.source:TfRecordSource",
-    "parquet": "parquet:ParquetSource",
+    "parquet": "parquet.source:ParquetSource",
     "jsonl": "jsonl.source:JsonlSource",
 }
 WIDE_SERIES = "windows.wide:WideSeriesSource"

@@ -1,9 +1,14 @@
 """Turn raw training data into validated, sharded TFRecord datasets."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+# In a checkout, which shadows an installed copy, the lower layers stand beside this folder.
+if not os.path.isdir(os.path.join(__path__[0], "pipelines")):
+    __path__.append(os.path.dirname(__path__[0]))
 
 # Names load on first use: Beam takes seconds to import, and reading a dataset does not need it.
 _HOMES = {

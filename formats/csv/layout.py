@@ -86,14 +86,16 @@ def size_of(lines: Sequence[str]) -> int:
 
 def rows_of(lines: Sequence[str], top: int, delimiter: str, skip_spaces: bool) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    # A line end of the other kind is part of a cell, which the csv module would refuse.
+    lines = [line.rstrip("\r\n").replace("\r", " ").replace("\n", " ") for line in lines]
     rows, first = [], top
     while first < len(lines):
-        rest = (lines[n].rstrip("\r\n").replace("\r", " ") + "\n" for n in range(first, len(lines)))
+        rest = (lines[number] + "\n" for number in range(first, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=skip_spaces, strict=True)
         try:
             cells, after = next(reader), first + reader.line_num
         except csv.Error:
-            line = [lines[first].replace("\r", " ").rstrip()]
+            line = [lines[first]]
             cells = next(csv.reader(line, delimiter=delimiter, skipinitialspace=skip_spaces), [])
             after = first + 1
         if "".join(cells).strip():

@@ -5,9 +5,10 @@ import numpy as np
 from recordmill.formats.batch import Passage
 from recordmill.formats.cells import Cells
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import Bytes, find_either
+from recordmill.formats.kernels.machine import Bytes, byte_at, cell_at, find_either
 from recordmill.formats.kernels.numbers import (
     INVALID,
+    MINUS,
     NO_MARK,
     OK,
     TOO_LARGE,
@@ -23,7 +24,7 @@ from recordmill.formats.kernels.numbers import (
 from recordmill.formats.kernels.utf8 import is_ascii, is_utf8
 from recordmill.schemas.inference import ColumnProfile, Example, Kind
 
-COMMA, POINT, OPEN, CLOSE, LETTER_A, LETTER_E = b",.[]Ae"
+COMMA, POINT, OPEN, CLOSE, LETTER_A, LETTER_E, LETTER_I, LETTER_N = b",.[]aein"
 # As plain integers, which numba takes for constants.
 EMPTY, NO_VALUE, INT, WHOLE, DECIMAL, ZERO_LED, HUGE, TEXT = map(int, list(Kind)[:8])
 INT_LIST, FLOAT_LIST, EITHER_MARK, OTHER_POINT, GROUPED = map(int, list(Kind)[8:13])
@@ -89,6 +90,13 @@ def is_hex(data: Bytes, at: int, stop: int) -> bool:
     return at == stop
 
 
+@inline
+def is_plainly_text(data: Bytes, at: int) -> bool:
+    """It starts with a letter, and not that of `inf`, `NA` or `null`."""
+    letter = byte_at(data, at) | 32
+    return letter >= LETTER_A and letter != OPEN | 32 and letter != LETTER_I and letter != LETTER_N
+
+
 @kernel
 def count_kinds(
     data: Bytes,
@@ -101,21 +109,21 @@ def count_kinds(
     """Count cells by kind and note the first row of each. Return the range of their lengths."""
     _, point, group = marks
     shortest, longest = 1 << 40, 0
-    for row in range(len(starts) - 1, -1, -1):
-        at, stop = np.int64(starts[row]), np.int64(stops[row])
+    for row in range(len(starts)):
+        at, stop = cell_at(data, starts, stops, row)
         if at == stop:
             counts[EMPTY] += 1
             continue
-        first, _ = after_sign(data, at, stop)
+        first = at + (byte_at(data, at) == MINUS)
         whole, digits = read_digits(data, first, stop)
         end, kind = first + digits, INT
-        if end < stop and data[end] == point:
+        if end < stop and byte_at(data, end) == point:
             fraction, places = read_digits(data, end + 1, stop)
             end += 1 + places if places < 20 else 0
             kind = DECIMAL if fraction else WHOLE
         is_big = whole > np.uint64(2**24) and kind != DECIMAL
-        if end != stop or not 0 < digits < 19 or (digits > 1 and data[first] == ZERO):
-            if stop - at > 8 and data[at] >= LETTER_A and data[at] != OPEN:
+        if end != stop or not 0 < digits < 19 or (byte_at(data, first) == ZERO and digits > 1):
+            if is_plainly_text(data, at):
                 kind, is_big = TEXT, False
             else:
                 kind, is_big = kind_of_odd_cell(data, at, stop, point, group)
@@ -124,7 +132,8 @@ def count_kinds(
                 counts[UTF8 if is_utf8(data, at, stop) else NOT_UTF8] += 1
         counts[kind] += 1
         counts[BIG] += is_big
-        examples[kind] = row
+        if examples[kind] < 0:
+            examples[kind] = row
         if kind != NO_VALUE:
             shortest, longest = min(shortest, stop - at), max(longest, stop - at)
     return shortest, longest

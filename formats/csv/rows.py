@@ -10,7 +10,14 @@ from recordmill.formats.batch import Origin, Passage
 from recordmill.formats.cells import Cells, padded
 from recordmill.formats.csv.layout import CsvLayout
 from recordmill.formats.kernels.jit import inline, kernel
-from recordmill.formats.kernels.machine import Bytes, count_byte, find_either
+from recordmill.formats.kernels.machine import (
+    Bytes,
+    byte_at,
+    count_byte,
+    find_either,
+    matches,
+    trailing_zeros,
+)
 from recordmill.formats.kernels.quoting import QUOTE, RETURN, SPACE, close_quote
 from recordmill.formats.text.blocks import LINE, START, STOP, Block, passage_of, table
 from recordmill.schemas.errors import counted
@@ -20,6 +27,8 @@ Array = np.ndarray
 # The table of bad rows has these besides START, STOP and LINE.
 CELLS, LINES = 3, 4
 BROKEN_QUOTE = -1
+NO_BASE = -64
+U64 = np.uint64
 
 
 @inline
@@ -41,6 +50,22 @@ def is_header(data: Bytes, at: int, stop: int, header: Bytes, size: int) -> bool
     while same < size and data[at + same] == header[same]:
         same += 1
     return same == size
+
+
+@inline
+def cell_end(
+    data: Bytes, at: int, stop: int, base: int, marks: np.uint64, syntax: tuple[int, int, int]
+) -> tuple[int, int, np.uint64]:
+    """The next delimiter or line end. `marks` has a bit for each among 64 bytes from `base`."""
+    while True:
+        if at < base + 64 and marks >> U64(at - base):
+            return min(at + trailing_zeros(marks >> U64(at - base)), stop), base, marks
+        at = max(at, base + 64)
+        if at >= stop:
+            return stop, NO_BASE, marks
+        low = matches(data, at, syntax[0]) | matches(data, at, syntax[1])
+        high = matches(data, at + 32, syntax[0]) | matches(data, at + 32, syntax[1])
+        base, marks = at, U64(low | high << 32)
 
 
 @kernel
@@ -65,29 +90,31 @@ def split_rows(
     at = line = goods = bads = blanks = headers = 0
     while at < stop:
         row, cells, has_surplus = at, 0, False
+        base, marks = NO_BASE, U64(0)
         line_end = find_either(data, at, stop, newline, newline)
         while True:
             while skip_spaces and at < stop and data[at] == SPACE and delimiter != SPACE:
                 at += 1
             start = at
-            if at < stop and data[at] == QUOTE:
+            if at < stop and byte_at(data, at) == QUOTE:
                 start += 1
                 end, at = close_quote(data, start, stop, delimiter, newline)
                 if at < 0:
                     at, cells = line_end, BROKEN_QUOTE
                     break
             else:
-                end = at = find_either(data, at, stop, delimiter, newline)
+                at, base, marks = cell_end(data, at, stop, base, marks, syntax)
+                end = at
                 while at >= line_end and end > start and data[end - 1] == RETURN:
                     if at < stop and data[at] == delimiter:
                         break
                     end -= 1
-            if cells < len(slots) and slots[cells] >= 0:
-                starts[slots[cells], goods] = start
-                stops[slots[cells], goods] = end
+            if cells < len(slots) and slots[U64(cells)] >= 0:
+                place = U64(slots[U64(cells)]), U64(goods)
+                starts[place], stops[place] = start, end
             has_surplus |= cells >= widths[1] and end > start
             cells += 1
-            if at == stop or data[at] == newline:
+            if at == stop or byte_at(data, at) == newline:
                 break
             at += 1
         lines = 1 if at == line_end else 1 + count_byte(data, line_end, at, newline)

@@ -68,6 +68,19 @@ def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, data: Any, at: Any) -> Any:
+    """Start to load a byte's cache line. Any position is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = address_of(context, builder, signature, args, I8)
+        shape = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [pointer, I32(0), I32(3), I32(1)])
+
+    return types.void(data, types.int64), emit
+
+
+@intrinsic
 def trailing_zeros(typing: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.false_bit)
@@ -114,6 +127,19 @@ def stack_kilobyte(typing: Any) -> Any:
         return builder.ptrtoint(cgutils.alloca_once(builder, I8, size=1024), I64)
 
     return types.int64(), emit
+
+
+@inline
+def byte_at(data: Bytes, at: int) -> int:
+    """`data[at]`, without the steps that let an index count from the end."""
+    return data[np.uint64(at)]
+
+
+@inline
+def cell_at(data: Bytes, starts: np.ndarray, stops: np.ndarray, row: int) -> tuple[int, int]:
+    """A cell's bounds. Those of one column lie far apart, so a later one is fetched meanwhile."""
+    prefetch(data, starts[np.uint64(min(row + 16, len(starts) - 1))])
+    return np.int64(starts[np.uint64(row)]), np.int64(stops[np.uint64(row)])
 
 
 @inline

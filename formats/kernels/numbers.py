@@ -11,6 +11,7 @@ from recordmill.formats.kernels.jit import helper, inline
 from recordmill.formats.kernels.machine import (
     Bytes,
     array_at,
+    byte_at,
     load64,
     stack_kilobyte,
     trailing_zeros,
@@ -95,7 +96,7 @@ def read_digits(data: Bytes, at: int, stop: int) -> tuple[np.uint64, int]:
     count = total
     while count == 8:
         more, count = eight_digits(data, at + total, stop)
-        value = value * POWERS[count] + more
+        value = value * POWERS[U64(count)] + more
         total += count
     return value, total
 
@@ -103,7 +104,11 @@ def read_digits(data: Bytes, at: int, stop: int) -> tuple[np.uint64, int]:
 @inline
 def quick_int(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     """Read `-?digits` from `at`. Return the value and where it ends, or -1 for the end."""
-    negative = data[at] == MINUS and at < stop
+    # Here the end does not wait for the value, so the next number can be started on at once.
+    value, count = eight_digits(data, at, stop)
+    if 0 < count < 8:
+        return np.int64(value), at + count
+    negative = byte_at(data, at) == MINUS and at < stop
     value, count = read_digits(data, at + negative, stop)
     if count == 0 or count > 19 or value > INT64_MAX:
         return 0, -1
@@ -113,17 +118,22 @@ def quick_int(data: Bytes, at: int, stop: int) -> tuple[int, int]:
 @inline
 def quick_float(data: Bytes, at: int, stop: int, point: int) -> tuple[float, int]:
     """Read `-?digits(.digits)?` of at most 15 digits, which one division rounds correctly."""
-    negative = data[at] == MINUS and at < stop
-    value, count = read_digits(data, at + negative, stop)
-    end, places = at + negative + count, 0
-    if end < stop and data[end] == point:
-        fraction, places = read_digits(data, end + 1, stop)
-        value = value * POWERS[min(places, 19)] + fraction
-        end += 1 + places
-    if count == 0 or count + places > 15:
+    value, count = eight_digits(data, at, stop)
+    sign = 1.0
+    if not 0 < count < 8:
+        if byte_at(data, at) == MINUS and at < stop:
+            sign, at = -1.0, at + 1
+        value, count = read_digits(data, at, stop)
+        if not 0 < count <= 15:
+            return 0.0, -1
+    at += count
+    if at == stop or byte_at(data, at) != point:
+        return sign * np.int64(value), at
+    fraction, places = read_digits(data, at + 1, stop)
+    if count + places > 15:
         return 0.0, -1
-    number = np.float64(np.int64(value)) / EXACT_POWERS[places]
-    return -number if negative else number, end
+    value = value * POWERS[U64(places)] + fraction
+    return sign * np.int64(value) / EXACT_POWERS[U64(places)], at + 1 + places
 
 
 @helper

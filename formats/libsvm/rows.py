@@ -3,7 +3,7 @@
 import numpy as np
 
 from recordmill.formats.kernels.jit import inline, kernel
-from recordmill.formats.kernels.machine import Bytes, find_either, load32
+from recordmill.formats.kernels.machine import Bytes, byte_at, find_either, load32
 from recordmill.formats.kernels.numbers import (
     NO_MARK,
     OK,
@@ -28,7 +28,7 @@ def is_space(byte: int) -> bool:
 
 @inline
 def skip_spaces(data: Bytes, at: int, stop: int) -> int:
-    while at < stop and is_space(data[at]):
+    while at < stop and is_space(byte_at(data, at)):
         at += 1
     return at
 
@@ -44,9 +44,9 @@ def token_end(data: Bytes, at: int, stop: int) -> int:
 def read_pair(data: Bytes, at: int, stop: int) -> tuple[int, float, int, bool]:
     """Read the token at `at` as (index, value, its end, whether it is a pair)."""
     index, colon = quick_int(data, at, stop)
-    if 0 <= colon < stop and data[colon] == COLON:
+    if 0 <= colon < stop and byte_at(data, colon) == COLON:
         value, end = quick_float(data, colon + 1, stop, POINT)
-        if end == stop or (end >= 0 and is_space(data[end])):
+        if end == stop or (end >= 0 and is_space(byte_at(data, end))):
             return index, value, end, True
     end = token_end(data, at, stop)
     colon = find_either(data, at, end, COLON, COLON)
@@ -89,7 +89,7 @@ def split_pairs(
                 if not is_pair:
                     rows[BAD, count], rows[BAD_STOP, count] = at, end
                     break
-                ids[pairs], values[pairs] = index, value
+                ids[np.uint64(pairs)], values[np.uint64(pairs)] = index, value
                 pairs += 1
             count += 1
             offsets[count] = pairs

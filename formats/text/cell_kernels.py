@@ -3,7 +3,7 @@
 import numpy as np
 
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import Bytes, copy_bytes, find_either
+from recordmill.formats.kernels.machine import Bytes, byte_at, cell_at, copy_bytes, find_either
 from recordmill.formats.kernels.numbers import (
     MISSING,
     NO_MARK,
@@ -37,10 +37,10 @@ def store_quickly(
 ) -> tuple[int, int]:
     """Store a number in whichever of `ints` and `floats` is not empty. Return (end, status)."""
     if len(ints):
-        ints[index], end = quick_int(data, at, stop)
+        ints[np.uint64(index)], end = quick_int(data, at, stop)
         return end, OK
     number, end = quick_float(data, at, stop, point)
-    floats[index] = number
+    floats[np.uint64(index)] = number
     return end, rounding(number)
 
 
@@ -104,7 +104,10 @@ def parse_numbers(
     separator, point, group = marks
     if separator == NO_MARK:
         for row in range(len(statuses)):
-            at, stop = np.int64(starts[row]), np.int64(stops[row])
+            at, stop = cell_at(data, starts, stops, row)
+            if at == stop:
+                statuses[row] = MISSING
+                continue
             end, status = store_quickly(data, at, stop, point, ints, floats, row)
             if end != stop:
                 at, stop = trimmed(data, at, stop)
@@ -116,12 +119,12 @@ def parse_numbers(
         return
     offsets[0] = count = 0
     for row in range(len(statuses)):
-        at, stop = np.int64(starts[row]), np.int64(stops[row])
+        at, stop = cell_at(data, starts, stops, row)
         worst, end = OK, at
         while end != stop:
             end, status = store_quickly(data, at, stop, point, ints, floats, count)
             count, at, worst = count + 1, end + 1, max(worst, status)
-            if end != stop and (end < 0 or data[end] != separator):
+            if end != stop and (end < 0 or byte_at(data, end) != separator):
                 count, worst = store_list_carefully(
                     data, np.int64(starts[row]), stop, marks, ints, floats, offsets[row]
                 )
@@ -143,7 +146,7 @@ def gather_text(
     """Copy cells end to end into `text`, with doubled quotes made single."""
     offsets[0] = size = 0
     for row in range(len(statuses)):
-        at, stop = np.int64(starts[row]), np.int64(stops[row])
+        at, stop = cell_at(data, starts, stops, row)
         is_text = is_ascii(data, at, stop) or is_utf8(data, at, stop)
         statuses[row] = MISSING if at == stop else OK if is_text else NOT_UTF8
         if quoted and at > 0 and data[at - 1] == QUOTE:

@@ -38,11 +38,20 @@ L = TypeVar("L", bound=Layout)
 class TextSource(Source, Generic[L]):
     """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
 
+    last_layout: tuple[Head, L] | None = None
+
     @abstractmethod
     def layout(self, head: Head) -> L: ...
 
     @abstractmethod
     def parse(self, path: str, layout: L, block: Block) -> Batch: ...
+
+    def layout_again(self, head: Head) -> L:
+        """A worker meets one file in unit after unit, so the last layout is remembered."""
+        last = self.last_layout
+        if last is None or last[0] != head:
+            last = self.last_layout = head, self.layout(head)
+        return last[1]
 
     def head(self, file: BinaryIO, path: str) -> Head:
         options = self.spec.source
@@ -76,7 +85,7 @@ class TextSource(Source, Generic[L]):
             head = self.head(file, span.file.path)
             if not head.is_seekable:
                 return None
-            layout = self.layout(head)
+            layout = self.layout_again(head)
             body = head.mark_bytes + layout.preamble_bytes
             crossings = scan_range(file, span.start, span.stop, body, layout.syntax)
         return body, layout.preamble_lines + 1, crossings
@@ -94,7 +103,7 @@ class TextSource(Source, Generic[L]):
         path = span.file.path
         with self.storage.open(path) as file:
             head = self.head(file, path)
-            layout = self.layout(head)
+            layout = self.layout_again(head)
             if span.detail is not None:
                 block = read_range(file, span.start, span.stop, span.detail, layout.syntax)
                 yield layout, block, block.size

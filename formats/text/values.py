@@ -40,10 +40,12 @@ def single_values(cells: Cells, feature: Feature, options: SourceOptions) -> Val
     if feature.type in ("int64", "float"):
         return numbers(cells, feature.type == "float", marks_of(options))
     as_numbers = numbers(cells, False, marks_of(options))
-    as_texts = texts(cells)
-    words = as_texts.array.view(pa.large_string())
+    takes_numbers = feature.type == "timestamp" and not feature.format
+    if takes_numbers and as_numbers.statuses.max(initial=0) <= MISSING:
+        return as_numbers
+    words = texts(cells).array.view(pa.large_string())
     array = booleans(words) if feature.type == "bool" else timestamps(words, feature.format)
-    if feature.type == "timestamp" and not feature.format:
+    if takes_numbers:
         array = as_numbers.array.fill_null(array)
     is_valid, is_missing = np.asarray(array.is_valid()), as_numbers.statuses == MISSING
     return Values(array, np.where(is_valid, OK, np.where(is_missing, MISSING, INVALID)))

@@ -29,6 +29,7 @@ from recordmill.formats.kernels.machine import (
 Array = np.ndarray
 Leaves = tuple[int, Array, Bytes]
 U64 = np.uint64
+ONE = U64(1)
 FIELD_1, FIELD_2 = 0x0A, 0x12
 BYTES, FLOAT, INT64 = 0x0A, 0x12, 0x1A  # the tags of Feature's three kinds
 HEADER_BYTES, FRAME_BYTES = 12, 16
@@ -79,9 +80,8 @@ def write_varint(out: Bytes, at: int, value: int) -> int:
 
 @inline
 def write_field(out: Bytes, at: int, tag: int, size: int) -> int:
-    out[at] = tag
+    store32(out, at, tag | size << 8)
     if size < 128:
-        out[at + 1] = size
         return at + 2
     return write_varint(out, at + 1, size)
 
@@ -179,7 +179,8 @@ def write_records(
 ) -> None:
     """Write what `measure_records` measured. Feature lists come last among the columns."""
     for first in range(0, len(at), BLOCK_ROWS):
-        block = range(first, min(first + BLOCK_ROWS, len(at)))
+        # Unsigned, so that indexing need not allow for counting from the end.
+        block = range(U64(first), U64(min(first + BLOCK_ROWS, len(at))))
         for row in block:
             at[row] = write_field(out, ends[row] + HEADER_BYTES, FIELD_1, totals[0, row])
         for number in range(len(columns)):
@@ -203,9 +204,9 @@ def write_records(
                     copied += 8
                 to = write_field(out, to + key, FIELD_2, body)
                 if not is_sequence:
-                    at[row] = write_feature(out, to, leaves, offsets[row], offsets[row + 1], size)
+                    at[row] = write_feature(out, to, leaves, offsets[row], offsets[row + ONE], size)
                     continue
-                for step in range(offsets[row], offsets[row + 1]):
+                for step in range(offsets[row], offsets[row + ONE]):
                     if not has_step[step]:
                         to = write_field(out, to, FIELD_1, 0)
                         continue
@@ -214,4 +215,4 @@ def write_records(
                     to = write_feature(out, to, leaves, steps[step], steps[step + 1], size)
                 at[row] = to
         for row in block:
-            frame_record(out, ends[row], ends[row + 1])
+            frame_record(out, ends[row], ends[row + ONE])

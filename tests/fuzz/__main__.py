@@ -1,7 +1,6 @@
 """Fuzz each parser with bounds checks on: python -m tests.fuzz [--minutes M] [TARGET...]"""
 
 import argparse
-import itertools
 import sys
 import tempfile
 import time
@@ -15,20 +14,17 @@ from tests.fuzz.targets import TARGETS, check
 
 
 def fuzz(name, minutes, first_seed):
-    end, failures, parsed = time.process_time() + 60 * minutes, 0, 0
+    end, count, parsed, failures = time.process_time() + 60 * minutes, 0, 0, 0
     with tempfile.TemporaryDirectory() as folder:
-        for count, seed in enumerate(itertools.count(first_seed)):
-            if time.process_time() > end or failures == 5:
-                print(
-                    f"{name}: {count:,} files, {parsed:,} not refused, {failures} failed",
-                    flush=True,
-                )
-                return failures
+        while time.process_time() < end and failures < 5:
             try:
-                parsed += check(name, seed, Path(folder) / "input")
+                parsed += check(name, first_seed + count, Path(folder) / "input")
             except Exception:
                 failures += 1
-                print(f"{name}, seed {seed}:\n{traceback.format_exc(-4)}", flush=True)
+                print(f"{name}, seed {first_seed + count}:\n{traceback.format_exc(-4)}", flush=True)
+            count += 1
+    print(f"{name}: {count:,} files, {parsed:,} not refused, {failures} failed", flush=True)
+    return failures
 
 
 if __name__ == "__main__":

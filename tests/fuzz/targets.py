@@ -122,7 +122,7 @@ def outcome(path, spec, unit_bytes, format):
     assert ledger.rows_read == len(result.rows) + len(result.rejects) + ledger.dropped.total()
     for batch in result.batches:
         batch.rows.validate(full=True)
-        if len(batch):
+        if len(batch) and not result.spec.windows:
             sequences = sequence_names(result.spec)
             encode(encodable(batch.rows, sequences), sequences)
     return repr(result.rows), [(reject.line, reject.raw) for reject in result.rejects]

@@ -166,3 +166,8 @@ def test_a_truncated_stream_is_an_error(compress, rows, write):
     content = compress((HEADER + LINES[0] * rows).encode())
     with pytest.raises(DataError, match="data.csv: the .* data is cut short"):
         read_all(write(content[:-5]), SPEC)
+
+
+def test_a_line_end_of_the_other_kind_is_part_of_its_cell(write):
+    assert read_all(write("n,text\r1,a\nb\r")).column("text") == [b"a\nb"]
+    assert read_all(write("n,text\n1,a\rb\n")).column("text") == [b"a\rb"]
