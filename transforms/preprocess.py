@@ -29,7 +29,7 @@ def preprocessed(
     to_analyze: beam.PCollection | None,
     spec: Spec,
     workspace: Workspace,
-    watch: Watch | None = None,
+    watch: Watch,
 ) -> tuple[beam.PCollection, beam.PCollection]:
     """The transformed batches, and a collection that is complete once the graph is staged."""
     if sequences := sequence_names(spec):
@@ -42,7 +42,7 @@ def preprocessed(
         saved = batches.pipeline | steps.ReuseTransform(spec, workspace)
     else:
         saved = to_analyze | steps.AnalyzeTransform(spec, workspace)
-    return batches | steps.ApplyTransform(spec, saved, watch or Watch()), saved
+    return batches | steps.ApplyTransform(spec, saved, watch), saved
 
 
 def imported_steps() -> ModuleType:
@@ -83,9 +83,15 @@ def without_stderr() -> Iterator[None]:
 @contextmanager
 def explained_failures() -> Iterator[None]:
     """Around a job with a transform, whose analysis runs in steps that are not recordmill's."""
-    loggers = {logger: logger.level for logger in map(logging.getLogger, ("tensorflow", "absl"))}
+    from absl.logging import get_absl_logger
+
+    def is_error(record: logging.LogRecord) -> bool:
+        return record.levelno >= logging.ERROR
+
+    # A level would not do, since these libraries set their own.
+    loggers = [get_absl_logger(), logging.getLogger("tensorflow")]
     for logger in loggers:
-        logger.setLevel(logging.ERROR)
+        logger.addFilter(is_error)
     try:
         yield
     except (ValueError, RuntimeError) as error:
@@ -96,8 +102,8 @@ def explained_failures() -> Iterator[None]:
             "Nothing was written. Make the function take such values, or reject them in features."
         ) from None
     finally:
-        for logger, level in loggers.items():
-            logger.setLevel(level)
+        for logger in loggers:
+            logger.removeFilter(is_error)
 
 
 def cause_in(message: str) -> str:

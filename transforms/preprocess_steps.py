@@ -41,12 +41,7 @@ class AnalyzeTransform(beam.PTransform):
             path, self.spec.transform.function, read_side_file(path, "transform")
         )
         inputs, scratch = layouts_of(schema), self.workspace.path("analysis")
-        scheme, is_remote, _ = scratch.partition("://")
-        if is_remote and scheme not in tf.io.gfile.get_registered_schemes():
-            raise UsageError(
-                f"tf.Transform keeps its analysis beside the output, and TensorFlow cannot open "
-                f"{scheme}://. Write to a folder or gs://, or name a saved transform with reuse."
-            )
+        refuse_unreadable(self.workspace.output or self.workspace.folder)
         rows = batches | "TrainingRows" >> each(training_rows, inputs, output=pa.RecordBatch)
         # With deep copies, an analysis that needs another's result reads the input once more.
         context = tft_beam.Context(f"{scratch}/temp", use_deep_copy_optimization=True)
@@ -62,6 +57,21 @@ class AnalyzeTransform(beam.PTransform):
             beam.pvalue.AsIter(sizes),
             output=str,
         )
+
+
+def refuse_unreadable(folder: str) -> None:
+    """tf.Transform keeps its analysis there, and reads it back through TensorFlow."""
+    scheme, is_remote, _ = folder.partition("://")
+    if is_remote and scheme not in tf.io.gfile.get_registered_schemes():
+        cause = f"cannot open {scheme}://. Write to a folder or to gs://"
+    elif "[" in folder:
+        cause = "reads [ in a path as a pattern. Write to a folder without one"
+    else:
+        return
+    raise UsageError(
+        f"{folder}: a transform cannot be analyzed here, since TensorFlow {cause}, "
+        "or name a saved transform with reuse."
+    )
 
 
 def training_rows(batch: Batch, inputs: list[Layout]) -> Iterator[pa.RecordBatch]:

@@ -66,22 +66,14 @@ def adapter_config(schema: schema_pb2.Schema, inputs: Sequence[Layout]) -> Tenso
 
 
 def as_lists(rows: pa.RecordBatch, inputs: Sequence[Layout]) -> pa.RecordBatch:
-    """tf.Transform wants every column as lists, in which a missing value is a null list."""
-    columns = {}
-    for name in (each.name for each in inputs):
-        column = rows[name]
-        if not pa.types.is_large_list(column.type):
-            present = np.asarray(column.is_valid())
-            column = list_array(column.drop_null(), offsets_from(present), present)
-        elif column.null_count or column.offset:
-            # The adapter reads offsets alone, and a null list may still span values.
-            column = list_array(column.flatten(), offsets_from(lengths_of(column)))
-        columns[name] = column
-    return pa.RecordBatch.from_pydict(columns)
+    return pa.RecordBatch.from_pydict({each.name: plain_lists(rows[each.name]) for each in inputs})
 
 
-def offsets_from(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+def plain_lists(column: pa.Array) -> pa.Array:
+    """tf.Transform wants lists whose values are no slice, and hold nothing that no row uses."""
+    values = column.flatten() if pa.types.is_large_list(column.type) else column.drop_null()
+    offsets = np.concatenate([[0], lengths_of(column).cumsum()])
+    return list_array(pa.concat_arrays([values]) if values.offset else values, offsets)
 
 
 def lengths_of(column: pa.Array) -> np.ndarray:
