@@ -1,0 +1,19 @@
+import runpy
+import shlex
+
+import pytest
+
+import recordmill
+
+
+@pytest.mark.parametrize("name", ["ctr", "deepfm", "faces", "reviews", "traffic"])
+def test_a_model_beats_the_trivial_guess_on_held_out_records(name, examples, tmp_path):
+    script = runpy.run_path(str(examples / name / "train.py"))
+    # The dataset is made as the script's docstring says.
+    words = shlex.split(script["__doc__"].split("recordmill convert")[1].replace("\\\n", ""))
+    options = dict(zip(words[::2], words[1::2], strict=False))
+    splits = {"splits": options["--splits"]} if "--splits" in options else {}
+    recordmill.convert(spec=examples.parent / options["--spec"], output=tmp_path / "out", **splits)
+    accuracy, trivial = script["train"](str(tmp_path / "out"))
+    assert trivial >= 0.25
+    assert accuracy > trivial + 0.1
