@@ -31,7 +31,7 @@ def field_bounds(data: np.ndarray, at: int) -> tuple[int, int]:
     length, shift, more = 0, 0, True
     while more:
         at += 1
-        length |= (np.int64(data[at]) & 0x7F) << shift
+        length += (data[at] & 0x7F) * 2**shift
         shift, more = shift + 7, data[at] >= 0x80
     return at + 1, at + 1 + length
 
@@ -66,7 +66,7 @@ def block_hash(data: np.ndarray) -> tuple[int, np.uint64, int]:
     while at + HEADER <= len(data):
         length = 0
         for place in range(8):
-            length |= np.int64(data[at + place]) << (8 * place)
+            length += data[at + place] * 256**place
         if at + HEADER + length + TRAILER > len(data):
             break
         total += record_hash(data[at + HEADER : at + HEADER + length])

@@ -26,7 +26,7 @@ TYPES = (
 
 
 def even_lists(values: np.ndarray) -> pa.Array:
-    offsets = np.arange(0, values.size + 1, values.shape[1], np.int32)
+    offsets = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
     return pa.ListArray.from_arrays(offsets, values.ravel())
 
 

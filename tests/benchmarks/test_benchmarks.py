@@ -1,0 +1,137 @@
+import json
+import random
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import generators, runs
+from benchmarks.__main__ import main
+from benchmarks.agreement import Written, written_in
+from benchmarks.chart import svg
+from benchmarks.measure import Cost, Failed, measure
+from benchmarks.peers import loop, textbook_beam, tfx_bsl_pool
+from benchmarks.peers.files import write_records
+from benchmarks.report import markdown, summary
+from benchmarks.suite import suite
+from benchmarks.timing import Result, check_agreement
+from tests.oracle import as_dict, payloads_of, records_of, rejects_of
+
+SUITE = suite()
+
+
+def records_in(folder):
+    return [as_dict(each) for path in sorted(folder.iterdir()) for each in payloads_of(path)]
+
+
+def spec_of(run, examples):
+    return examples.parent / run.words[-1] if "--spec" in run.words else None
+
+
+@pytest.mark.parametrize(
+    "name", ["clicks", "libsvm", "table", "windows", "tokens", "tfrecord", "parquet", "jsonl"]
+)
+def test_the_peers_write_the_records_that_recordmill_writes(name, convert, examples, tmp_path):
+    run = next(run for run in SUITE[name].runs if run.program.startswith(runs.OURS))
+    folder = run.input.folder(tmp_path, 200 / run.input.rows)
+    ours = convert(folder, spec_of(run, examples), shuffle=False, statistics=False)
+    # Each file is converted here: a pool would fork a process that has TensorFlow's threads.
+    with pytest.MonkeyPatch.context() as patch:
+        for peer in (loop, textbook_beam, tfx_bsl_pool):
+            patch.setattr(peer, "in_pool", lambda work, paths: list(map(work, paths)))
+        loop.main(name, folder, tmp_path / "peers/loop")
+        if name in ("clicks", "libsvm"):
+            textbook_beam.main(name, folder, tmp_path / "peers/beam")
+        if name == "clicks":
+            tfx_bsl_pool.main(folder, tmp_path / "peers/tfx")
+    assert len(records_of(ours)) == 200
+    for theirs in (tmp_path / "peers").iterdir():
+        assert records_in(theirs) == records_of(ours)
+        assert written_in(theirs)[:2] == written_in(ours)[:2]
+
+
+def test_the_generated_table_fits_the_spec_of_the_taxi_file(convert, examples, write):
+    output = convert(
+        write(generators.taxi_like(), "t.csv"), examples.parent / "benchmarks/specs/table.yaml"
+    )
+    assert written_in(output).records == generators.TAXI_ROWS
+
+
+def test_one_flawed_row_in_a_thousand_is_a_reject(convert, examples, tmp_path):
+    generators.write_flawed_clicks(tmp_path / "a.csv", 2000, 0)
+    output = convert(tmp_path / "a.csv", examples / "ctr/spec.yaml", max_rejects="1%")
+    assert [reject["line"] for reject in rejects_of(output)] == [2, 1002]
+
+
+def test_the_digest_ignores_order_and_sees_every_other_difference(tmp_path):
+    def digest(rows, compress=False):
+        folder = tmp_path / str(len(list(tmp_path.iterdir())))
+        folder.mkdir()
+        write_records(folder / "a.tfrecord", map(serialized, rows), compress)
+        return written_in(folder).digest
+
+    def serialized(row):
+        entries = b""
+        for name, items in row.items():
+            example = loop.Example()
+            loop.values(example, name, "int64").extend(items)
+            entries += example.features.SerializeToString()
+        return b"\x0a" + bytes([len(entries) & 127 | 128, len(entries) >> 7]) + entries
+
+    rows = [{"a": [1, 2], "b": [3]}, {"a": [4], "b": random.Random(0).choices(range(999), k=300)}]
+    assert digest(rows) == digest([dict(reversed(row.items())) for row in rows[::-1]], True)
+    others = [
+        rows,
+        rows[:1],
+        [*rows, rows[0]],
+        [{"a": [2, 1], "b": [3]}, rows[1]],
+        [{"b": [1, 2], "a": [3]}, rows[1]],
+        [rows[0] | {"c": []}, rows[1]],
+        [rows[0] | {"a": [4]}, rows[1] | {"a": [1, 2]}],
+    ]
+    assert len(set(map(digest, others))) == len(others)
+
+
+def test_different_records_fail_the_run():
+    one, other = SUITE["images"].runs
+    with pytest.raises(Failed, match="wrote different records"):
+        check_agreement(
+            {one: Result(written=Written(5, "a", 9)), other: Result(written=Written(5, "b", 9))}
+        )
+
+
+def test_memory_and_files_are_those_of_the_whole_tree():
+    child = "import time; x = b'x' * 10**8; f = [*map(open, ['/dev/null'] * 40)]; time.sleep(1)"
+    parent = (
+        f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}], check=True)"
+    )
+    cost = measure([sys.executable, "-c", parent])
+    assert 1e8 < cost.memory < 2e8
+    assert cost.open_files > 40
+    with pytest.raises(Failed, match="Too many open files"):
+        measure([sys.executable, "-c", parent], file_limit=30)
+
+
+def test_the_table_and_the_chart_show_the_medians():
+    def result(run):
+        seconds = [2, 9, 1] if run.program.startswith(runs.OURS) else [10]
+        return Result([Cost(each, 0, 5 * 10**8, 9) for each in seconds], 1, Written(7, "a", 9))
+
+    results = {run: result(run) for benchmark in SUITE.values() for run in benchmark.runs}
+    assert len({run.key for run in results}) == len(results)
+    data = json.loads(json.dumps(summary(SUITE, results, 1)))
+    assert "| click log | speed against pooled loop | 5.00x | 4.5x or more | met |" in markdown(
+        data
+    )
+    assert "| speed against textbook Beam | 5.00x | 8x or more | **missed** |" in markdown(data)
+    texts = [element.text for element in ElementTree.fromstring(svg(data))]
+    assert {"click log: 7 records", "2.0 s", "10.0 s (5.0x)"} <= set(texts)
+
+
+def test_a_benchmark_runs_from_the_command_line(tmp_path):
+    arguments = ["gzip", "--scale=0.0001", "--repeat=1", "--no-warm-up", f"--home={tmp_path}"]
+    done = CliRunner().invoke(main, arguments)
+    assert done.exit_code == 0, done.output
+    saved = json.loads((tmp_path / "results.json").read_text())["runs"].values()
+    assert [run["written"]["records"] for run in saved] == [200, 200]
