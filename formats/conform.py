@@ -20,8 +20,8 @@ from recordmill.schemas.feature import Feature
 from recordmill.schemas.ledger import Fault
 from recordmill.schemas.source_options import SourceOptions
 
-# Gives the named column inside exactly so many levels of large_list.
-ColumnReader = Callable[[str, int], Parsed]
+# Gives the named column, for a feature, inside exactly `list_levels(feature)` large_lists.
+ColumnReader = Callable[[str, Feature], Parsed]
 TEXT = pa.large_binary()
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 EXACT_IN_FLOAT32 = 2**24
@@ -43,7 +43,7 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
     )
     parts = []
     for source in feature.input_columns(name):
-        column, faults, _ = read(source, list_levels(feature))
+        column, faults, _ = read(source, feature)
         part = lists_from(source, column, single, feature, options)
         parts.append(part._replace(faults=[*faults, *part.faults]))
     if not feature.columns:

@@ -202,11 +202,10 @@ def unmatched(row: LabelRow, found: Sequence[str], folder: str) -> str:
 def labelled(image: Placed, rows: Sequence[LabelRow], catalog: Catalog) -> Entry:
     file, name, folder_class = image
     if not rows:
-        entry = Entry(file, name)
         if catalog.table and not catalog.table.label:
-            problem = f"the image has no row in {catalog.table.file.path}. Add one, or remove it."
-            return entry._replace(problem=problem)
-        return entry
+            reason = f"the image has no row in {catalog.table.file.path}. Add one, or remove it."
+            return Entry(file, name, problem=reason)
+        return Entry(file, name)
     first, problem = rows[0], None
     for other in rows[1:]:
         if (other.label, other.split, other.cells) != (first.label, first.split, first.cells):

@@ -1,6 +1,7 @@
 """The features of an image dataset: those of every image, its label, and a CSV's columns."""
 
 import posixpath
+import re
 
 from recordmill.formats.csv.source import column_index
 from recordmill.formats.images.catalog import DECIMAL, Catalog
@@ -87,7 +88,9 @@ def describe(spec: Spec, catalog: Catalog) -> list[str]:
     if has_class_names(spec, catalog):
         count = len(catalog.classes())
         return [*notes, f"{count:,} classes" if count > 1 else "1 class"]
-    return [*notes, "labels kept as they are" if catalog.label_type() else "no labels"]
+    if catalog.label_type():
+        return [*notes, "labels kept as they are"]
+    return [*notes, "no labels" if names else "no labels (images.labels can name a CSV of them)"]
 
 
 def doubts(spec: Spec, catalog: Catalog) -> list[str]:
@@ -98,6 +101,11 @@ def doubts(spec: Spec, catalog: Catalog) -> list[str]:
             "name it as the input."
         ]
     words = [name for name in classes if not DECIMAL.fullmatch(name)]
+    if words and all(DECIMAL.fullmatch(part) for name in words for part in re.split("[ ,]+", name)):
+        return [
+            f"labels like {show(words[0])} are taken for class names. For several numbers an "
+            f'image, declare {LABEL}: {{type: int64, separator: " "}} with their separator.'
+        ]
     if 0 < len(words) < len(classes) / 2 and not readers_of(spec, CLASS_TEXT):
         return [
             f"most classes are numbers, but because of {counted(len(words), 'name')} like "

@@ -103,7 +103,7 @@ def check_rows(
         at += count * length
 
 
-def inflated(data: bytes, size: int) -> bytes:
+def inflated(data: bytes, size: int) -> bytes | bytearray:
     """libdeflate is the faster, but only zlib holds a stream to a small declared window."""
     if data.startswith(b"\x78"):
         return deflate.zlib_decompress(data, size)

@@ -45,7 +45,8 @@ def reencoded(content: bytes, target: Reencode) -> Picture:
     with opened(content, str(kind_of(content))) as image:
         turn = -1 if image.getexif().get(ORIENTATION_TAG) in SIDEWAYS else 1
         # Pillow reports a TIFF's size as it will be once turned.
-        size = new_size(*image.size[:: 1 if image.format == "TIFF" else turn], target)
+        width, height = image.size[:: 1 if image.format == "TIFF" else turn]
+        size = new_size(width, height, target)
         check_pixels(*size)
         # A JPEG can be decoded at a fraction of its size. Twice the target loses no detail.
         image.draft(None, (2 * size[0], 2 * size[1])[::turn])

@@ -127,9 +127,9 @@ def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], spec: Spec
 def texts_of(column: str, loaded: Sequence[Loaded]) -> list[bytes]:
     entries = [each.entry for each in loaded]
     if column == FILENAME:
-        return [as_bytes(e.name).decode("utf-8", "backslashreplace").encode() for e in entries]
+        return [as_utf8(entry.name) for entry in entries]
     if column == CLASS_TEXT:
-        return [as_bytes(entry.label) for entry in entries]
+        return [as_utf8(entry.label) for entry in entries]
     if column == LABEL:
         return [as_bytes(e.label) if e.class_id is None else b"%d" % e.class_id for e in entries]
     if column in FILE_FEATURES:
@@ -137,6 +137,10 @@ def texts_of(column: str, loaded: Sequence[Loaded]) -> list[bytes]:
     names = next((list(entry.cells) for entry in entries if entry.cells), [])
     index = column_index(names, column)
     return [b"" if index is None else entry.cells.get(names[index], b"") for entry in entries]
+
+
+def as_utf8(name: str) -> bytes:
+    return as_bytes(name).decode("utf-8", "backslashreplace").encode()
 
 
 def as_bytes(text: str) -> bytes:

@@ -23,7 +23,7 @@ from recordmill.formats.images.checks import SIGNATURE_BYTES, kind_of
 from recordmill.formats.images.features import column_names, complete, has_class_names
 from recordmill.formats.images.folders import is_split_like
 from recordmill.formats.images.labels import IMAGE_ENDINGS, LIST_ENDING, LabelTable
-from recordmill.formats.images.rows import as_bytes, read_images
+from recordmill.formats.images.rows import as_bytes, as_utf8, read_images
 from recordmill.formats.listing import InputFile, Listing, list_files
 from recordmill.formats.source import MAX_FILES_A_UNIT, Resolved, Source, Span, Unit
 from recordmill.schemas.checks import faults_of
@@ -189,4 +189,4 @@ class ImageSource(Source):
         catalog = catalog_of(files, self.spec, self.storage)
         if not has_class_names(self.spec, catalog):
             return {}
-        return {LABELS_FILE: as_bytes("".join(f"{name}\n" for name in catalog.classes()))}
+        return {LABELS_FILE: as_utf8("".join(f"{name}\n" for name in catalog.classes()))}

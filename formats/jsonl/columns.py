@@ -7,21 +7,24 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.cells import PADDING
-from recordmill.formats.conform import TEXT, too_deep, wrapped
-from recordmill.formats.jsonl.kernels import ARRAY, EMPTY_ARRAY, OBJECT, STRING, unescape
+from recordmill.formats.conform import TEXT, list_levels, too_deep, wrapped
+from recordmill.formats.jsonl.kernels import ARRAY, BOOL, EMPTY_ARRAY, OBJECT, STRING, unescape
 from recordmill.formats.jsonl.tree import ROOT, Tokens, Tree
 from recordmill.formats.ragged import binary_array, list_array, presence, scratch
 from recordmill.formats.text.features import Parsed
+from recordmill.schemas.feature import Feature
 from recordmill.schemas.ledger import Fault
 
+DIGITS = [b"0", b"1"]
 NOT_TEXT = "the text is not UTF-8, or holds half of a surrogate pair. Check --encoding."
 TWICE = "the line gives this column two values, under keys that flatten to one name. Rename one."
 
 
-def read_column(tree: Tree, name: str, depth: int, parents: frozenset[str]) -> Parsed:
+def read_column(tree: Tree, name: str, feature: Feature, parents: frozenset[str]) -> Parsed:
     """`parents` are the names whose fields the spec deals with, and which may so be objects."""
-    walk, rows = Walk(tree, name, name in parents), np.arange(len(tree))
-    return Parsed(walk.column(ROOT, rows, rows, name, depth), walk.faults)
+    walk = Walk(tree, name, name in parents, feature.type in ("int64", "float"))
+    rows = np.arange(len(tree))
+    return Parsed(walk.column(ROOT, rows, rows, name, list_levels(feature)), walk.faults)
 
 
 @dataclass
@@ -35,6 +38,7 @@ class Walk:
     tree: Tree
     name: str
     may_be_object: bool
+    is_numeric: bool  # true and false are then 1 and 0
     levels: int = 0  # of list, above the node in hand
     faults: list[Fault] = field(default_factory=list)
 
@@ -105,7 +109,12 @@ class Walk:
         offsets, is_valid = scratch(len(rows) + 1, np.int64), np.empty(len(rows), bool)
         unescape(self.tree.data, starts, stops, text, offsets, is_valid)
         self.note(rows[~is_valid], NOT_TEXT)
-        return binary_array(text, offsets, present)
+        texts = binary_array(text, offsets, present)
+        if not (self.is_numeric and (is_bool := tokens.kinds == BOOL).any()):
+            return texts
+        choices = np.arange(len(rows)) + len(DIGITS)
+        choices[places[is_bool]] = self.tree.data[tokens.starts[is_bool]] == ord("t")
+        return pa.concat_arrays([pa.array(DIGITS, TEXT), texts]).take(choices)
 
     def note(self, rows: np.ndarray, reason: str) -> None:
         if len(rows):

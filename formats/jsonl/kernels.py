@@ -14,7 +14,7 @@ from recordmill.formats.kernels.utf8 import is_ascii, is_utf8
 from recordmill.formats.text.blocks import LINE, START, STOP
 
 Array = np.ndarray
-# Kinds of token. Those from STRING to BOOL have text.
+# Kinds of token. Those from STRING to BOOL have text, and an empty object is a NULL.
 NULL, OBJECT, ARRAY, EMPTY_ARRAY, STRING, NUMBER, BOOL = range(7)
 # Columns of a token besides START and STOP. OWNER numbers its container among that node's tokens.
 KIND, OWNER, NODE = 2, 3, 4
@@ -52,7 +52,7 @@ def hex_at(data: Bytes, at: int) -> int:
     """Four hexadecimal digits, or a negative number."""
     value = 0
     for place in range(at, at + 4):
-        digit, letter = np.int64(data[place]) - ZERO, np.int64(data[place] | 32) - 97
+        digit, letter = data[place] - ZERO, (data[place] | 32) - 97
         value = 16 * value + (
             digit if 0 <= digit < 10 else letter + 10 if 0 <= letter < 6 else -1 << 20
         )
@@ -129,12 +129,12 @@ def node_of_key(
 ) -> int:
     slot = np.int64(hash_bytes(data, at, stop, parent) & np.uint64(len(slots) - 1))
     while slots[slot]:
-        node = np.int64(slots[slot])
+        node = slots[slot]
         if nodes[node, PARENT] == parent and has_key(data, nodes, node, at, stop):
             return node
         slot = (slot + 1) & (len(slots) - 1)
     slots[slot] = new_node(nodes, used, parent, at, stop)
-    return np.int64(slots[slot])
+    return slots[slot]
 
 
 @helper
@@ -181,8 +181,8 @@ def read_object(
             in_object = tokens[holder, KIND] == OBJECT
             if at == stop or data[at] != (CLOSE_OBJECT if in_object else CLOSE_ARRAY):
                 break
-            if is_first and not in_object:
-                tokens[holder, KIND] = EMPTY_ARRAY
+            if is_first:
+                tokens[holder, KIND] = NULL if in_object else EMPTY_ARRAY
             at, depth, is_first = after_space(data, at + 1, stop), depth - 1, False
             if depth == 0:
                 return count, 0 if at == stop else TRAILING_TEXT, at
@@ -207,7 +207,7 @@ def read_object(
         else:
             if nodes[parent, ITEM_NODE] == 0:
                 nodes[parent, ITEM_NODE] = new_node(nodes, used, parent, ITEM, ITEM)
-            node = np.int64(nodes[parent, ITEM_NODE])
+            node = nodes[parent, ITEM_NODE]
         if node == 0:
             return count, NO_ROOM, at
 
@@ -270,7 +270,7 @@ def sort_by_node(tokens: Array, cursors: Array, ordered: Array) -> None:
 
 @inline
 def write_utf8(text: Bytes, size: int, code: int) -> int:
-    following = np.int64(code > 0x7F) + np.int64(code > 0x7FF) + np.int64(code > 0xFFFF)
+    following = 0 if code < 0x80 else 1 if code < 0x800 else 2 if code < 0x10000 else 3
     text[size] = code >> 6 * following | (0xFF80 >> following & 0xFF if following else 0)
     for place in range(1, following + 1):
         text[size + place] = 0x80 | code >> 6 * (following - place) & 0x3F

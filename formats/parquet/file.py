@@ -50,15 +50,14 @@ class ParquetFile:
     def weight_of(self, group: int) -> int:
         """About the bytes of a row group in memory. A well-packed value still takes eight."""
         info = self.reader.metadata.row_group(group)
-        values = sum(info.column(index).num_values for index in range(info.num_columns))
-        return max(info.total_byte_size, 8 * values)
+        return max(info.total_byte_size, 8 * info.num_rows * info.num_columns, 1)
 
     def batches(
         self, groups: Sequence[int], names: Collection[str], batch_bytes: int
     ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
         """The number of rows, and the named columns, of each batch."""
         groups = [group for group in groups if self.rows_in([group])]
-        fields = list({self.columns[name][0]: 0 for name in names}.keys() - {None})
+        fields = {field for name in names if (field := self.columns[name][0]) is not None}
         if not groups:
             return
 
@@ -67,14 +66,15 @@ class ParquetFile:
 
         width = max(self.weight_of(group) / self.rows_in([group]) for group in groups)
         if self.rows_in(groups) > PROBE_ROWS and width * PROBE_ROWS < batch_bytes:
-            # The footer does not tell how long the strings of a dictionary are.
-            probe = next(read(PROBE_ROWS))
+            # The footer does not tell how long a dictionary's strings or packed lists are.
+            probe = next(read(PROBE_ROWS), pa.record_batch({}))
             flat = (each for pair in zip(probe.schema.names, probe.columns, strict=True)
                     for _, each in flattened(*pair))  # fmt: skip
-            width = max(width, sum(column.nbytes for column in flat) / len(probe))
+            width = max(width, sum(column.nbytes for column in flat) / PROBE_ROWS)
         total = self.rows_in(groups)
-        count = max(round(total * width / batch_bytes), -(-total // MAX_BATCH_ROWS))
-        for batch in read(-(-total // count)):
+        count = max(round(total * width / batch_bytes), -(-total // MAX_BATCH_ROWS), 1)
+        for batch in read(max(-(-total // count), 1)):
+            total -= len(batch)
             pairs = zip(batch.schema.names, batch.columns, strict=True)
             columns = dict(each for pair in pairs for each in flattened(*pair))
             yield (
@@ -84,6 +84,8 @@ class ParquetFile:
                     for name in names
                 },
             )
+        if total:
+            raise pa.ArrowInvalid("the footer counts other rows than the columns hold")
 
     def partition(self, name: str, rows: int) -> pa.Array:
         return pa.repeat(self.partitions[name], rows)
@@ -102,7 +104,10 @@ def open_parquet(path: str, storage: Storage, inputs: Sequence[str]) -> Iterator
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            yield ParquetFile(path, reader, partitions_of(path, inputs))
+            parquet = ParquetFile(path, reader, partitions_of(path, inputs))
+            if parquet.rows_in(range(reader.num_row_groups)) != reader.metadata.num_rows:
+                raise pa.ArrowInvalid("its row groups do not add up to its number of rows")
+            yield parquet
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             if getattr(error, "errno", None):
                 raise

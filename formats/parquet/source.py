@@ -27,7 +27,7 @@ from recordmill.formats.conform import (
 )
 from recordmill.formats.csv.source import column_index
 from recordmill.formats.listing import InputFile
-from recordmill.formats.parquet.columns import TypedRows, innermost, sort_of, sorts_of
+from recordmill.formats.parquet.columns import TypedRows, innermost, sorts_of
 from recordmill.formats.parquet.file import ParquetFile, open_parquet
 from recordmill.formats.ragged import list_array, presence
 from recordmill.formats.source import Resolved, Source, Span, Unit
@@ -35,6 +35,7 @@ from recordmill.formats.text.features import Parsed, batch_of
 from recordmill.formats.tfrecord.declared import nulled
 from recordmill.schemas.columns import depth_of
 from recordmill.schemas.errors import DataError, first_few, show, suggest
+from recordmill.schemas.feature import Feature
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.schemas.spec import input_features, with_features
@@ -57,6 +58,17 @@ class ParquetSource(Source):
             with self.open(file) as parquet:
                 names += [self.excluded_as(name) or name for name in parquet.columns]
         return list(dict.fromkeys(names))
+
+    def resolve(self, files: Sequence[InputFile]) -> Resolved:
+        """Say in which unit timestamps will be that are declared as plain numbers."""
+        features, notes = self.spec.features.items(), []
+        numeric = [c for n, f in features if f.type == "int64" for c in f.input_columns(n)]
+        for file in [file for file in files if file.size and numeric][:1]:
+            with self.open(file) as parquet:
+                for name, (_, kind) in parquet.columns.items():
+                    if name in numeric and pa.types.is_timestamp(kind):
+                        notes.append(f"{name} in {kind.unit} since 1970 (timestamp gives seconds)")
+        return Resolved(self.spec, notes)
 
     def excluded_as(self, name: str) -> str | None:
         return next((each for each in with_parents(name) if each in self.spec.exclude), None)
@@ -133,18 +145,15 @@ class ParquetSource(Source):
         return census
 
     def census_of(self, parquet: ParquetFile, span: Span, place: tuple[int, ...]) -> Census:
-        """From the footer where it tells enough, and from the values elsewhere."""
-        groups = groups_of(span, parquet)
+        """From the values: asked for a damaged footer's statistics, pyarrow aborts the process."""
         kept = [name for name in parquet.columns if not self.excluded_as(name)]
         if len(kept) > MAX_COLUMNS:
             raise too_many_columns(parquet.path, kept)
         order = {name: (*place, index) for index, name in enumerate(kept)}
-        told = {} if self.spec.source.missing else told_by_footer(parquet, groups, order)
-        census = Census(parquet.rows_in(groups), told, frozenset(self.spec.exclude))
-        unread = [name for name in kept if name not in told]
-        for _, columns in parquet.batches(groups, unread, self.unit_bytes) if unread else ():
+        census = Census(excluded=frozenset(self.spec.exclude))
+        for count, columns in parquet.batches(groups_of(span, parquet), kept, self.unit_bytes):
             fields = {name: self.field_of(column, order[name]) for name, column in columns.items()}
-            census += Census(0, fields)
+            census += Census(count, fields)
         return census
 
     def field_of(self, column: pa.Array, first: tuple[int, ...]) -> Field:
@@ -167,9 +176,9 @@ def groups_of(span: Span, parquet: ParquetFile) -> range:
     return range(parquet.reader.num_row_groups) if span.detail is None else span.detail
 
 
-def at_depth(columns: dict[str, pa.Array], count: int, name: str, depth: int) -> Parsed:
+def at_depth(columns: dict[str, pa.Array], count: int, name: str, feature: Feature) -> Parsed:
     column = columns[name] if name in columns else pa.nulls(count, TEXT)
-    return Parsed(deepened(column, depth - depth_of(column.type)))
+    return Parsed(deepened(column, list_levels(feature) - depth_of(column.type)))
 
 
 def deepened(column: pa.Array, levels: int) -> pa.Array:
@@ -177,25 +186,3 @@ def deepened(column: pa.Array, levels: int) -> pa.Array:
     if not levels or not depth_of(column.type):
         return wrapped(column, levels)
     return list_array(wrapped(column.flatten(), levels), offsets_in(column), presence(column))
-
-
-def told_by_footer(
-    parquet: ParquetFile, groups: range, order: dict[str, tuple[int, ...]]
-) -> dict[str, Field]:
-    """The plain columns whose type and statistics leave nothing to find out."""
-    metadata, rows, fields = parquet.reader.metadata, parquet.rows_in(groups), {}
-    infos = [metadata.row_group(group) for group in groups]
-    for index, path in enumerate(parquet.reader.reader.column_paths if rows else ()):
-        if len(path) > 1 or path[0] not in order or depth_of(kind := parquet.columns[path[0]][1]):
-            continue
-        known = [info.column(index).statistics for info in infos]
-        if not all(each is not None and each.has_null_count for each in known):
-            continue
-        sort = sort_of(kind)
-        if kind == pa.float64() and any(
-            each.has_min_max and (each.min % 1 or each.max % 1) for each in known
-        ):
-            sort = "decimal"
-        if sort and (count := rows - sum(each.null_count for each in known)):
-            fields[path[0]] = Field(order[path[0]], count, 0, Counter({sort: count}))
-    return fields

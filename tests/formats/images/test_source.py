@@ -60,6 +60,7 @@ SPLITS = {"train:dog/a.jpg": 1, "test:cat/b.jpg": 0}
         ("plane/a.jpg train/b.jpg", ".", {"train:plane/a.jpg": 0, "train:train/b.jpg": 1}),
         ("10/a.jpg 02/b.jpg", ".", {"train:10/a.jpg": 10, "train:02/b.jpg": 2}),
         ("7/a.jpg 07/b.jpg", ".", {"train:7/a.jpg": 1, "train:07/b.jpg": 0}),
+        ("\udce9/a.jpg b/b.jpg", ".", {r"train:\xe9/a.jpg": 1, "train:b/b.jpg": 0}),
         ("a.jpg b", ".", {"train:a.jpg": None, "train:b": None}),
         ("a.jpg b.jpg", "a.jpg", {"train:a.jpg": None}),
         ("train/a.jpg val/b.jpg", ".", {"train:a.jpg": None, "val:b.jpg": None}),
@@ -156,6 +157,14 @@ def test_listed_labels_that_are_not_integers(tmp_path, labels, expected):
     write(tmp_path, {"known_labels.txt": f"a.jpg {labels[0]}"})
     write(tmp_path, {"later_labels.txt": f"b.jpg {labels[1]}"})
     assert Reading(tmp_path).labels == {"known:a.jpg": expected[0], "later:b.jpg": expected[1]}
+
+
+def test_several_labels_an_image(tmp_path):
+    write(tmp_path, {"train/a.jpg": None, "train/b.jpg": None})
+    write(tmp_path, {"train_labels.txt": "a.jpg 1 5\nb.jpg 2"})
+    assert 'labels like "1 5" are taken for class names' in Reading(tmp_path).resolved.warnings[0]
+    found = Reading(tmp_path, {"features": {LABEL: {"type": "int64", "separator": " "}}})
+    assert found.labels == {"train:a.jpg": [1, 5], "train:b.jpg": [2]} and not found.assets
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ def read(write):
         (['"x"', "1.50", "true"], {"type": "bytes"}, [b"x", b"1.50", b"true"]),
         (["true", "null", "false"], {"type": "bool"} | OPTIONAL, [1, None, 0]),
         (["NaN", "-Infinity", '"NA"'], {"type": "float"} | OPTIONAL, [None, -np.inf, None]),
-        (["null"], {"type": "bytes"} | OPTIONAL, [None]),
+        (["null", "{}"], {"type": "bytes"} | OPTIONAL, [None, None]),
         (["[]", "[1, 2]", "3"], {"type": "int64"} | LIST, [[], [1, 2], [3]]),
         (["[null]", '["a"]'], {"type": "bytes"} | LIST | OPTIONAL, [None, [b"a"]]),
         (
@@ -107,6 +107,12 @@ def test_a_bad_line_is_rejected_alone(read, line, reason):
     [reject] = found.rejects
     assert (reject.line, reject.raw) == (3, line) and reason in reject.reason
     assert (found.ledger.rows_read, found.ledger.skipped) == (3, {"blank_lines": 1})
+
+
+def test_booleans_declared_as_numbers(read):
+    lines = ['{"a": [true, 5, false]}', '{"a": ["true"]}', '{"a": true}']
+    found = read(lines, {"a": {"type": "int64"} | LIST})
+    assert found.column("a") == [[1, 5, 0], [1]] and [each.line for each in found.rejects] == [2]
 
 
 def test_declared_features(read):
@@ -199,6 +205,26 @@ def test_random_rows_against_the_json_module(read):
             "deep/": 1 if "deep" in row else None,
             "list/text": [i["text"].encode() for i in row["list"]] if "list" in row else None,
         }
+
+
+def random_shape(chance, depth=0):
+    kind = chance.choice(["object", "list", "value", "value"][2 * (depth > 2) :] if depth else "o")
+    if kind == "value":
+        return chance.choice([1, 2.5, "x", "", None, True])
+    if kind == "list":
+        return [random_shape(chance, depth + 1) for _ in range(chance.randrange(3))]
+    keys = chance.sample(["a", "b", "a/b"], chance.randrange(3))
+    return {key: random_shape(chance, depth + 1) for key in keys}
+
+
+def test_any_mix_of_shapes_reads_the_same_however_it_is_cut(read):
+    chance = random.Random(2)
+    for _ in range(ROUNDS // 5):
+        lines = ['{"n": 1}', *(json.dumps(random_shape(chance)) for _ in range(5))]
+        whole, cut = read(lines), read(lines, unit_bytes=20)
+        assert list(whole.spec.features.items()) == list(cut.spec.features.items())
+        assert (whole.rows, whole.rejects) == (cut.rows, cut.rejects)
+        assert all("gap" in each.reason or "two values" in each.reason for each in whole.rejects)
 
 
 def is_an_object(line):

@@ -28,7 +28,7 @@ def save(tmp_path):
     return to_file
 
 
-@pytest.mark.parametrize("statistics", [True, False])
+@pytest.mark.parametrize("unit_bytes", [1, 1 << 20])
 @pytest.mark.parametrize(
     ("column", "feature", "expected"),
     [
@@ -57,9 +57,8 @@ def save(tmp_path):
         ([[["a"], []], []], BYTES | LIST | {"sequence": True}, [[[b"a"], []], []]),
     ],
 )
-def test_every_type(save, column, feature, expected, statistics):
-    path = save({"a": column}, row_group_size=1, write_statistics=statistics)
-    found = read_all(path, unit_bytes=1 if statistics else 1 << 20)
+def test_every_type(save, column, feature, expected, unit_bytes):
+    found = read_all(save({"a": column}, row_group_size=1), unit_bytes=unit_bytes)
     assert spec_data(found.spec)["features"] == {"a": feature}
     assert found.column("a") == expected and not found.rejects and not found.warnings
 
@@ -177,7 +176,8 @@ def test_damaged_files_are_named(save, write):
     refused = 0
     for at in chance.sample(range(len(content)), 150):
         try:
-            read_all(write(content[:at] + b"\xff" + content[at + 1 :], "bad.parquet"))
+            damaged = content[:at] + chance.choice([b"\xff", b"\0", b"\2"]) + content[at + 1 :]
+            assert read_all(write(damaged, "bad.parquet")).ledger.rows_read == 50
         except DataError:
             refused += 1
     assert refused > 50
