@@ -6,7 +6,7 @@ DEV := $(VENV)/dev-installed
 LAYERS := pipelines transforms formats schemas
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint bench test-faults fuzz
+.PHONY: demo test lint bench test-faults fuzz test-versions json-schema
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
@@ -34,6 +34,12 @@ test-faults: $(DEV)
 
 fuzz: $(DEV)
 	$(BIN)/python -m tests.fuzz $(ARGS)
+
+test-versions: $(CORE)
+	tests/versions.sh $(BIN)/uv
+
+json-schema: $(CORE)
+	$(BIN)/python -m recordmill.schemas.json_schema > docs/spec.schema.json
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)

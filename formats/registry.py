@@ -42,8 +42,8 @@ def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> st
     if spec.images:
         return "images"
     files = list_files(storage, spec.source.paths, output).files
-    named = Counter(FORMAT_OF.get(ending_of(file.path)) for file in files)
-    del named[None]
+    named = Counter(FORMAT_OF.get(ending_of(file.path), "") for file in files)
+    del named[""]
     # Images come with label lists, and tables with the odd chart.
     if named["images"] > named.total() - named["images"]:
         return "images"
@@ -53,7 +53,7 @@ def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> st
             f"the input mixes {' and '.join(sorted(named))} files. Choose one with --format."
         )
     if named:
-        return str(next(iter(named)))
+        return next(iter(named))
     filled = [file for file in files if file.size]
     likely = [file for file in filled if not is_foreign(file.path, ())] or filled
     return format_by_content(likely[0], storage) if likely else "csv"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby, islice
 
 from recordmill.formats.batch import Position, is_whole
@@ -56,7 +57,7 @@ def is_complete(positions: Sequence[Position]) -> bool:
 
 
 def counts_of(receipts: Sequence[Receipt]) -> Ledger:
-    return total(Ledger(**vars(receipt.ledger) | {"rejects": ()}) for receipt in receipts)
+    return total(replace(receipt.ledger, rejects=()) for receipt in receipts)
 
 
 def records_by_split(receipts: Sequence[Receipt]) -> Counter[str]:

@@ -1,5 +1,6 @@
 """From counts of the kinds of cell in each column of a text table to its features."""
 
+import re
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -12,6 +13,10 @@ from recordmill.schemas.source_options import SourceOptions
 
 NUMERIC_SHARE = 0.99
 SHORTEST_HEX_ID = 6
+# As a spreadsheet shows numbers: with a currency or percent sign, or in spaced groups.
+DRESSED_NUMBER = re.compile(
+    r"[-(]?[$€£¥] ?-?\d[\d.,]*\)?|-?\d[\d.,]*\s?[$€£¥%]|-?\d{1,3}([\s'’]\d{3})+([.,]\d+)?"
+)
 
 
 class Kind(IntEnum):
@@ -134,6 +139,8 @@ def infer_features(table: TableProfile) -> tuple[dict[str, Feature], list[str]]:
             present = filled
             if column.values > column.count(*NUMBERS) > column.values / 2 and not is_id(column):
                 warnings.append(mostly_numbers(name, column))
+            elif (first := column.examples.get(Kind.TEXT)) and is_dressed_number(first.text):
+                warnings.append(dressed_numbers(name, first))
         elif "separator" in settings:
             present += column.count(Kind.EMPTY)
         features[name] = Feature(**settings, required=present == table.rows)
@@ -172,6 +179,18 @@ def mostly_numbers(name: str, column: ColumnProfile) -> str:
         f"{counted(column.count(*others), 'cell')} like {show(first.text)} ({first.file}, line "
         f"{first.line}). To get numbers, declare its type in a spec, with missing: [...] for "
         "such cells, or with a separator if they are lists."
+    )
+
+
+def is_dressed_number(text: bytes) -> bool:
+    return DRESSED_NUMBER.fullmatch(text.decode("utf-8", "replace").strip()) is not None
+
+
+def dressed_numbers(name: str, first: Example) -> str:
+    return (
+        f"{name}: written as bytes because of cells like {show(first.text)} ({first.file}, line "
+        f"{first.line}). To get numbers, save the column without symbols, or name the mark "
+        "between its digits with --thousands."
     )
 
 

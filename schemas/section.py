@@ -44,4 +44,4 @@ def as_list(value: Any) -> Any:
 
 
 SplitName = Annotated[str, AfterValidator(check_split_name)]
-Strings = Annotated[list[str], BeforeValidator(as_list)]
+Strings = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]

@@ -73,7 +73,9 @@ class Receipt:
     def parse(content: bytes) -> "Receipt":
         data = json.loads(content)
         unit, parts, last, next_unit = data["position"]
-        ledger = {k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()}
+        ledger: dict[str, Any] = {
+            k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()
+        }
         ledger["rejects"] = tuple(Reject(*reject) for reject in ledger["rejects"])
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
         data["ledger"] = Ledger(**ledger)

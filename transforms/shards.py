@@ -38,7 +38,7 @@ def write_shard(
         for data, ends in shuffled(path, slices, spec.seed) if spec.shuffle else in_order(slices):
             watch.advance(0)
             if index:
-                index.write(memoryview(index_lines(ends, offset)))
+                index.write(index_lines(ends, offset).data)
             count, offset = count + len(ends) - 1, offset + len(data)
             yield gzip_member(data) if is_gzip else data
 

@@ -10,6 +10,7 @@ from recordmill.schemas.checks import faults_of, with_default
 from recordmill.schemas.columns import canonical
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature
+from recordmill.schemas.ledger import Fault
 from recordmill.schemas.spec import Spec, input_features
 from recordmill.transforms.plumbing import each_batch
 
@@ -35,7 +36,7 @@ def check_batch(batch: Batch, features: Mapping[str, Feature]) -> Iterator[Batch
 
 
 def validated(batch: Batch, features: Mapping[str, Feature]) -> Batch:
-    rows, faults = batch.rows, []
+    rows, faults = batch.rows, list[Fault]()
     for name, feature in features.items():
         index = rows.schema.get_field_index(name)
         if index < 0:

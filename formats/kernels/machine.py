@@ -4,6 +4,7 @@ Each access first touches its last byte by index. That costs nothing in producti
 bounds checking see the access in tests.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from numba.np.arrayobj import populate_array
 from recordmill.formats.kernels.jit import inline
 
 Bytes = np.ndarray
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, int is int64
 VECTOR_BYTES = 32
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
@@ -139,7 +141,7 @@ def byte_at(data: Bytes, at: int) -> int:
 def cell_at(data: Bytes, starts: np.ndarray, stops: np.ndarray, row: int) -> tuple[int, int]:
     """A cell's bounds. Those of one column lie far apart, so a later one is fetched meanwhile."""
     prefetch(data, starts[np.uint64(min(row + 16, len(starts) - 1))])
-    return np.int64(starts[np.uint64(row)]), np.int64(stops[np.uint64(row)])
+    return signed(starts[np.uint64(row)]), signed(stops[np.uint64(row)])
 
 
 @inline

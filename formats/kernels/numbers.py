@@ -13,6 +13,7 @@ from recordmill.formats.kernels.machine import (
     array_at,
     byte_at,
     load64,
+    signed,
     stack_kilobyte,
     trailing_zeros,
 )
@@ -59,7 +60,7 @@ def lowered_word(data: Bytes, at: int, stop: int) -> int:
     """Up to eight bytes in lower case as one integer, or 0 if there are more."""
     word = 0
     for index in range(stop - at if stop - at <= 8 else 0):
-        byte = np.int64(data[at + index])
+        byte = signed(data[at + index])
         word |= (byte + 32 if 65 <= byte <= 90 else byte if byte else 1) << (8 * index)
     return word
 
@@ -107,12 +108,12 @@ def quick_int(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     # Here the end does not wait for the value, so the next number can be started on at once.
     value, count = eight_digits(data, at, stop)
     if 0 < count < 8:
-        return np.int64(value), at + count
+        return signed(value), at + count
     negative = byte_at(data, at) == MINUS and at < stop
     value, count = read_digits(data, at + negative, stop)
     if count == 0 or count > 19 or value > INT64_MAX:
         return 0, -1
-    return -np.int64(value) if negative else np.int64(value), at + negative + count
+    return -signed(value) if negative else signed(value), at + negative + count
 
 
 @inline
@@ -128,12 +129,12 @@ def quick_float(data: Bytes, at: int, stop: int, point: int) -> tuple[float, int
             return 0.0, -1
     at += count
     if at == stop or byte_at(data, at) != point:
-        return sign * np.int64(value), at
+        return sign * signed(value), at
     fraction, places = read_digits(data, at + 1, stop)
     if count + places > 15:
         return 0.0, -1
     value = value * POWERS[U64(places)] + fraction
-    return sign * np.int64(value) / EXACT_POWERS[U64(places)], at + 1 + places
+    return sign * signed(value) / EXACT_POWERS[U64(places)], at + 1 + places
 
 
 @helper
@@ -180,8 +181,8 @@ def scan_decimal(
 
 @inline
 def after_sign(data: Bytes, at: int, stop: int) -> tuple[int, bool]:
-    signed = at < stop and (data[at] == MINUS or data[at] == PLUS)
-    return at + signed, signed and data[at] == MINUS
+    has_sign = at < stop and (data[at] == MINUS or data[at] == PLUS)
+    return at + has_sign, has_sign and data[at] == MINUS
 
 
 @helper
@@ -204,7 +205,7 @@ def parse_int(data: Bytes, at: int, stop: int, point: int, group: int) -> tuple[
         digits //= POWERS[-exponent]
     if digits > limit:
         return 0, TOO_LARGE
-    return -np.int64(digits) if negative else np.int64(digits), OK
+    return -signed(digits) if negative else signed(digits), OK
 
 
 @inline
@@ -225,7 +226,7 @@ def nearest_double(data: Bytes, at: int, stop: int, exponent: int) -> float:
     text[size] = LETTER_E
     text[size + 1] = MINUS if exponent < 0 else PLUS
     for place in range(4):
-        text[size + 5 - place] = ZERO + abs(exponent) // np.int64(POWERS[place]) % 10
+        text[size + 5 - place] = ZERO + abs(exponent) // signed(POWERS[place]) % 10
     text[size + 6] = 0
     return strtod(pointer, 0)
 

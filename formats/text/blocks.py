@@ -51,7 +51,7 @@ def read_more(stream: Any, kept: np.ndarray, count: int) -> tuple[np.ndarray, in
     data = scratch(len(kept) + count + PADDING, np.uint8)
     data[: len(kept)] = kept
     size, goal = len(kept), len(kept) + count
-    while size < goal and (arrived := stream.readinto(memoryview(data)[size:goal])):
+    while size < goal and (arrived := stream.readinto(data.data[size:goal])):
         size += arrived
     data[size : size + PADDING] = 0
     return frozen(data[: size + PADDING]), size, size < goal

@@ -22,7 +22,7 @@ class Records(NamedTuple):
     ends: np.ndarray
 
     def payloads(self) -> Iterator[bytes]:
-        view, ends = memoryview(self.data), self.ends.tolist()
+        view, ends = self.data.data, self.ends.tolist()
         for start, stop in zip(ends, ends[1:], strict=False):
             yield bytes(view[start + kernels.HEADER_BYTES : stop - 4])
 

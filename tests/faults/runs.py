@@ -5,6 +5,7 @@ Each is forked from a server that has imported Beam already, so a run takes abou
 
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import threading
@@ -12,6 +13,8 @@ import time
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from recordmill._cli.main import cli
 from recordmill.pipelines import destination, jobs
@@ -87,3 +90,15 @@ def change_input(path, content):
 
 def stall(marker):
     at_change(3, lambda: (marker.touch(), time.sleep(120)), ".receipt")
+
+
+def capped():
+    """Two minutes of processor time, which is mostly for compiling, and 1.5 GB in use."""
+
+    def watch():
+        while psutil.Process().memory_info().rss < 1.5e9:
+            time.sleep(0.01)
+        die()
+
+    resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
+    threading.Thread(target=watch, daemon=True).start()

@@ -112,3 +112,10 @@ def test_columns_are_matched_by_name_in_each_file(write, tmp_path):
 
 def test_names_that_differ_only_in_case_within_a_file_stay_apart(write):
     assert read_all(write("x,X\n1,2\n")).rows == [{"x": 1, "X": 2}]
+
+
+@pytest.mark.parametrize("cell", ["$12.50", "12,50 €", "7%", "1\xa0234,5", "1'234.5"])
+def test_numbers_as_a_spreadsheet_shows_them_stay_text_with_a_warning(cell, column):
+    result = column([cell] * 3)
+    assert result.column("x") == [cell.encode()] * 3 and "To get numbers" in result.warnings[0]
+    assert column(["12 Main St", "$ale"]).warnings == []

@@ -1,0 +1,90 @@
+"""Runs the commands and the code that the docs show."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from recordmill._cli.main import cli
+from recordmill.pipelines.process import exit_status_of
+from recordmill.schemas.json_schema import json_schema
+from recordmill.schemas.spec import parse_spec
+from recordmill.schemas.spec_yaml import load_yaml
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks_of(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [(language, text) for language, text in found if language in languages]
+
+
+def run_line(line):
+    """A plain recordmill command runs in this process, which saves seconds of start-up."""
+    words = shlex.split(line, comments=True)
+    if words[:1] == ["recordmill"] and not re.search(r"[|&;$*]", line):
+        arguments, target = (
+            (words[1:-2], words[-1]) if words[-2] == ">" else (words[1:], os.devnull)
+        )
+        with open(target, "w") as output, redirect_stdout(output):
+            assert exit_status_of(cli, arguments, "recordmill") == 0, line
+    elif words:
+        subprocess.run(["bash", "-ec", line], check=True)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if blocks_of(page, "sh", "python")],
+    ids=lambda page: str(page.relative_to(ROOT)),
+)
+def test_commands_and_code_run(page, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    variables = {"__name__": "docs"}
+    for language, text in blocks_of(page, "sh", "python"):
+        if language == "python":
+            exec(compile(text, str(page), "exec"), variables)
+        else:
+            for line in text.replace("\\\n", " ").splitlines():
+                run_line(line)
+    assert list(tmp_path.glob("out/**/manifest.json")), "the page wrote a dataset"
+
+
+def test_links_lead_somewhere():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+            path, _, anchor = link.partition("#")
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append((page.name, link))
+    assert broken == []
+    assert [p.name for p in PAGES[2:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+
+
+def test_the_json_schema_is_current_and_agrees_with_the_specs_shown():
+    stored = (ROOT / "docs/spec.schema.json").read_text()
+    assert stored == json_schema() + "\n", "run `make json-schema`"
+    validator = jsonschema.Draft202012Validator(json.loads(stored))
+    specs = [path.read_text() for path in ROOT.glob("examples/*/*.yaml")]
+    specs += [text for page in PAGES for _, text in blocks_of(page, "yaml")]
+    for text in specs:
+        parse_spec(load_yaml(text.encode(), text), text)
+        validator.validate(json.loads(json.dumps(yaml.safe_load(text) or {}, default=str)))
+    assert not validator.is_valid({"features": {"x": {"type": "int"}}})
+    assert not validator.is_valid({"feature": {}})
