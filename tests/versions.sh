@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Tests the core, with no extras, at both ends of its dependency ranges and on each Python.
+# The interpreters must be installed; uv finds them on PATH.
+set -euo pipefail
+uv=$1
+tests=(tests/formats/{csv,libsvm} tests/formats/kernels/test_numbers.py
+       tests/schemas/test_{spec,checks,inference}.py tests/test_examples.py)
+
+for case in 3.11:lowest-direct 3.12:highest 3.13:highest; do
+  home=.build/versions/${case/:/-}
+  "$uv" venv --quiet --clear --no-python-downloads --python "${case%:*}" "$home"
+  "$uv" pip install --quiet --compile-bytecode --python "$home" --resolution "${case#*:}" \
+    --editable . "pytest>=8.3"
+  echo "== $case:" $("$uv" pip freeze --quiet --python "$home" | grep -E '^(apache-beam|num|pyarrow=|pandas)')
+  NUMBA_CACHE_DIR=$PWD/$home/kernels "$home/bin/python" -m pytest --quiet "${tests[@]}"
+done
