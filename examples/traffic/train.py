@@ -33,8 +33,9 @@ def train(folder: str) -> tuple[float, float]:
     model.fit(read("train", shuffle=True, seed=0), epochs=3, shuffle=False, verbose=2)
 
     windows = next(dataset.batches("valid", batch_size=dataset.count("valid")))
-    commonest = np.bincount(windows["target"].ravel()).max() / windows["target"].size
-    unchanged = np.mean(windows["target"] == windows["history"][:, -1:] - 1)
+    past, future = np.asarray(windows["history"]), np.asarray(windows["target"])
+    commonest = np.bincount(future.ravel()).max() / future.size
+    unchanged = float(np.mean(future == past[:, -1:] - 1))
     return model.evaluate(read("valid"), verbose=0)[1], max(commonest, unchanged)
 
 
