@@ -11,6 +11,8 @@ from recordmill.schemas.errors import UsageError
 from recordmill.schemas.manifest import MANIFEST, STAGING
 
 CLUTTER = {"thumbs.db", "desktop.ini"}
+# By name, since a folder such as `_background_` may well hold data.
+TOOL_FOLDERS = {"_temporary", "_logs", "_delta_log", "_spark_metadata", "__MACOSX", "__pycache__"}
 
 
 class InputFile(NamedTuple):
@@ -69,12 +71,14 @@ def matches(
     root, found = pattern.rstrip("/"), storage.walk(pattern)
     if not found:
         root, found = fixed_folder(pattern), storage.glob(pattern)
-    if output:
+    if output and found:
         found = [info for info in found if not info.path.startswith(output + "/")]
+        if not found:
+            raise UsageError(f"{pattern} is in the output folder. Choose another --output.")
     if not found:
         raise UsageError(
             f"{pattern}: no such file, and no folder or glob with files in it. Check the path; "
-            "one in a spec is relative to the spec."
+            "one in a spec is relative to the spec, and a pipe cannot be read."
         )
     # A dataset written among the inputs is not input, unless it is what the user named.
     datasets = tuple(f"{folder}/" for folder in dataset_folders(found) if folder != root)
@@ -113,7 +117,7 @@ def is_hidden(relative: str) -> bool:
     """Dot files, markers such as `_SUCCESS`, folders such as `_temporary`, and Windows' own."""
     *folders, name = relative.strip("/").split("/")
     return (
-        any(folder.startswith((".", "_")) for folder in folders)
+        any(folder.startswith(".") or folder in TOOL_FOLDERS for folder in folders)
         or name.startswith((".", "~$"))
         or (name.startswith("_") and "." not in name)
         or name.lower() in CLUTTER

@@ -20,7 +20,7 @@ from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.resume import can_resume, finished_receipts
 from recordmill.pipelines.runner import Runner
-from recordmill.schemas.errors import RecordmillError, UsageError, counted, file_error
+from recordmill.schemas.errors import RecordmillError, UsageError, counted, file_error, show
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, parse_manifest
 from recordmill.schemas.spec import Spec
@@ -83,10 +83,19 @@ def list_inputs(
 ) -> tuple[Source, Listing]:
     paths = [path for some in spec.source.paths.values() for path in some]
     runner.check([*paths, *filter(None, [output, spec.baseline])])
+    refuse_raw_bytes([*paths, output or ""])
     source, listing = find_inputs(spec, output, unit_bytes)
     if spec.shard_by:
+        refuse_raw_bytes([file.path for file in listing.files])
         refuse_equal_names(source.spec, listing)
     return source, listing
+
+
+def refuse_raw_bytes(paths: list[str]) -> None:
+    """These paths are written into the dataset's own files, which are text."""
+    for path in paths:
+        if path.encode("utf-8", "replace").decode() != path:
+            raise UsageError(f"the name {show(path)} is not UTF-8. Rename it.")
 
 
 def refuse_equal_names(spec: Spec, listing: Listing) -> None:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
@@ -62,6 +63,8 @@ class Runner:
         self.options.view_as(DirectOptions).direct_num_workers = self.workers
         with quiet_beam():
             pipeline = beam.Pipeline(FnApiRunner(), self.options)
+            # Each transform asks for views of the options, and each view builds an argparse parser.
+            vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
             build(pipeline)
             run_until_stopped(pipeline, watch)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recordmill.schemas.columns import ARROW_TYPES, depth_of
 from recordmill.schemas.errors import first_few, show, suggest
@@ -55,8 +56,6 @@ Rule = tuple[Callable[[pa.Array], pa.Array], Callable[[Any], str]]
 def value_rules(feature: Feature) -> Iterator[Rule]:
     if feature.min is None and feature.max is None and feature.values is None:
         return
-    import pyarrow.compute as pc
-
     # Bounds are rounded as the values were, so that 0.1 is not above a max of 0.1.
     kind = ARROW_TYPES[feature.stored_type]
     for bound, holds, side in [
@@ -92,7 +91,10 @@ def value_fault(
     while depth_of(levels[-1].type):
         levels.append(levels[-1].flatten())
     values = levels.pop()
-    bad = rows = np.flatnonzero(np.asarray(is_bad(values).fill_null(False)))
+    mask = np.asarray(is_bad(values).fill_null(False))
+    if feature.columns and feature.default is not None:  # the reader has filled the gaps already
+        mask = mask & ~np.asarray(pc.equal(values, default_scalar(feature)))
+    bad = rows = np.flatnonzero(mask)
     for level in reversed(levels if len(bad) else []):
         ends = np.cumsum(level.value_lengths().fill_null(0).to_numpy())
         rows = ends.searchsorted(rows, "right")

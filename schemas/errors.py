@@ -3,6 +3,7 @@
 import difflib
 import errno
 import json
+import re
 from collections.abc import Iterable, Sequence
 
 
@@ -12,9 +13,9 @@ class RecordmillError(Exception):
     exit_status = 1
 
     def __init__(self, message: str) -> None:
-        super().__init__(message)
-        # Beam appends the name of the failing step to `args`, so the text is also kept here.
-        self.message = message
+        # Beam raises a copy of a step's error, with the step's name added.
+        self.message = re.sub(r" \[while running '.*'\]$", "", message)
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return self.message

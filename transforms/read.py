@@ -1,5 +1,6 @@
 """From input files to batches: plan, scan, read."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -53,7 +54,7 @@ class PlanUnits(beam.PTransform):
             units = (
                 units
                 | "SpreadScans" >> Spread()
-                | "Scan" >> each(scan, self.source, self.watch, output=tuple[str, Any])
+                | "Scan" >> each(scan, self.source, self.watch, output=tuple[bytes, Any])
                 | "ByFile" >> beam.GroupByKey()
                 | "Settle" >> each(settle, self.source, output=Numbered)
             )
@@ -76,15 +77,15 @@ def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
         yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 
-def scan(unit: Unit, source: Source, watch: Watch) -> Iterator[tuple[str, Any]]:
+def scan(unit: Unit, source: Source, watch: Watch) -> Iterator[tuple[bytes, Any]]:
     span = unit.spans[0]
     watch.advance(0)
     with reading(unit, watch):
         found = None if span.is_whole else source.scan(span)
-    yield span.file.path, (unit, found)
+    yield os.fsencode(span.file.path), (unit, found)
 
 
-def settle(group: tuple[str, Iterable[Any]], source: Source) -> Iterator[Numbered]:
+def settle(group: tuple[bytes, Iterable[Any]], source: Source) -> Iterator[Numbered]:
     scanned = sorted(group[1], key=lambda pair: pair[0].number)
     units = [unit for unit, _ in scanned]
     if not units[0].spans[0].is_whole:

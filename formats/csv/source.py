@@ -28,6 +28,7 @@ from recordmill.schemas.inference import (
     corrected_options,
     infer_features,
 )
+from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.schemas.spec import input_features, with_features, with_source
 
@@ -111,7 +112,9 @@ class CsvSource(TextSource[CsvLayout]):
                 continue
             columns = [no_cells if i is None else rows.columns[i] for i in indices[name]]
             parsed[name] = parse_feature(name, feature, columns, self.spec.source)
-        return batch_of(parsed, Origin.of(rows.passage), rows.ledger)
+        is_first = block.line == layout.preamble_lines + 1
+        above = Ledger(skipped=Counter(lines_above_table=layout.skip_lines * is_first))
+        return batch_of(parsed, Origin.of(rows.passage), rows.ledger + above)
 
     def profile(self, unit: Unit) -> TableProfile:
         from recordmill.formats.csv.profile import profile_cells

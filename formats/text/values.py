@@ -1,5 +1,6 @@
 """A column of cells as values of one type, with a status for each cell."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from recordmill.formats.cells import Cells
 from recordmill.formats.kernels.numbers import INVALID, MISSING, NO_MARK, OK, ROUNDED
 from recordmill.formats.ragged import binary_array, list_array, number_array, scratch
 from recordmill.formats.text.cell_kernels import gather_text, parse_numbers
+from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import FALSE_WORDS, TRUE_WORDS, Feature
 from recordmill.schemas.source_options import SourceOptions
 
@@ -118,6 +120,9 @@ def timestamps(words: pa.Array, layout: str | None) -> pa.Array:
 
     series = words.to_pandas().astype("string").str.strip()
     series = series.mask(series.isin(["now", "today"]))  # pandas would read the clock
-    moments = pd.to_datetime(series, format=layout or "ISO8601", errors="coerce", utc=True)
+    try:
+        moments = pd.to_datetime(series, format=layout or "ISO8601", errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise UsageError(f"{show(layout or '')} is not a strptime format: {error}.") from None
     seconds = moments.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
     return number_array(seconds.view(np.int64), ~np.isnat(seconds))

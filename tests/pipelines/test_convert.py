@@ -197,7 +197,7 @@ def test_no_records_is_an_error(content, spec, write, convert, tmp_path):
 
 def test_files_folders_globs_and_named_splits(write, convert, tmp_path):
     for number, name in enumerate(
-        ["h[1] é/a.csv", "h[1] é/sub/b.csv", "v/x1.csv", "v/x2.csv", "v/y.csv"]
+        ["h[1] é/a.csv", "h[1] é/sub/_more/b.csv", "v/x1.csv", "v/x2.csv", "v/y.csv"]
     ):
         write(f"n\n{number}\n", name)
     write(gzip.compress(b"n\n9\n"), "h[1] é/z.csv.gz")
@@ -223,6 +223,8 @@ def test_files_folders_globs_and_named_splits(write, convert, tmp_path):
         ({"train": "a", "valid": "a/d.csv"}, {}, "in both train and valid"),
         (["a", "b"], {"shard_by": "file"}, "2 inputs are named d.csv"),
         ("a", {"exclude": ["txet"]}, 'Did you mean "text"'),
+        ("a", {"output": "a"}, "is in the output folder"),
+        ("a", {"output": "caf\udce9"}, "not UTF-8"),
         ("a", {"valid_count": 1}, "apply to images"),
     ],
 )
@@ -231,6 +233,12 @@ def test_wrong_inputs(inputs, options, message, write, convert, tmp_path, monkey
     write(numbered_rows(1), "a/d.csv"), write(numbered_rows(1), "b/d.csv")
     with pytest.raises(UsageError, match=message):
         convert(inputs, **options)
+
+
+def test_a_name_in_a_folder_need_not_be_utf8(write, convert, tmp_path):
+    path = write(numbered_rows(20, bad={3}), "in/caf\udce9.csv")
+    folder = convert(tmp_path / "in", SPEC, max_rejects=1, unit_bytes=50)
+    assert (len(numbers_in(folder)), rejects_of(folder)[0]["file"]) == (19, str(path))
 
 
 def test_exclude(write, convert):

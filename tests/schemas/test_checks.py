@@ -77,6 +77,12 @@ def test_each_cell_becomes_its_value_or_a_reject_with_this_reason(feature, outco
         assert why in reject.reason
 
 
+@pytest.mark.parametrize("layout", ["%Q", "%Y %Y"])
+def test_a_wrong_time_format_is_a_usage_error(layout, write):
+    with pytest.raises(UsageError, match="not a strptime format"):
+        read_all(write("x\n1\n"), {"features": {"x": {"type": "timestamp", "format": layout}}})
+
+
 def test_bounds_are_rounded_as_the_values_are(write):
     assert not read_all(
         write("x\n0.1\n"), {"features": {"x": {"type": "float", "max": 0.1}}}
@@ -87,7 +93,7 @@ def test_bounds_are_rounded_as_the_values_are(write):
     ("settings", "values", "rejected"),
     [
         ({}, [[2, 1]], [(3, "a"), (4, "b"), (5, "b")]),
-        ({"default": 0}, [[2, 1], [2, 0], [0, 0]], [(5, "b")]),
+        ({"default": 0, "min": 1}, [[2, 1], [2, 0], [0, 0]], [(5, "b")]),
         ({"required": False}, [[2, 1], None], [(3, "a"), (5, "b")]),
     ],
 )

@@ -86,7 +86,7 @@ def test_splitting_by_value_and_by_time(rule, write, convert):
 
 
 def test_an_empty_split_is_an_error(write, convert):
-    with pytest.raises(DataError, match="the split valid has no records"):
+    with pytest.raises(DataError, match="the split valid has no records.*leave it out.$"):
         convert(write(table(range(3))), splits="train=0.9999,valid=0.0001")
     with pytest.raises(DataError, match="the split train has no records"):
         convert({"train": write("n,user\n", "empty.csv"), "test": write(table([1]))})

@@ -78,6 +78,10 @@ def test_what_was_detected_is_in_the_spec(write):
     assert found == (";", ",", "cp1252", 1, True)
 
 
+def test_lines_above_the_table_are_counted_once(write):
+    assert read_all(write(TWINS["title"]), unit_bytes=9).ledger.skipped == {"lines_above_table": 2}
+
+
 def test_files_of_one_input_may_differ(write, tmp_path):
     forms = ["UTF-16", "semicolons", "title", "lone CR", "gzip", "Windows-1252", "CRLF"]
     for number, form in enumerate(forms):
