@@ -11,7 +11,8 @@ test-flink: WORKER_EXTRAS := [gcp,aws,transform]
 test-flink: $(FLINK) worker-environment
 	$(EXTERNAL) tests/deploy/test_flink.py
 
-test-flink-quick: $(FLINK) worker-environment
+test-flink-quick: $(DEV)
+	$(MAKE) --jobs 3 $(FLINK) worker-environment
 	$(EXTERNAL) tests/deploy/test_flink.py -k both_task_managers
 
 # The test has no network, so it installs its clean workers from the cache that this fills.

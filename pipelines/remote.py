@@ -4,6 +4,7 @@ import logging
 import sys
 import tempfile
 import time
+import traceback
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from apache_beam.options.pipeline_options import (
     PipelineOptions,
     PortableOptions,
     SetupOptions,
+    StandardOptions,
     WorkerOptions,
 )
 from apache_beam.runners.runner import PipelineState
@@ -33,7 +35,7 @@ from recordmill.pipelines.remote_checks import (
 from recordmill.pipelines.remote_failures import cause_in, failure_in
 from recordmill.pipelines.remote_job_server import managed_job_server
 from recordmill.pipelines.remote_package import write_wheel
-from recordmill.schemas.errors import DataError, UsageError, printable
+from recordmill.schemas.errors import DataError, RecordmillError, UsageError, printable
 
 __all__ = ["check", "run"]
 
@@ -57,7 +59,7 @@ def run(
         except ValueError as error:
             raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
         build(pipeline)
-        set_defaults(pipeline.options)
+        set_defaults(pipeline)
         add_package(pipeline, Path(folder))
         try:
             result = pipeline.run()
@@ -80,7 +82,10 @@ def run(
             raise failure_in([*reports, f"it ended as {state}"], job)
 
 
-def set_defaults(options: PipelineOptions) -> None:
+def set_defaults(pipeline: beam.Pipeline) -> None:
+    options = pipeline.options
+    # The option may hold a runner object, but Beam's staging expects a name.
+    options.view_as(StandardOptions).runner = type(pipeline.runner).__name__
     # Beam would run `pip freeze` for the log, and complain where there is no pip.
     options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
     cloud = options.view_as(GoogleCloudOptions)
@@ -130,7 +135,9 @@ def runner_reports(say: Callable[[str], None]) -> Iterator[list[str]]:
     class Collector(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             message = record.getMessage()
-            if "JOB_MESSAGE_WARNING: " in message and "Traceback" not in message:  # quota, mostly
+            if isinstance(record.msg, RecordmillError):  # from a worker in this process
+                reports.append("".join(traceback.format_exception_only(record.msg)))
+            elif "JOB_MESSAGE_WARNING: " in message and "Traceback" not in message:  # quota, mostly
                 say(printable("Dataflow: " + message.partition("JOB_MESSAGE_WARNING: ")[2]))
             elif record.levelno >= logging.ERROR and not message.startswith("Console URL"):
                 reports.append(message.split("JOB_MESSAGE_ERROR: ")[-1])

@@ -5,8 +5,9 @@ import re
 from recordmill.schemas.errors import DataError, RecordmillError, UsageError, printable
 
 STEP = r" \[while running '"
+NEXT_PART = r"\n(?:\n|\s*at \w+\.|Traceback \(|ERROR:|WARNING:)"
 OWN_ERROR = re.compile(
-    rf"recordmill\.schemas\.errors\.(\w+): (.*?)(?:{STEP}|\n\n|\n\s*at \w+\.|\Z)", re.DOTALL
+    rf"recordmill\.[a-z_.]+\.([A-Z]\w+): (.*?)(?:{STEP}|{NEXT_PART}|\Z)", re.DOTALL
 )
 PYTHON_ERROR = re.compile(rf"^(?:\w+\.)*(\w*(?:Error|Exception): .*?)(?:{STEP}.*)?$", re.MULTILINE)
 JAVA_CAUSE = re.compile(r"^Caused by: (?:[\w$]+\.)*(.*)$", re.MULTILINE)

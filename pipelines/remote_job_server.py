@@ -11,7 +11,8 @@ from apache_beam.runners.portability.portable_runner import PortableRunner
 from recordmill.schemas.errors import UsageError, suggest
 
 # A batch job takes no checkpoints, and without them Flink gives up at the first failure.
-DEFAULTS = {"number_of_execution_retries": 3}
+# The delay, in milliseconds, lets it notice a dead task manager before the retries are used up.
+DEFAULTS = {"number_of_execution_retries": 3, "execution_retry_delay": 10_000}
 
 
 @contextmanager

@@ -100,18 +100,25 @@ def test_types_are_inferred_by_a_job_of_their_own(service, bucket, key):
     assert json.loads(bucket.below(key)["out/manifest.json"])["rows_used"] == 100
 
 
-def test_a_preprocessing_fn_reaches_the_workers(service, bucket, key, examples, tmp_path):
-    """The function's file is deleted before the job starts."""
+def test_a_preprocessing_fn_reaches_the_workers(service, examples, tmp_path):
+    """The function's file is deleted before the job starts.
+
+    tf.Transform opens gs:// with TensorFlow's own client, which knows no emulator and would call
+    Google. So the data stays local, where the stand-in can see it, and that refusal is lifted.
+    """
     own = shutil.copytree(examples / "transform", tmp_path / "own")
-    bucket.put_folder(own / "data", key)
+    script = (
+        "from recordmill.pipelines import remote; from recordmill._cli.main import main;"
+        "remote.check = lambda options, paths: None; main()"
+    )
+    convert = [sys.executable, "-c", script, "convert", f"--spec={own}/spec.yaml"]
+    run(*convert, f"--output={tmp_path}/local", "--workers=1")
     service.may_start.clear()
-    paths = [f"--input={bucket.url}/{key}/monday.csv", f"--output={bucket.url}/{key}/out"]
-    launch(f"--spec={own}/spec.yaml", *paths, *service.flags, "--no-wait")
-    shutil.rmtree(own)
+    run(*convert, f"--output={tmp_path}/dataflow", *service.flags, "--no-wait")
+    (own / "preprocessing.py").unlink()
     service.finish()
     assert not service.messages[list(service.jobs)[-1]]
-    launch(f"--spec={examples}/transform/spec.yaml", f"--output={tmp_path}/local", "--workers=1")
-    assert bucket.shards(f"{key}/out") == shard_bytes(tmp_path / "local")
+    assert shard_bytes(tmp_path / "dataflow") == shard_bytes(tmp_path / "local")
 
 
 def test_a_bad_row_is_told_without_a_stack_trace(service, bucket, key, job):

@@ -109,6 +109,8 @@ TRACE = (
     [
         (TRACE.format("recordmill.schemas.errors.DataError: a\nb"), DataError, "a\nb"),
         (TRACE.format("recordmill.schemas.errors.UsageError: c"), UsageError, "c"),
+        (TRACE.format("recordmill.transforms.watch.TooManyRejects: d"), DataError, "d"),
+        (f"recordmill.schemas.errors.DataError: e\nTraceback (most recent{TRACE}", DataError, "e"),
         (TRACE.format("KeyError: 'x'"), DataError, "Job j failed: KeyError: 'x'. Its"),
         (TRACE.format("ModuleNotFoundError: No module named 'recordmill'"), UsageError, "The wor"),
         ("a.B: no\n\tat c\nCaused by: java.net.ConnectException: refused", DataError, "Job j fa"),
@@ -128,5 +130,7 @@ def test_the_log_is_left_as_it_was_found():
     with remote.runner_reports(said.append) as reports:
         logging.getLogger("apache_beam.x").error("t: JOB_MESSAGE_ERROR: broken")
         logging.getLogger("apache_beam.x").warning("t: JOB_MESSAGE_WARNING: out of quota")
-    assert (reports, said) == (["broken"], ["Dataflow: out of quota"])
+        logging.getLogger("apache_beam.x").error(UsageError("wrong [while running 'Read']"))
+    assert (reports[0], said) == ("broken", ["Dataflow: out of quota"])
+    assert failure_in(reports, "Job j").message == "wrong"
     assert [(handler, handler.filters) for handler in logging.getLogger().handlers] == handlers
