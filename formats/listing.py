@@ -35,27 +35,29 @@ def list_files(
     paths: Mapping[str, Sequence[str]],
     output: str | None = None,
     wanted: Callable[[str], bool] = lambda path: True,
+    identity: Callable[[str], str] = lambda path: path,
 ) -> Listing:
     """Expand files, folders and globs. A file named outright is always read.
 
     Of those found in a folder or by a glob, hidden files, those in `output` and those not
-    `wanted` are passed over. A file named twice in one split is read once.
+    `wanted` are passed over. A file named twice in one split, by `identity`, is read once.
     """
     listing = Listing()
     split_of: dict[str, str] = {}
     for split, patterns in paths.items():
         for pattern in patterns:
             for info in matches(storage, pattern, output, wanted, listing.skipped):
-                if info.path not in split_of:
+                same = identity(info.path) if info.size else info.path
+                if same not in split_of:
                     listing.files.append(InputFile(*info, split))
-                elif split_of[info.path] == split:
+                elif split_of[same] == split:
                     listing.skipped["repeated_files"] += 1
                 else:
                     raise UsageError(
-                        f"{info.path} is in both {split_of[info.path]} and {split}. "
+                        f"{info.path} is in both {split_of[same]} and {split}. "
                         "Name each file in one split only."
                     )
-                split_of[info.path] = split
+                split_of[same] = split
     return listing
 
 
@@ -85,8 +87,8 @@ def matches(
     kept = []
     for info in found:
         if info.path.startswith(datasets):
-            continue
-        if is_hidden(info.path[len(root) :]):
+            skipped["other_files"] += 1
+        elif is_hidden(info.path[len(root) :]):
             skipped["hidden_files"] += 1
         elif not wanted(info.path):
             skipped["other_files"] += 1

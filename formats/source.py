@@ -1,5 +1,6 @@
 """What a format must provide. Everything after `Source.read` is shared."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class Source(ABC):
 
     def list_inputs(self, output: str | None = None) -> Listing:
         """Every file whose change must make the dataset out of date."""
-        return list_files(self.storage, self.spec.source.paths, output, self.is_wanted)
+        return list_files(self.storage, self.spec.source.paths, output, self.is_wanted, link_target)
 
     def is_wanted(self, path: str) -> bool:
         return not is_foreign(path, self.endings)
@@ -147,6 +148,11 @@ class Source(ABC):
         features = input_features(self.spec)
         columns = {name: pa.nulls(0, arrow_type(feature)) for name, feature in features.items()}
         return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), ledger)
+
+
+def link_target(path: str) -> str:
+    """`latest.csv` may be another name for one of the files beside it."""
+    return path if "://" in path else os.path.realpath(path)
 
 
 def ending_of(path: str) -> str:

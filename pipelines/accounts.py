@@ -16,6 +16,8 @@ from recordmill.schemas.spec import Spec, expected_splits, reject_budget, sequen
 from recordmill.transforms.pieces import Receipt
 from recordmill.transforms.watch import SHOWN_REJECTS, too_many_rejects
 
+MAX_NOTICES = 1000
+
 
 def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
     """The receipts in input order, each once. Raises if no dataset may be made from them."""
@@ -93,6 +95,7 @@ def manifest_of(
     notices = [
         text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())
     ]
+    more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
     return Manifest(
         record_type="sequence_example" if sequence_names(job.spec) else "example",
         compression=job.spec.compression,
@@ -103,7 +106,7 @@ def manifest_of(
         skipped=dict(sorted((ledger.skipped + listing.skipped).items())),
         windows=dict(sorted(ledger.windows.items())),
         splits=splits,
-        warnings=[*job.warnings, *notices],
+        warnings=[*job.warnings, *notices[:MAX_NOTICES], *more],
         fingerprint=job.fingerprint,
         versions=library_versions(),
         inputs=[Input(**file._asdict()) for file in listing.files],

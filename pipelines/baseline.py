@@ -9,7 +9,7 @@ from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatistics
 from recordmill.formats.source import Resolved
 from recordmill.formats.statistics.drift import Comparison, compare
 from recordmill.formats.statistics.profiles import Table
-from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
+from recordmill.schemas.errors import DataError, UsageError, counted, first_few, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.manifest import (
     MANIFEST,
@@ -122,7 +122,7 @@ def column_changes(
     needed = [column for column in gone if plain(column) in used]
     limits = spec.drift
     faults = [
-        f"{counted(len(found), kind)} ({names(found)}), above drift.{key} ({limit})"
+        f"{counted(len(found), kind)} ({first_few(found, 10)}), above drift.{key} ({limit})"
         for found, kind, key, limit in [
             (needed, "vanished column", "max_vanished_columns", limits.max_vanished_columns),
             (new, "new column", "max_new_columns", limits.max_new_columns),
@@ -131,10 +131,10 @@ def column_changes(
     ]
     if faults:
         raise refusal(baseline, faults, suggest(needed[0], new) if needed else "")
-    warnings = [f"columns of the baseline have vanished: {names(gone)}."] if gone else []
+    warnings = [f"columns of the baseline have vanished: {first_few(gone, 10)}."] if gone else []
     if new:
         fate = " They were left out: declare the features in a spec to keep them." * is_inherited
-        warnings.append(f"columns are new since the baseline: {names(new)}.{fate}")
+        warnings.append(f"columns are new since the baseline: {first_few(new, 10)}.{fate}")
     return warnings
 
 
@@ -183,10 +183,6 @@ def plain(column: str) -> str:
 
 def by_plain_name(columns: list[str]) -> dict[str, str]:
     return {plain(column): column for column in columns}
-
-
-def names(columns: list[str], most: int = 10) -> str:
-    return ", ".join(map(show, columns[:most])) + ", ..." * (len(columns) > most)
 
 
 def refusal(baseline: Baseline, faults: list[str], hint: str = "", most: int = 30) -> DataError:

@@ -86,20 +86,25 @@ def set_up(
 
     if output == "":
         raise UsageError("--output is empty. Name the dataset's folder.")
-    params = click.get_current_context().command.params
     with importing():
-        named, beam_flags = separate(arguments, [flag for each in params for flag in each.opts])
+        named, beam_flags = separate(
+            arguments,
+            [flag for each in convert.params for flag in [*each.opts, *each.secondary_opts]],
+        )
         if spec and "://" in spec:
             from recordmill.pipelines.runner import reach_stores
 
             reach_stores(beam_flags, [spec])
         options["exclude"] = list(exclude) or None
-        complete = build_spec(spec, paths_by_split([*named, *inputs]), options)
+        complete = build_spec(spec, paths_by_split([*named, *inputs]) or None, options)
         from recordmill.pipelines import jobs
 
         console = Console()
         console.announce_compiling()
-    return complete, jobs.Runner.of(beam_flags, complete.workers, wait, console)
+    runner = jobs.Runner.of(beam_flags, complete.workers, wait, console)
+    if runner.is_local and any(flag.startswith("--num_workers") for flag in beam_flags):
+        console.say("--num_workers is for clusters; a local run takes --workers")
+    return complete, runner
 
 
 def show(

@@ -11,12 +11,13 @@ import apache_beam as beam
 from recordmill.formats.listing import Listing
 from recordmill.formats.source import Resolved, Source, Unit
 from recordmill.pipelines.runner import Runner
+from recordmill.schemas.column_choice import without_excluded
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec, parse_spec, spec_data
 from recordmill.transforms import files
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.plumbing import each
-from recordmill.transforms.prepare import resolve, with_spec, without_excluded
+from recordmill.transforms.prepare import resolve, with_spec
 from recordmill.transforms.read import PlanUnits, reading
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace

@@ -20,7 +20,15 @@ from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.resume import can_resume, finished_receipts
 from recordmill.pipelines.runner import Runner
-from recordmill.schemas.errors import RecordmillError, UsageError, counted, file_error, show
+from recordmill.schemas.column_choice import unread_columns
+from recordmill.schemas.errors import (
+    RecordmillError,
+    UsageError,
+    counted,
+    file_error,
+    first_few,
+    show,
+)
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, parse_manifest
 from recordmill.schemas.spec import Spec
@@ -119,8 +127,11 @@ def prepared(source: Source, listing: Listing, workspace: Workspace, runner: Run
     spec, notes, warnings = complete_spec(source, listing, inputs, workspace, runner)
     if notes:
         runner.listener.say(f"detected {', '.join(notes)}")
+    is_declared = source.spec.features and spec.source.format in ("csv", "parquet", "jsonl")
     source = with_spec(source, spec)
     columns = source.column_names(listing.files)
+    if is_declared and (unread := unread_columns(spec, columns)):
+        runner.listener.say(f"not in the spec, and so not read: {first_few(unread, 12)}")
     return Job(source, inputs, workspace, Watch(), "", warnings, columns, runner.is_local)
 
 

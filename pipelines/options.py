@@ -35,6 +35,10 @@ READING = [
     option("--thousands", metavar="CHAR", help="The mark that groups digits."),
     option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
     option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    option("--skip-lines", metavar="N", help="Lines above the header, or above the first row."),
+    option(
+        "--quoting/--no-quoting", default=None, help="Whether cells may be quoted; by default yes."
+    ),
     option("--workers", metavar="N", help="Local parallelism; all cores by default."),
 ]
 CHECKING = [
@@ -95,6 +99,8 @@ def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[s
     for argument in arguments:
         flag, equals, value = argument.partition("=")
         if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
+            if flag.replace("_", "-") in own_flags:
+                raise UsageError(f"{flag} is an option of convert, and not of this command.")
             if has_job_server and equals:
                 unknown.append(argument)
                 continue

@@ -1,5 +1,6 @@
 """One spec from a spec file, the inputs, and the options that override them."""
 
+import glob
 import os
 import posixpath
 import re
@@ -8,6 +9,7 @@ from typing import Any
 
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.limits import MAX_SPEC_BYTES
+from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
 from recordmill.schemas.spec_yaml import load_yaml
@@ -41,17 +43,19 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
             data = {key: value for key, value in data.items() if key not in rivals}
     source = data.setdefault("source", {})
     source |= {key: given.pop(key) for key in SourceOptions.model_fields if key in given}
-    if inputs:
+    if "exclude" in given:
+        given["exclude"] = [*data.get("exclude", []), *as_list(given["exclude"])]
+    if inputs is not None:
         source["paths"] = inputs
     return anchored(parse_spec(data | given), os.getcwd())
 
 
 def paths_by_split(arguments: Iterable[str]) -> dict[str, list[str]]:
-    """Read `[SPLIT=]INPUT` arguments. A path that exists, such as `day=3/a.csv`, is only a path."""
+    """Read `[SPLIT=]INPUT` arguments. A path or glob that exists, like `day=*/a.csv`, stays whole."""
     paths: dict[str, list[str]] = {}
     for argument in arguments:
         named = re.fullmatch(r"(\w[\w.-]*)=(.+)", argument, re.DOTALL)
-        if named and os.path.lexists(argument.split("/")[0]):
+        if named and (os.path.lexists(folder := argument.split("/")[0]) or glob.glob(folder)):
             named = None
         split, path = named.groups() if named else ("train", argument)
         paths.setdefault(split, []).append(path)

@@ -8,7 +8,7 @@ from recordmill._numpy_batches import Arrays, RaggedArray
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.layout import Layout
 
-TOKENS, CLASS, EOS = "token_id", "class", b"<eos>"
+TOKENS, EOS = "token_id", b"<eos>"
 LmBatch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 

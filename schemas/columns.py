@@ -5,6 +5,8 @@ large_list for several, and in two large_lists for a feature list with several v
 A null row is a missing value. Lists hold no null values, though a step may be null.
 """
 
+from collections.abc import Sequence
+
 import pyarrow as pa
 
 from recordmill.schemas.errors import UsageError, show
@@ -61,3 +63,11 @@ def canonical(name: str, column: pa.Array) -> pa.Array:
         return column if column.type == kind else column.cast(kind)
     except pa.ArrowInvalid as error:
         raise UsageError(f"column {show(name)} does not fit {stored}: {error}") from None
+
+
+def column_index(names: Sequence[str], column: str) -> int | None:
+    """The column of this name, or else the only one that differs from it in case or padding."""
+    if column in names:
+        return names.index(column)
+    alike = [i for i, name in enumerate(names) if name.casefold() == column.strip().casefold()]
+    return alike[0] if len(alike) == 1 else None

@@ -1,10 +1,12 @@
 """One feature of a spec: where its values come from, and which are valid."""
 
 import math
-from datetime import UTC, datetime
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
 
 from recordmill.schemas.errors import show
 from recordmill.schemas.section import Section, Strings, as_list
@@ -16,6 +18,7 @@ Scalar = int | float | str
 
 TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 FLOAT32_MAX = 3.4028235e38
 
 
@@ -66,6 +69,14 @@ class Feature(Section):
             return [typed_value(each, kind, layout) for each in value]
         return typed_value(value, kind, layout)
 
+    @field_serializer("default", "min", "max", "values")
+    def _write_times_as_iso(self, value: Any) -> Any:
+        """Read back, the digits of seconds since 1970 might fit `format`, and become a date."""
+        if value is None or not self.format:
+            return value
+        moments = [(EPOCH + timedelta(seconds=each)).isoformat() for each in as_list(value)]
+        return moments if isinstance(value, list) else moments[0]
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
         defaults = as_list(self.default) or []
@@ -111,18 +122,19 @@ def typed_value(value: Any, kind: FeatureType, layout: str | None = None) -> Sca
             return number
         if kind == "bool":
             return (FALSE_WORDS + TRUE_WORDS).index(text.lower()) // len(FALSE_WORDS)
-        if kind == "timestamp" and not text.lstrip("-").isdigit():
-            return epoch_seconds(text, layout)
-        if not -(2**63) <= (whole := int(text)) < 2**63:
+        if kind == "timestamp" and (moment := moment_of(text, layout)):
+            return math.floor(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+        limit = 6 * 10**10 if layout else 2**63  # a date has a year from 1 to 9999
+        if not -limit <= (whole := int(text)) < limit:
             raise ValueError
         return whole
     except ValueError:
         raise ValueError(f"{show(text)} is not a valid {kind}") from None
 
 
-def epoch_seconds(text: str, layout: str | None = None) -> int:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        moment = datetime.strptime(text, layout or "%Y-%m-%d")
-    return math.floor((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp())
+def moment_of(text: str, layout: str | None) -> datetime | None:
+    """By `layout`, or else as ISO 8601. Digits that do not fit the layout are seconds already."""
+    with suppress(ValueError, re.error):
+        if layout:
+            return datetime.strptime(text, layout)
+    return None if text.lstrip("-").isdigit() else datetime.fromisoformat(text)

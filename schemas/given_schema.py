@@ -119,6 +119,8 @@ def stricter(own: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any
 
 
 def unenforced(entry: Any) -> Iterator[str]:
+    is_implied = entry.presence.min_count <= (entry.presence.min_fraction >= 1)
+    implied = {"presence.min_count"} if is_implied else set()
     for field, value in entry.ListFields():
         is_mixed = field.name in ("presence", "int_domain", "float_domain")
         names = (
@@ -126,7 +128,7 @@ def unenforced(entry: Any) -> Iterator[str]:
             if is_mixed
             else [field.name]
         )
-        yield from (name for name in names if name not in UNDERSTOOD)
+        yield from (name for name in names if name not in UNDERSTOOD | implied)
     if 0 < entry.presence.min_fraction < 1:
         yield "presence.min_fraction below 1"
     if allows_strays(entry):

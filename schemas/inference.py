@@ -1,13 +1,14 @@
 """From counts of the kinds of cell in each column of a text table to its features."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recordmill.schemas.errors import DataError, counted, show
+from recordmill.schemas.errors import DataError, counted, first_few, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
 
@@ -96,20 +97,33 @@ class TableProfile:
     rows: int = 0
     columns: dict[str, ColumnProfile] = field(default_factory=dict)
     unnamed: frozenset[str] = frozenset()
+    # For each set of column names, in lower case: where it was first seen, and in which file.
+    headers: dict[frozenset[str], tuple[tuple[int, ...], str]] = field(default_factory=dict)
 
     def __add__(self, other: "TableProfile") -> "TableProfile":
         shared = self.columns.keys() & other.columns.keys()
         sums = {name: self.columns[name] + other.columns[name] for name in shared}
         columns = self.columns | other.columns | sums
-        return TableProfile(self.rows + other.rows, columns, self.unnamed | other.unnamed)
+        both = sorted([*self.headers.items(), *other.headers.items()], key=lambda item: item[1])
+        return TableProfile(
+            self.rows + other.rows, columns, self.unnamed | other.unnamed, dict(reversed(both))
+        )
 
     def count(self, *kinds: Kind) -> int:
         return sum(column.count(*kinds) for column in self.columns.values())
 
 
+def looks_western(text: bytes) -> bool:
+    """In Windows-1252, accents stand among plain letters. Other scripts make whole words of them."""
+    foreign = rb"[\x80-\xff]{3,}|(?<![A-Za-z0-9])[\x80-\xff]{2}(?![A-Za-z0-9])|[\x81-\x83\x8d\x8f\x90\x9d]"
+    return 3 * len(b"".join(re.findall(foreign, text))) <= len(re.findall(rb"[\x80-\xff]", text))
+
+
 def corrected_options(table: TableProfile, options: SourceOptions) -> dict[str, Any]:
     """What the whole input shows that its first lines did not. With any, it is profiled again."""
-    if table.count(Kind.NOT_UTF8) and not table.count(Kind.UTF8) and options.encoding is None:
+    strays = [c.first(Kind.NOT_UTF8).text for c in table.columns.values() if c.count(Kind.NOT_UTF8)]
+    is_open = options.encoding is None and not table.count(Kind.UTF8)
+    if strays and is_open and looks_western(b" ".join(strays)):
         return {"encoding": "cp1252"}
     numeric = [each for each in table.columns.values() if each.is_mostly(*NUMBERS, *MARKED)]
     seen = {kind for kind in MARKED if any(each.count(kind) for each in numeric)}
@@ -129,7 +143,7 @@ def corrected_options(table: TableProfile, options: SourceOptions) -> dict[str, 
 
 def infer_features(table: TableProfile) -> tuple[dict[str, Feature], list[str]]:
     """The features, in the order of their columns, and warnings."""
-    features, warnings = {}, []
+    features, warnings = {}, list(header_differences(table))
     for name, column in sorted(table.columns.items(), key=lambda item: (item[1].order, item[0])):
         filled = column.values + column.count(Kind.NO_VALUE)
         if name in table.unnamed and not filled:
@@ -145,6 +159,24 @@ def infer_features(table: TableProfile) -> tuple[dict[str, Feature], list[str]]:
             present += column.count(Kind.EMPTY)
         features[name] = Feature(**settings, required=present == table.rows)
     return features, warnings
+
+
+def header_differences(table: TableProfile) -> Iterator[str]:
+    headers = sorted(table.headers.items(), key=lambda item: item[1])
+    for names, (_, file) in headers[1:]:
+        first, (_, first_file) = headers[0]
+        if not names & first:
+            raise DataError(
+                f"{file} ({first_few(sorted(names))}) has no column in common with {first_file} "
+                f"({first_few(sorted(first))}). Name only the files of one table, and give each "
+                "the same header and delimiter."
+            )
+    for names, (_, file) in headers[1:4]:
+        first, (_, first_file) = headers[0]
+        yield (
+            f"{file} and {first_file} differ in the columns {first_few(sorted(names ^ first))}, "
+            "which some records will lack. If these are different tables, name only one."
+        )
 
 
 def infer_type(name: str, column: ColumnProfile) -> dict[str, Any]:
@@ -177,7 +209,7 @@ def mostly_numbers(name: str, column: ColumnProfile) -> str:
     return (
         f"{name}: most cells are numbers, but it is written as bytes because of "
         f"{counted(column.count(*others), 'cell')} like {show(first.text)} ({first.file}, line "
-        f"{first.line}). To get numbers, declare its type in a spec, with missing: [...] for "
+        f"{first.line}). To get numbers, change its type in the spec that `recordmill infer` prints, with missing: [...] for "
         "such cells, or with a separator if they are lists."
     )
 

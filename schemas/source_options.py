@@ -24,6 +24,7 @@ class SourceOptions(Section):
     header: bool | None = Field(None, description="Whether the first row names the columns.")
     skip_lines: int | None = Field(None, ge=0, description="Lines above the header.")
     skip_spaces: bool | None = Field(None, description="Drop spaces after each delimiter.")
+    quoting: bool = Field(True, description="Whether a cell may stand in double quotes.")
     missing: Strings = Field([], description="Cells that count as missing in every column.")
 
     @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
@@ -50,7 +51,7 @@ class SourceOptions(Section):
     @classmethod
     def _need_known_encoding(cls, encoding: str | None) -> str | None:
         try:
-            "".encode(encoding or "utf-8")
+            b"\0\0\0\0".decode(encoding or "utf-8", "replace")
             return encoding and codecs.lookup(encoding).name.removesuffix("-sig")
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise ValueError(f"unknown encoding {show(encoding or '')}; try cp1252") from None

@@ -62,6 +62,13 @@ class Spec(Section):
             return text
         raise ValueError(f"{show(text)} is neither a count, like 10, nor a share, like 0.5%")
 
+    @field_validator("shard_size", mode="before")
+    @classmethod
+    def _need_unit(cls, size: Any) -> Any:
+        if isinstance(size, str) and re.fullmatch(r"\s*\d{1,3}\s*", size):
+            raise ValueError(f"{size} has no unit. Write {size}MB, or {size}B for bytes")
+        return size
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
         sharding = [self.num_shards, self.shard_size, self.shard_by]
@@ -83,6 +90,11 @@ class Spec(Section):
              "windows make their own features: leave out features and schema"),
             (self.windows and self.split_by and self.split_by.values,
              "windows split by time with split_by.cutoffs, not by values"),
+            (self.windows and self.windows.layout == "wide" and not self.source.quoting,
+             "wide series are read with quoting"),
+            (twice := set(self.source.paths) & set(divided_splits(self)) - {"train"},
+             f"{', '.join(sorted(twice))} has inputs of its own, so train cannot also be divided "
+             "into it; rename one"),
             (self.source.thousands and self.source.thousands == self.source.decimal,
              "thousands and decimal are the same mark"),
             (self.baseline and not self.statistics, "baseline needs statistics"),
@@ -133,7 +145,7 @@ def input_features(spec: Spec) -> dict[str, Feature]:
         for name, feature in spec.features.items()
     }
     if spec.split_key:
-        features[SPLIT_KEY] = Feature(type="bytes", column=spec.split_key)
+        features[SPLIT_KEY] = Feature(type="bytes", column=spec.split_key, required=False)
     elif spec.split_by:
         features[SPLIT_KEY] = spec.split_by.key_feature()
     return features
@@ -156,11 +168,16 @@ def sequence_names(spec: Spec) -> frozenset[str]:
     return frozenset(name for name, feature in spec.features.items() if feature.sequence)
 
 
+def divided_splits(spec: Spec) -> list[str]:
+    """The splits that `train` is divided into."""
+    if spec.split_by or spec.valid_count:
+        return ["train", *(spec.split_by.names if spec.split_by else ["valid"])]
+    return list(spec.splits or ())
+
+
 def expected_splits(spec: Spec) -> list[str]:
     """The splits that the spec asks for, none of which may come out empty."""
-    divided = list(spec.splits or ()) or ["train", *(spec.split_by.names if spec.split_by else ())]
-    divided += ["valid"] if spec.valid_count else []
-    if spec.splits or spec.split_by or spec.valid_count:
+    if divided := divided_splits(spec):
         return [*divided, *(split for split in spec.source.paths if split != "train")]
     # A lone folder may be divided by its source, as one of images is.
     return list(spec.source.paths) if len(spec.source.paths) > 1 else []

@@ -27,6 +27,8 @@ SpecDumper.add_representer(
 
 def dump_spec(spec: Spec) -> str:
     data = {key: value for key, value in spec_data(spec).items() if key not in RUN_KEYS}
+    if "shard_size" in data:
+        data["shard_size"] = f"{data['shard_size']}B"
     if "features" in data:
         data["features"] = {name: OneLine(feature) for name, feature in data["features"].items()}
     return yaml.dump(data, Dumper=SpecDumper, sort_keys=False, allow_unicode=True, width=1000)

@@ -14,7 +14,7 @@ def parse_shares(shares: Any) -> Any:
     if not isinstance(shares, str):
         return shares
     pairs = [part.split("=") for part in shares.split(",")]
-    if any(len(pair) != 2 for pair in pairs):
+    if any(len(pair) != 2 for pair in pairs) or len({p[0].strip() for p in pairs}) < len(pairs):
         raise ValueError(f"{show(shares)} should look like train=0.8,valid=0.2")
     return {name.strip(): share for name, share in pairs}
 
@@ -70,4 +70,4 @@ class SplitBy(Section):
     def key_feature(self) -> Feature:
         if self.values:
             return Feature(type="bytes", column=self.column, default="")
-        return Feature(type="timestamp", column=self.column, format=self.format)
+        return Feature(type="timestamp", column=self.column, format=self.format, required=False)

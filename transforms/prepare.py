@@ -5,8 +5,16 @@ import os
 from recordmill.formats.listing import Listing
 from recordmill.formats.registry import detect_format, open_source
 from recordmill.formats.source import UNIT_BYTES, Resolved, Source
-from recordmill.schemas.errors import UsageError, first_few, show, suggest
-from recordmill.schemas.spec import Spec, anchored, with_features, with_source
+from recordmill.schemas.column_choice import (
+    named_columns,
+    refuse_unknown_columns,
+    unread_columns,
+    without_excluded,
+)
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.manifest import SPEC
+from recordmill.schemas.spec import Spec, anchored, parse_spec, with_source
+from recordmill.schemas.spec_yaml import load_yaml
 from recordmill.transforms import files
 
 
@@ -39,45 +47,32 @@ def resolve(source: Source, listing: Listing) -> Resolved:
         from recordmill.schemas.given_schema import with_schema
 
         spec, warnings = with_schema(spec, read_side_file(spec.schema_file, "schema"))
-        columns = with_spec(source, spec).column_names(listing.files)
-        used = {
-            column for name, each in spec.features.items() for column in each.input_columns(name)
-        }
-        if others := [name for name in columns if name not in {*used, *spec.exclude}]:
-            warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
-    refuse_unknown_columns(with_spec(source, spec), listing)
-    resolved = with_spec(source, without_excluded(spec)).resolve(listing.files)
+    if spec.baseline and not spec.features:
+        spec = with_baseline_options(spec)
+    is_checked = source.spec.schema_file or named_columns(spec)
+    columns = with_spec(source, spec).column_names(listing.files) if is_checked else []
+    if source.spec.schema_file and (others := unread_columns(spec, columns)):
+        warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
+    refuse_unknown_columns(spec, columns)
+    resolved = with_spec(source, without_excluded(spec, columns)).resolve(listing.files)
     return Resolved(
-        without_excluded(resolved.spec), resolved.notes, [*warnings, *resolved.warnings]
+        without_excluded(resolved.spec, columns), resolved.notes, [*warnings, *resolved.warnings]
     )
 
 
-def refuse_unknown_columns(source: Source, listing: Listing) -> None:
-    """A slip in these names would otherwise pass unnoticed, since such a column may be absent."""
-    spec = source.spec
-    points = spec.windows.point_columns if spec.windows and spec.windows.layout == "long" else []
-    # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
-    if not (spec.exclude or points) or spec.source.format in ("tfrecord", "jsonl"):
-        return
-    if not (known := [*source.column_names(listing.files), *spec.features]):
-        return
-    folded = {name.casefold() for name in known}
-    unknown = [(name, "exclude") for name in spec.exclude if name not in known]
-    unknown += [(name, "windows") for name in points if name.strip().casefold() not in folded]
-    for name, key in unknown:
-        hint = suggest(name, known) or f" The columns are {first_few(known, 12)}."
-        raise UsageError(f"{key}: there is no column {show(name)}.{hint}")
-
-
-def without_excluded(spec: Spec) -> Spec:
-    kept = {
-        name: feature
-        for name, feature in spec.features.items()
-        if name not in spec.exclude and feature.column not in spec.exclude
-    }
-    if spec.features and not kept:
-        raise UsageError("every column is excluded, so records would hold nothing.")
-    return with_features(spec, kept)
+def with_baseline_options(spec: Spec) -> Spec:
+    """A baseline's types are inherited, so the options that gave its cells their meaning are too."""
+    path = f"{spec.baseline}/{SPEC}"
+    if files.info(path) is None:
+        return spec
+    earlier = parse_spec(load_yaml(files.read(path), path), path).source
+    keys = {"missing", "decimal", "thousands", "encoding", "quoting", "header"}
+    given = spec.source.model_dump(exclude_defaults=True)
+    if earlier.format != spec.source.format:
+        return spec
+    if given.keys() & {"decimal", "thousands"}:
+        keys -= {"decimal", "thousands"}
+    return with_source(spec, **{key: getattr(earlier, key) for key in keys - given.keys()})
 
 
 def read_side_file(path: str, key: str) -> bytes:

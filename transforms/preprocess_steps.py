@@ -14,6 +14,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 from recordmill.formats.batch import Batch
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.layout import Layout, layouts_of
+from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.spec import Spec
 from recordmill.transforms import files
 from recordmill.transforms import preprocess_saved as saved
@@ -23,8 +24,6 @@ from recordmill.transforms.preprocess_function import UserFunction
 from recordmill.transforms.preprocess_tensors import adapter_config, as_lists, raw_schema
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
-
-FOLDER = "transform"
 
 
 @dataclass
@@ -47,12 +46,12 @@ class AnalyzeTransform(beam.PTransform):
         context = tft_beam.Context(f"{scratch}/temp", use_deep_copy_optimization=True)
         with context, function.blamed([layout.name for layout in inputs]):
             graph = (rows, adapter_config(schema, inputs)) | tft_beam.AnalyzeDataset(function)
-            written = graph | tft_beam.WriteTransformFn(f"{scratch}/{FOLDER}")
+            written = graph | tft_beam.WriteTransformFn(f"{scratch}/{TRANSFORM}")
         sizes = rows | "Sizes" >> each(lambda some: [len(some)], output=int)
         return written | "Stage" >> each(
             stage_analyzed,
-            f"{scratch}/{FOLDER}",
-            f"{self.workspace.dataset}/{FOLDER}",
+            f"{scratch}/{TRANSFORM}",
+            f"{self.workspace.dataset}/{TRANSFORM}",
             schema,
             beam.pvalue.AsIter(sizes),
             output=str,
@@ -104,7 +103,9 @@ class ReuseTransform(beam.PTransform):
         assert self.spec.transform and self.spec.transform.reuse
         named = self.spec.transform.reuse.rstrip("/")
         source = (
-            f"{named}/{FOLDER}" if files.info(f"{named}/{FOLDER}/{saved.RAW_SCHEMA}") else named
+            f"{named}/{TRANSFORM}"
+            if files.info(f"{named}/{TRANSFORM}/{saved.RAW_SCHEMA}")
+            else named
         )
         if not files.info(f"{source}/{saved.RAW_SCHEMA}"):
             raise UsageError(
@@ -112,7 +113,7 @@ class ReuseTransform(beam.PTransform):
                 "that recordmill wrote. A path in a spec is relative to the spec."
             )
         saved.SavedTransform(source, raw_schema(self.spec))
-        target = f"{self.workspace.dataset}/{FOLDER}"
+        target = f"{self.workspace.dataset}/{TRANSFORM}"
         return begin | beam.Impulse() | "Stage" >> each(stage_copy, source, target, output=str)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recordmill.formats.batch import Batch, divided, select
 from recordmill.formats.cells import Cells
@@ -27,17 +28,28 @@ class Split(beam.PTransform):
 def split_batch(batch: Batch, spec: Spec) -> Iterator[Batch]:
     keys = None
     if SPLIT_KEY in batch.rows.schema.names:
+        if batch.split == "train" and batch.rows[SPLIT_KEY].null_count:
+            column = spec.split_by.column if spec.split_by else spec.split_key
+            reason = "the value is missing, and the row's split depends on it."
+            batch = batch.reject(batch.rows[SPLIT_KEY].is_null(), str(column), reason)
         keys = batch.rows[SPLIT_KEY]
         batch = replace(batch, rows=batch.rows.drop_columns([SPLIT_KEY]))
     if batch.split != "train":
         yield batch
     elif spec.splits:
-        hashes = (batch.origin if keys is None else Cells.of(keys)).hashes(spec.seed)
+        hashes = (batch.origin if keys is None else Cells.of(plain_keys(keys))).hashes(spec.seed)
         yield from assigned(batch, *by_shares(hashes, spec.splits))
     elif spec.split_by and spec.split_by.values:
         yield from assigned(batch, *by_value(keys, spec.split_by.values))
     elif spec.split_by:
         yield from assigned(batch, *by_time(np.asarray(keys), spec.split_by.starts))
+
+
+def plain_keys(keys: pa.Array) -> pa.Array:
+    """`7.0` as `7`: pandas writes whole numbers so in any file in which the column has a gap."""
+    if not pc.any(pc.match_substring(keys, ".0")).as_py():
+        return keys
+    return pc.replace_substring_regex(keys, r"^(-?[0-9]+)\.0+$", r"\1")
 
 
 def by_shares(hashes: np.ndarray, shares: Mapping[str, float]) -> tuple[list[str], np.ndarray]:
@@ -51,8 +63,6 @@ def by_shares(hashes: np.ndarray, shares: Mapping[str, float]) -> tuple[list[str
 
 
 def by_value(keys: pa.Array, values: Mapping[str, list[str]]) -> tuple[list[str], np.ndarray]:
-    import pyarrow.compute as pc
-
     names = list(dict.fromkeys(["train", *values]))
     choices = np.zeros(len(keys), np.int64)
     for name, listed in values.items():

@@ -129,7 +129,9 @@ def count_kinds(
                 kind, is_big = kind_of_odd_cell(data, at, stop, point, group)
             counts[HEX] += kind != INT and is_hex(data, at, stop)
             if not is_ascii(data, at, stop):
-                counts[UTF8 if is_utf8(data, at, stop) else NOT_UTF8] += 1
+                script = UTF8 if is_utf8(data, at, stop) else NOT_UTF8
+                counts[script] += 1
+                examples[script] = row if examples[script] < 0 else examples[script]
         counts[kind] += 1
         counts[BIG] += is_big
         if examples[kind] < 0:
@@ -145,7 +147,7 @@ def profile_cells(
     counts, rows = np.zeros(len(Kind), np.int64), np.full(len(Kind), -1, np.int64)
     shortest, longest = count_kinds(cells.data, cells.starts, cells.stops, marks, counts, rows)
     examples = {
-        kind: Example(order, passage.file, int(passage.lines[row]), cells.text(row)[:100])
+        kind: Example(order, passage.file, int(passage.lines[row]), cells.text(row)[:1000])
         for kind, row in zip(Kind, rows.tolist(), strict=True)
         if row >= 0 and kind >= Kind.ZERO_LED
     }

@@ -53,8 +53,25 @@ def is_header(data: Bytes, at: int, stop: int, header: Bytes, size: int) -> bool
 
 
 @inline
+def is_row_end(data: Bytes, at: int, stop: int, newline: int) -> bool:
+    at += at < stop and data[at] == RETURN and newline != RETURN
+    return at == stop or data[at] == newline
+
+
+@inline
+def are_lines_rows(data: Bytes, at: int, stop: int, syntax: tuple[int, ...], width: int) -> bool:
+    """Whether each line of a row has by itself the delimiters of a whole row."""
+    while at < stop:
+        end = find_either(data, at, stop, syntax[0], syntax[0])
+        if count_byte(data, at, end, syntax[1]) != width - 1:
+            return False
+        at = end + 1
+    return True
+
+
+@inline
 def cell_end(
-    data: Bytes, at: int, stop: int, base: int, marks: np.uint64, syntax: tuple[int, int, int]
+    data: Bytes, at: int, stop: int, base: int, marks: np.uint64, syntax: tuple[int, ...]
 ) -> tuple[int, int, np.uint64]:
     """The next delimiter or line end. `marks` has a bit for each among 64 bytes from `base`."""
     while True:
@@ -72,7 +89,7 @@ def cell_end(
 def split_rows(
     data: Bytes,
     stop: int,
-    syntax: tuple[int, int, int],
+    syntax: tuple[int, ...],
     widths: tuple[int, int, int],
     header: tuple[Bytes, int],
     slots: Array,
@@ -80,23 +97,27 @@ def split_rows(
     stops: Array,
     good: Array,
     bad: Array,
-) -> tuple[int, int, int, int]:
+) -> tuple[int, int, int, int, int, int]:
     """Find each row, and write the bounds of its cell c to starts and stops [slots[c], row].
 
     A good row has from widths[0] to widths[2] cells, of which those past widths[1] are empty.
-    Return the numbers of good, bad and blank rows, and of repeated headers.
+    Return the numbers of good, bad and blank rows, and of repeated headers; then how many good
+    rows look like several that a stray quote has joined, and the line of the first.
     """
-    newline, delimiter, skip_spaces = syntax
-    at = line = goods = bads = blanks = headers = 0
+    newline, delimiter, skip_spaces, quoting = syntax
+    at = line = goods = bads = blanks = headers = joined = first_joined = 0
     while at < stop:
         row, cells, has_surplus = at, 0, False
         base, marks = NO_BASE, U64(0)
         line_end = find_either(data, at, stop, newline, newline)
         while True:
-            while skip_spaces and at < stop and data[at] == SPACE and delimiter != SPACE:
+            while skip_spaces and at < stop and data[at] == SPACE:
                 at += 1
+            if skip_spaces and delimiter == SPACE and is_row_end(data, at, stop, newline):
+                at = find_either(data, at, stop, newline, newline)
+                break
             start = at
-            if at < stop and byte_at(data, at) == QUOTE:
+            if at < stop and byte_at(data, at) == QUOTE and quoting:
                 start += 1
                 end, at = close_quote(data, start, stop, delimiter, newline)
                 if at < 0:
@@ -128,12 +149,14 @@ def split_rows(
         elif widths[0] <= cells <= widths[2] and not has_surplus:
             good[START, goods], good[STOP, goods], good[LINE, goods] = row, end, line
             goods += 1
+            if lines > 1 and cells > 1 and are_lines_rows(data, row, end, syntax, cells):
+                first_joined, joined = first_joined if joined else line, joined + 1
         else:
             bad[START, bads], bad[STOP, bads], bad[LINE, bads] = row, end, line
             bad[CELLS, bads], bad[LINES, bads] = cells, lines
             bads += 1
         at, line = at + 1, line + lines
-    return goods, bads, blanks, headers
+    return goods, bads, blanks, headers, joined, first_joined
 
 
 @dataclass(frozen=True)
@@ -154,7 +177,7 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
     starts, stops = (table(len(wanted), room) for _ in range(2))
     good, bad = table(3, room), table(5, lines)
     header = (padded(layout.header_text), len(layout.header_text))
-    goods, bads, blanks, headers = split_rows(
+    goods, bads, blanks, headers, joined, first_joined = split_rows(
         block.data, block.size, tuple(layout.syntax), layout.widths, header, slots,
         starts, stops, good, bad,
     )  # fmt: skip
@@ -165,7 +188,12 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
     origin = Origin.of(passage_of(path, block, bad[:, :bads]))
     return Rows(
         {
-            column: Cells(block.data, starts[slot, :goods], stops[slot, :goods], quoted=True)
+            column: Cells(
+                block.data,
+                starts[slot, :goods],
+                stops[slot, :goods],
+                quoted=bool(layout.syntax.quoting),
+            )
             for slot, column in enumerate(wanted)
         },
         passage_of(path, block, good[:, :goods]),
@@ -173,7 +201,16 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
             rows_read=goods + bads,
             rejects=tuple(origin.rejects((row, None, reason(row)) for row in range(bads))),
             skipped=Counter(blank_lines=blanks, repeated_headers=headers),
+            notices=Counter({joined_notice(path, block.line + first_joined): joined}),
         ),
+    )
+
+
+def joined_notice(path: str, line: int) -> str:
+    return (
+        f"{path}, line {line}: a quoted cell runs over lines that each look like a row ({{count}} "
+        "such from here on). If a quote was left open, close it; if quotes are plain text in this "
+        "file, use --no-quoting."
     )
 
 
@@ -181,7 +218,7 @@ def explain_row(cells: int, lines: int, layout: CsvLayout) -> str:
     if cells == BROKEN_QUOTE:
         return (
             "a quoted cell is not closed, or has text after its closing quote. "
-            'Close it, and write each quote inside it as "".'
+            'Close it and write each quote inside it as "", or use --no-quoting.'
         )
     model = "the header" if layout.header_text else "the first row"
     cause = f"the row has {counted(cells, 'cell')}, and {model} has {layout.widths[1]:,}."

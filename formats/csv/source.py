@@ -20,7 +20,7 @@ from recordmill.formats.text.features import Parsed, batch_of, parse_feature
 from recordmill.formats.text.opening import Head
 from recordmill.formats.text.source import TextSource
 from recordmill.formats.text.values import is_listed, marks_of
-from recordmill.schemas.columns import arrow_type
+from recordmill.schemas.columns import arrow_type, column_index
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.inference import (
     ColumnProfile,
@@ -99,6 +99,9 @@ class CsvSource(TextSource[CsvLayout]):
             for name, feature in features.items()
         }
         wanted = sorted({index for some in indices.values() for index in some if index is not None})
+        if layout.names and not wanted:
+            first = next(iter(features))
+            raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
         rows = read_rows(path, layout, block, wanted)
         count = len(rows.passage.lines)
         no_cells = Cells(block.data, *np.zeros((2, count), np.int32))
@@ -122,7 +125,8 @@ class CsvSource(TextSource[CsvLayout]):
         marks, table = marks_of(self.spec.source), TableProfile()
         for number, span in enumerate(unit.spans):
             for layout, block, _ in self.blocks(span):
-                names = {i: n for i, n in enumerate(layout.names) if n not in self.spec.exclude}
+                excluded = {column_index(layout.names, name) for name in self.spec.exclude}
+                names = {i: name for i, name in enumerate(layout.names) if i not in excluded}
                 rows = read_rows(span.file.path, layout, block, list(names))
                 columns = {
                     name: profile_cells(
@@ -134,7 +138,9 @@ class CsvSource(TextSource[CsvLayout]):
                     for index, name in names.items()
                 }
                 unnamed = layout.unnamed if layout.header_text else frozenset()
-                table += TableProfile(len(rows.passage.lines), columns, unnamed)
+                header = frozenset(name.casefold() for name in {*names.values()} - unnamed)
+                seen: Any = {header: ((unit.number, number), span.file.path)} if header else {}
+                table += TableProfile(len(rows.passage.lines), columns, unnamed, seen)
         return table
 
     def without_missing(self, cells: Cells) -> Cells:
@@ -176,14 +182,6 @@ def is_real_column(layout: CsvLayout, name: str) -> bool:
         return True
     index = layout.names.index(name)
     return any(index < len(row) and row[index] for row in layout.sample)
-
-
-def column_index(names: Sequence[str], column: str) -> int | None:
-    """The column of this name, or else the only one that differs from it in case or padding."""
-    if column in names:
-        return names.index(column)
-    alike = [i for i, name in enumerate(names) if name.casefold() == column.strip().casefold()]
-    return alike[0] if len(alike) == 1 else None
 
 
 def with_spellings_joined(table: TableProfile) -> TableProfile:

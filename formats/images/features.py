@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from recordmill.formats.csv.source import column_index
 from recordmill.formats.images.catalog import DECIMAL, Catalog
 from recordmill.formats.images.labels import LabelTable
 from recordmill.formats.images.rows import CLASS_TEXT, ENCODED, FILE_FEATURES, LABEL
 from recordmill.formats.source import Resolved
+from recordmill.schemas.columns import column_index
 from recordmill.schemas.errors import UsageError, counted, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.images import Images

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from recordmill.formats.csv.rows import read_rows
-from recordmill.formats.csv.source import CsvSource, column_index
+from recordmill.formats.csv.source import CsvSource
 from recordmill.formats.images.folders import is_split_like
 from recordmill.formats.listing import InputFile
 from recordmill.formats.source import Resolved, Span, Unit
 from recordmill.formats.storage import Storage
 from recordmill.formats.text.opening import read_head, text_stream
+from recordmill.schemas.columns import column_index
 from recordmill.schemas.errors import UsageError, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.images import Images

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, Passage
 from recordmill.formats.cells import Cells, padded
-from recordmill.formats.csv.source import column_index
 from recordmill.formats.images.catalog import Entry
 from recordmill.formats.images.picture import BadImage, Picture
 from recordmill.formats.images.reencode import picture_of
 from recordmill.formats.storage import Storage
 from recordmill.formats.text.features import Parsed, batch_of, parse_feature
+from recordmill.schemas.columns import column_index
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.images import Images
 from recordmill.schemas.ledger import Fault, Ledger, Reject

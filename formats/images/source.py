@@ -29,9 +29,9 @@ from recordmill.formats.source import MAX_FILES_A_UNIT, Resolved, Source, Span, 
 from recordmill.schemas.checks import faults_of
 from recordmill.schemas.errors import UsageError, counted
 from recordmill.schemas.ledger import Ledger
+from recordmill.schemas.manifest import LABELS
 from recordmill.schemas.spec import input_features
 
-LABELS_FILE = "labels.txt"
 TRIAL_IMAGES = 32
 
 
@@ -189,4 +189,4 @@ class ImageSource(Source):
         catalog = catalog_of(files, self.spec, self.storage)
         if not has_class_names(self.spec, catalog):
             return {}
-        return {LABELS_FILE: as_utf8("".join(f"{name}\n" for name in catalog.classes()))}
+        return {LABELS: as_utf8("".join(f"{name}\n" for name in catalog.classes()))}

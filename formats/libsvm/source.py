@@ -49,6 +49,9 @@ class LibsvmSource(TextSource[Layout]):
             raise DataError(f"{head.path}: {show(tokens[0])} {LIBFFM}")
         return Layout(Syntax(head.newline[0]))
 
+    def column_names(self, files: Sequence[InputFile]) -> list[str]:
+        return COLUMNS
+
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         features = dict(self.spec.features)
         for name, feature in input_features(self.spec).items():

@@ -25,7 +25,6 @@ from recordmill.formats.conform import (
     too_deep,
     wrapped,
 )
-from recordmill.formats.csv.source import column_index
 from recordmill.formats.listing import InputFile
 from recordmill.formats.parquet.columns import TypedRows, innermost, sorts_of
 from recordmill.formats.parquet.file import ParquetFile, open_parquet
@@ -33,7 +32,7 @@ from recordmill.formats.ragged import list_array, presence
 from recordmill.formats.source import Resolved, Source, Span, Unit
 from recordmill.formats.text.features import Parsed, batch_of
 from recordmill.formats.tfrecord.declared import nulled
-from recordmill.schemas.columns import depth_of
+from recordmill.schemas.columns import column_index, depth_of
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.ledger import Ledger

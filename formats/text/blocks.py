@@ -9,7 +9,7 @@ from recordmill.formats.batch import Passage
 from recordmill.formats.cells import PADDING, Cells
 from recordmill.formats.ragged import frozen, scratch
 from recordmill.formats.text.opening import row_too_long
-from recordmill.formats.text.row_bounds import NO_QUOTING, Syntax, count_occurrences, walk_rows
+from recordmill.formats.text.row_bounds import Syntax, count_occurrences, walk_rows
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 LOOKAHEAD_BYTES = 64 << 10
@@ -97,7 +97,7 @@ def scan_range(
     if start > body:
         first = walk_rows(data, 0, 1, size, final, tuple(Syntax(syntax.newline)), False)
         entries = [first] if first else []
-        if first and syntax.delimiter != NO_QUOTING:
+        if first and syntax.quoting:
             entries.append(walk_rows(data, first, goal, size, final, tuple(syntax), True))
     crossings = {}
     for entry in {entry for entry in entries if 0 <= entry < goal}:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 
 from recordmill.formats.storage import compression_of, decompressed
 from recordmill.schemas.errors import DataError
+from recordmill.schemas.inference import looks_western
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 HEAD_BYTES = 64 << 10
@@ -32,6 +33,7 @@ OTHER_FILES = [
     (rb"\x1f\x8b\x08", "compressed twice", "Unpack it once."),
     (rb"PAR1\x15", "a Parquet file", "Use --format parquet."),
     (rb"\x89PNG|\xff\xd8\xff", "an image", "Use --format images."),
+    (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull."),
     (rb"%PDF-", "a PDF document", "Export its table as CSV."),
     (rb"SQLite format 3\0", "an SQLite database", "Export its table as CSV."),
     (rb"(?i:\s*<(!doctype html|html|\?xml))", "an HTML or XML page", "Download the data itself."),
@@ -76,7 +78,10 @@ def read_head(file: BinaryIO, path: str, encoding: str | None, lines: int = 40) 
     encoding = BYTE_ORDER_MARKS[mark] if mark else encoding_of(start, encoding, path)
     text, is_all = start[len(mark) :], len(start) < size
     if encoding != "utf-8":
-        text = codecs.getincrementaldecoder(encoding)("replace").decode(text).encode()
+        try:
+            text = codecs.getincrementaldecoder(encoding)("replace").decode(text).encode()
+        except UnicodeError as error:
+            raise DataError(f"{path} is not {encoding} ({error}). Check --encoding.") from None
     newline = newline_of(text)
     if not is_all and newline not in text:
         raise row_too_long(path, 1)
@@ -111,8 +116,7 @@ def encoding_of(start: bytes, declared: str | None, path: str) -> str:
     stray = len(re.findall("[\udc80-\udcff]", decoded))
     if stray <= len(re.findall("[^\0-\x7f]", decoded)) // 2:
         return "utf-8"
-    # Western text has accents here and there. Runs of high bytes are some other script.
-    if declared is None and len(b"".join(re.findall(rb"[\x80-\xff]{3,}", start))) > stray // 3:
+    if declared is None and not looks_western(start):
         raise DataError(
             f"{path} is neither UTF-8 nor Western European text. Name its encoding, as in "
             "--encoding gbk, shift_jis or cp1251."

@@ -28,7 +28,10 @@ def explain_cell(text: bytes, column: str, feature: Feature, options: SourceOpti
         fixes += [f'--decimal "{mark}" if it is the decimal mark'] if mark in ",." else []
         return f'{cause} For the "{mark}", use {", or ".join(fixes)}.'
     key = column if column.isidentifier() else json.dumps(column, ensure_ascii=False)
-    return f"{cause} If the column is text, declare it in a spec: {key}: {{type: bytes}}"
+    return (
+        f"{cause} If the column is text, write {key}: {{type: bytes}} in the spec. "
+        "`recordmill infer` prints a whole one to edit."
+    )
 
 
 def first_misfit(text: bytes, feature: Feature) -> str:

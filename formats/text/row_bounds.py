@@ -14,15 +14,15 @@ from recordmill.formats.kernels.quoting import QUOTE, SPACE, STRAY, close_quote
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 NEED_MORE, BROKEN = -1, -2
-NO_QUOTING = -1
 
 
 class Syntax(NamedTuple):
-    """Bytes, as integers. Without a delimiter there is no quoting, and a row is a line."""
+    """Bytes, as integers. Without quoting, a row is a line."""
 
     newline: int
-    delimiter: int = NO_QUOTING
+    delimiter: int = 0
     skip_spaces: int = 0
+    quoting: int = 0
 
 
 @inline
@@ -34,11 +34,11 @@ def opens_cell(data: Bytes, quote: int, row: int, delimiter: int, skip_spaces: i
 
 @inline
 def row_end(
-    data: Bytes, row: int, stop: int, final: bool, syntax: tuple[int, int, int], inside: bool
+    data: Bytes, row: int, stop: int, final: bool, syntax: tuple[int, ...], inside: bool
 ) -> int:
     """The position after the row that starts, or goes on inside quotes, at `row`."""
-    newline, delimiter, skip_spaces = syntax
-    quote = newline if delimiter == NO_QUOTING else QUOTE
+    newline, delimiter, skip_spaces, quoting = syntax
+    quote = QUOTE if quoting else newline
     at = row
     while True:
         if inside:
@@ -62,7 +62,7 @@ def walk_rows(
     goal: int,
     stop: int,
     final: bool,
-    syntax: tuple[int, int, int],
+    syntax: tuple[int, ...],
     inside: bool,
 ) -> int:
     """Go row by row from `at` to the first row that starts at or after `goal`.

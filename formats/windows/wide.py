@@ -133,7 +133,7 @@ class WideSeriesSource(CsvSource):
         room = count_occurrences(block.data, 0, block.size, layout.syntax.delimiter)
         starts, stops = scratch(room, np.int32), scratch(room, np.int32)
         offsets = np.empty(len(rows) + 1, np.int64)
-        syntax = tuple(layout.syntax)
+        syntax = layout.syntax[:3]
         split_points(
             block.data, rows.starts, rows.stops, syntax, self.first_point, starts, stops, offsets
         )

@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from recordmill.formats.csv.layout import (
+from recordmill.formats.csv.header import MAX_TITLE_ROWS
+from recordmill.formats.csv.layout import CsvLayout
+from recordmill.formats.csv.sample import (
     DELIMITERS,
-    MAX_TITLE_ROWS,
     NOT_A_VALUE,
-    CsvLayout,
     Row,
+    first_lines,
     has_spaces,
     is_number,
     rows_of,
@@ -29,19 +30,14 @@ ANY_WIDTH = (1, 2**31, 2**31)
 
 def wide_layout(head: Head, options: SourceOptions, first_point: int) -> CsvLayout:
     """`first_point` is the index of the first cell that holds a point."""
-    newline = head.newline.decode()
-    limit = SAMPLE_LINES + (options.skip_lines or 0)
-    *whole, rest = head.text.decode("utf-8", "surrogateescape").split(newline, limit)
-    lines = [line + newline for line in whole] + [rest] * (len(whole) < limit)
-    hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0], re.IGNORECASE)
-    top = max(options.skip_lines or 0, bool(hint))
-    delimiter = (hint and hint[1]) or options.delimiter or commonest_delimiter(lines[top:])
+    lines, top, delimiter = first_lines(head, options, SAMPLE_LINES)
+    delimiter = delimiter or commonest_delimiter(lines[top:])
     starts = [start_of(line, delimiter) for line in lines]
     skip_spaces = options.skip_spaces
     if skip_spaces is None:
         skip_spaces = has_spaces(rows_of(starts, top, delimiter, False))
     rows = rows_of(starts, top, delimiter, skip_spaces)
-    syntax = Syntax(head.newline[0], ord(delimiter), int(skip_spaces))
+    syntax = Syntax(head.newline[0], ord(delimiter), int(skip_spaces), quoting=1)
     if not rows:
         return CsvLayout(syntax, size_of(lines[:top]), top, widths=ANY_WIDTH)
     if options.skip_lines is None and options.header is not False:

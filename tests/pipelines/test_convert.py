@@ -293,3 +293,34 @@ def test_files_of_others_are_never_deleted_or_overwritten(write, convert, tmp_pa
     with pytest.raises(DataError, match="in the way"):
         convert(path, SPEC, tmp_path / "out", overwrite=True, max_rejects=1)
     assert (mine.read_text(), shard_bytes(tmp_path / "out")) == ("mine", old)
+
+
+def test_an_excluded_column_is_left_out_however_it_is_spelled(write, convert, tmp_path):
+    write("n,Email,y\n1,a,0\n", "in/a.csv"), write("n,email,y\n2,b,0\n", "in/b.csv")
+    assert records_of(convert(tmp_path / "in", {"exclude": "y"}, exclude="Email"))[1] == {"n": [2]}
+    spec = {"features": {"n": {"type": "int64"}, "email": {"type": "bytes"}}}
+    assert records_of(convert(tmp_path / "in/a.csv", spec, exclude="Email")) == [{"n": [1]}]
+    with pytest.raises(UsageError, match='"y" is packed in p'):
+        convert(
+            tmp_path / "in",
+            {"features": {"p": {"type": "int64", "columns": ["n", "y"]}}},
+            exclude="y",
+        )
+    with pytest.raises(UsageError, match='Did you mean "label"'):
+        convert(write("1 1:1\n", "a.svm"), exclude="lable")
+
+
+def test_a_link_to_an_input_is_the_same_file(write, convert, tmp_path):
+    (tmp_path / "latest.csv").symlink_to(write("n\n1\n"))
+    assert numbers_in(convert(tmp_path / "*.csv")) == [1]
+
+
+def test_no_inputs_do_not_fall_back_on_the_specs(write, convert):
+    with pytest.raises(UsageError, match="no input"):
+        convert([], {"source": {"paths": [write("n\n1\n")]}})
+
+
+def test_a_baseline_hands_on_the_options_that_gave_its_cells_their_meaning(write, convert):
+    path = write("x\n" + '"1,234.5"\n-999\n2\n' * 20)
+    first = convert(path, missing=["-999"])
+    assert shard_bytes(convert(path, baseline=first)) == shard_bytes(first)

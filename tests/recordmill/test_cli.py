@@ -53,6 +53,7 @@ def test_refused_data_exits_with_1_and_cannot_steer_the_terminal(run, write, tmp
     write("features: {price: {type: float}}", "spec.yaml")
     status, out, err = run("convert bad.csv --spec spec.yaml --output out")
     assert (status, out) == (1, "") and not (tmp_path / "out").exists()
+    assert 'not in the spec, and so not read: "n"' in err
     assert (
         f'error: {tmp_path}/bad.csv, line 3, column price: "\\u001b[2Jcheap" is not a float' in err
     )
@@ -77,6 +78,8 @@ def test_refused_data_exits_with_1_and_cannot_steer_the_terminal(run, write, tmp
         ("convert good.csv -o out --direct_num_workers x", "invalid int value"),
         ("convert good.csv -o out --spec none.yaml", "no such spec file"),
         ("convert good.csv -o out --schema none.pbtxt", "no such file"),
+        ("validate good.csv --shuffle", "an option of convert"),
+        ("convert good.csv -o out --shard-size 128", "Write 128MB"),
         ("convert good.csv -o bad.csv", "is a file"),
         ("convert good.csv -o out --no-wait", "needs a --runner"),
     ],

@@ -108,6 +108,7 @@ def test_columns_are_matched_by_name_in_each_file(write, tmp_path):
     ]
     assert [each.required for each in result.spec.features.values()] == [True, True, False, False]
     assert result.ledger.skipped == {"empty_files": 2}
+    assert 'differ in the columns "c", "d"' in result.warnings[0]
 
 
 def test_names_that_differ_only_in_case_within_a_file_stay_apart(write):

@@ -93,9 +93,15 @@ def test_options_and_inputs_override_the_spec():
 def test_an_equals_sign_names_a_split_unless_it_is_part_of_a_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "day=3").mkdir()
-    arguments = ["a.csv", "valid=b=c.csv", "day=3/*.csv", "logs/day=4", "test=gs://bucket/d"]
+    arguments = ["a.csv", "valid=b=c.csv", "day=*/*.csv", "logs/day=4", "test=gs://bucket/d"]
     assert paths_by_split(arguments) == {
-        "train": ["a.csv", "day=3/*.csv", "logs/day=4"],
+        "train": ["a.csv", "day=*/*.csv", "logs/day=4"],
         "valid": ["b=c.csv"],
         "test": ["gs://bucket/d"],
     }
+
+
+def test_a_bound_in_seconds_is_not_read_back_as_a_date(write):
+    hour = {"type": "timestamp", "format": "%Y%m%d%H", "min": "2023-11-26T15:06:40"}
+    spec = load_spec(write(dump_spec(build_spec({"features": {"t": hour}}, None, {})), "spec.yaml"))
+    assert spec.features["t"].min == 1701011200

@@ -4,9 +4,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from recordmill import DataError
+from recordmill import DataError, UsageError
 from recordmill.formats.cells import Cells
-from tests.oracle import manifest_of, records_of
+from tests.oracle import manifest_of, records_of, rejects_of
 
 SHARES = "train=0.8,valid=0.1,test=0.1"
 
@@ -90,3 +90,40 @@ def test_an_empty_split_is_an_error(write, convert):
         convert(write(table(range(3))), splits="train=0.9999,valid=0.0001")
     with pytest.raises(DataError, match="the split train has no records"):
         convert({"train": write("n,user\n", "empty.csv"), "test": write(table([1]))})
+
+
+def test_a_key_is_needed_in_train_only_and_may_be_written_as_a_float(write, convert):
+    floats = write("n,user\n" + "".join(f"{n + 40},{n}.0\n" for n in range(40)) + "99,\n", "b.csv")
+    whole = write("n,user\n" + "".join(f"{n},{n}\n" for n in range(40)), "a.csv")
+    inputs = {"train": [whole, floats], "test": write("n\n-1\n", "c.csv")}
+    folder = convert(inputs, splits="train=0.5,valid=0.5", split_key="user", max_rejects=1)
+    splits = splits_by(folder)
+    assert all(splits[n] == splits[n + 40] for n in range(40)) and splits[-1] == "test"
+    assert [(reject["line"], reject["field"]) for reject in rejects_of(folder)] == [(42, "user")]
+
+
+def test_cutoffs_and_bounds_in_digits_follow_the_format(write, convert):
+    path = write("n,day\n1,20241101\n2,20241116\n3,20241120\n")
+    rule = {"column": "day", "format": "%Y%m%d", "cutoffs": {"valid": 20241120}}
+    day = {"type": "timestamp", "format": "%Y%m%d", "min": 20241115}
+    folder = convert(
+        path, {"features": {"n": {"type": "int64"}, "day": day}}, split_by=rule, max_rejects=1
+    )
+    assert (
+        splits_by(folder)
+        == splits_by(convert(spec=folder / "spec.yaml"))
+        == {2: "train", 3: "valid"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"splits": "train=0.5,test=0.5"}, "test has inputs of its own"),
+        ({"splits": "train=0.8,valid=0.1,valid=0.2"}, "should look like"),
+        ({"split_by": {"column": "usr", "values": {"valid": "u1"}}}, 'Did you mean "user"'),
+    ],
+)
+def test_wrong_splits(options, message, write, convert):
+    with pytest.raises(UsageError, match=message):
+        convert({"train": write(table(range(9))), "test": write(table([9]), "b.csv")}, **options)

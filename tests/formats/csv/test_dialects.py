@@ -175,3 +175,86 @@ def test_a_truncated_stream_is_an_error(compress, rows, write):
 def test_a_line_end_of_the_other_kind_is_part_of_its_cell(write):
     assert read_all(write("n,text\r1,a\nb\r")).column("text") == [b"a\nb"]
     assert read_all(write("n,text\n1,a\rb\n")).column("text") == [b"a\rb"]
+
+
+def rows(template, count=12):
+    return "".join(template.format(n=n + 3, f=n + 0.5) + "\n" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    ("text", "asked"),
+    [
+        (",0\n" + rows("{n},{f}"), "--header or --no-header"),
+        ("0,1\n" + rows("{n},{f}"), "--header or --no-header"),
+        ("country,2020\n" + rows("c{n},{n}"), "--header or --no-header"),
+        ("sample,400,410\n" + rows("s{n},{f},{f}"), "--header or --no-header"),
+        ("7,oops,1.5\n" + rows("{n},{n},{f}"), "--header or --no-header"),
+        ("2020-01-01 00:00,,\n" * 2 + rows("2020-01-02 00:00,{f},{f}"), "--header or --no-header"),
+        ("Pets,,\nname,kind,home\n" + rows("a{n},b{n},c{n}"), "--skip-lines 1 or --skip-lines 0"),
+        (rows("{n}::1193::5"), "Replace each ::"),
+        (rows(" {f}  18.00 {n}"), '--delimiter " "'),
+        ("count\n" + rows("gene{n}\t{n}"), "--delimiter tab"),
+        ("x\ty\n" + rows("r{n}\t{n}\t{f}"), "row names.*--skip-lines 1 --no-header"),
+        ("version https://git-lfs.example/spec/v1\nsize 5\n", "Git LFS pointer"),
+        ("n,t\n1,テスト\n".encode("shift_jis"), "--encoding"),
+        ("n,t\n1,男\n".encode("gbk"), "--encoding"),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_doubt_names_what_settles_it(text, asked, write):
+    with pytest.raises(DataError, match=asked):
+        read_all(write(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "width"),
+    [
+        (
+            "536365,85123A,HEART,6\n" + rows("5363{n},7105{n},LANTERN,6") + "9,84406B,HANGER,8\n",
+            {},
+            4,
+        ),
+        ("inf,7\n#N/A,8\n" + rows("{f},{n}"), {}, 2),
+        ("-,7\n" + rows("{f},{n}"), {"missing": "-"}, 2),
+        ("2007,Adelie\n" + rows("2008,b{n}"), {}, 2),
+        (rows("{n},Toy {n},Action|Comedy"), {}, 3),
+        ("a b,,\n" * 2 + rows("c d,{f},{f}"), {"header": False}, 3),
+        (rows(' {f}  "a b"   {n} \r'), {"delimiter": " "}, 3),
+    ],
+    ids=lambda value: repr(value)[:20],
+)
+def test_no_row_of_a_file_without_a_header_is_lost(text, options, width, write):
+    for unit_bytes in (17, 10**6):
+        result = read_all(write(text), unit_bytes=unit_bytes, **options)
+        assert (len(result.rows), len(result.types)) == (text.count("\n"), width)
+
+
+def test_the_index_of_pandas_has_no_name(write):
+    assert list(read_all(write(",name\n" + rows("{n},a{n}"))).types) == ["column_1", "name"]
+
+
+def test_rows_that_a_stray_quote_joins_are_noticed_and_can_be_read_apart(write):
+    path = write('id\ttext\ty\n1\t"Hello\t0\n2\tfoo\t1\n3\tbar 5"\t1\n4\t""x\t0\n')
+    [notice] = read_all(path).ledger.notices
+    assert "line 2" in notice and "--no-quoting" in notice
+    for unit_bytes in (7, 10**6):
+        result = read_all(path, unit_bytes=unit_bytes, quoting=False)
+        assert result.column("text") == [b'"Hello', b"foo", b'bar 5"', b'""x']
+    assert not read_all(write('id,text,y\n1,"two\nlines",0\n')).ledger.notices
+
+
+@pytest.mark.parametrize("odd", ["5,9\n6,8\n", "x;y\n5;9\n"])
+def test_a_file_with_none_of_the_columns_is_refused(odd, write, tmp_path):
+    for number in range(5):
+        write(odd if number == 3 else "x,y\n1,2\n", f"in/{number}.csv")
+    optional = {"features": {name: {"type": "int64", "required": False} for name in "xy"}}
+    for spec in (None, optional):
+        with pytest.raises(DataError, match="3.csv.* no column"):
+            read_all(tmp_path / "in", spec)
+
+
+def test_another_script_after_the_start_is_not_taken_for_windows_1252(write):
+    result = read_all(write(b"n,t\n" + b"1,ok\n" * 20_000 + "2,Привет\n".encode("cp1251")))
+    assert "--encoding" in result.rejects[0].reason
+    with pytest.raises(DataError, match="is not utf-32"):
+        read_all(write(CLEAN), encoding="utf-32")

@@ -1,0 +1,150 @@
+"""A file's first lines as rows of cells, by the csv module, and the delimiter that suits them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from recordmill.formats.kernels.numbers import MISSING_WORDS
+from recordmill.formats.text.opening import Head
+from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.limits import MAX_ROW_BYTES
+from recordmill.schemas.source_options import SourceOptions
+
+DELIMITERS = "\t;|,"  # in a tie, a comma is likelier to be part of a cell than the others
+NUMBER = re.compile(r"[-+]?((\d[\d,.]*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+NOT_A_VALUE = {"", *(word.to_bytes(8, "little").rstrip(b"\0").decode() for word in MISSING_WORDS)}
+
+
+class Row(NamedTuple):
+    """A row of the sample that is not blank, on lines[first:after]."""
+
+    first: int
+    after: int
+    cells: list[str]
+
+
+def first_lines(
+    head: Head, options: SourceOptions, count: int
+) -> tuple[list[str], int, str | None]:
+    """The lines with their ends, how many of them to skip, and the delimiter if it is given."""
+    newline = head.newline.decode()
+    limit = count + (options.skip_lines or 0)
+    *whole, rest = head.text.decode("utf-8", "surrogateescape").split(newline, limit)
+    lines = [line + newline for line in whole] + [rest] * (len(whole) < limit)
+    hint = re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', lines[0], re.IGNORECASE)
+    return lines, max(options.skip_lines or 0, bool(hint)), hint[1] if hint else options.delimiter
+
+
+def size_of(lines: Sequence[str]) -> int:
+    return len("".join(lines).encode("utf-8", "surrogateescape"))
+
+
+def rows_of(
+    lines: Sequence[str], top: int, delimiter: str, skip_spaces: bool, quoting: bool = True
+) -> list[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+    # A line end of the other kind is part of a cell, which the csv module would refuse.
+    lines = [line.rstrip("\r\n").replace("\r", " ").replace("\n", " ") for line in lines]
+    lines = [line.strip(" ") for line in lines] if skip_spaces and delimiter == " " else lines
+    dialect = csv.reader(
+        [],
+        delimiter=delimiter,
+        skipinitialspace=skip_spaces,
+        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+    ).dialect
+    rows, first = [], top
+    while first < len(lines):
+        reader = csv.reader(
+            (lines[n] + "\n" for n in range(first, len(lines))), dialect, strict=True
+        )
+        try:
+            cells, after = next(reader), first + reader.line_num
+        except csv.Error:
+            cells, after = next(csv.reader([lines[first]], dialect), []), first + 1
+        if "".join(cells).strip():
+            rows.append(Row(first, after, cells))
+        first = after
+    return rows
+
+
+def is_number(cell: str) -> bool:
+    return NUMBER.fullmatch(cell.strip()) is not None
+
+
+def values_below(body: Sequence[Sequence[str]], column: int) -> list[str]:
+    cells = (row[column].strip() for row in body[:40] if len(row) > column)
+    return [cell for cell in cells if cell.lower() not in NOT_A_VALUE]
+
+
+def numeric_columns(body: Sequence[Sequence[str]], width: int) -> list[int]:
+    columns = (values_below(body, column) for column in range(min(width, 200)))
+    return [n for n, values in enumerate(columns) if sum(map(is_number, values)) > len(values) / 2]
+
+
+def is_words_above_numbers(table: Sequence[Sequence[str]]) -> bool:
+    above = [table[0][column].strip() for column in numeric_columns(table[1:], len(table[0]))]
+    return any(above) and not any(map(is_number, table[0]))
+
+
+def best_delimiter(lines: Sequence[str], top: int, quoting: bool, path: str) -> str:
+    """The one that gives the most rows one width; then the first row too; then the most numbers."""
+
+    def fitness(delimiter: str) -> tuple[int, ...]:
+        rows = rows_of(lines, top, delimiter, True, quoting) if delimiter in text else []
+        widths = [len(row.cells) for row in rows]
+        width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))
+        if width == 1:
+            return (bool(widths) and widths[0] > 1,)
+        table = [row.cells for row in rows if len(row.cells) == width]
+        # Under a one-word header, a mark in every value is part of the values.
+        is_one_word = widths[0] == 1 and len(rows[0].cells[0].split()) == 1
+        if is_one_word and not is_words_above_numbers(table):
+            return (0,)
+        misfits = len(widths) - widths.index(width) - count
+        has_no_stray_quotes = not any('"' in cell for cell in rows[0].cells)
+        numbers = len(numeric_columns(table[1:] or table, width))
+        return max(count - misfits, 1), widths[0] == width, has_no_stray_quotes, numbers
+
+    text = "".join(lines[top:])
+    scores = {delimiter: fitness(delimiter) for delimiter in DELIMITERS}
+    best = max(scores, key=scores.__getitem__)
+    if not scores[best][0]:
+        refuse_other_delimiters(lines, top, path)
+        return ","
+    return best
+
+
+def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
+    """What would be one column of text may be a table whose delimiter is not looked for."""
+    fixes = {
+        "::": "Replace each :: with a tab",
+        "\t": "If so, use --delimiter tab",
+        " ": 'If so, use --delimiter " "',
+    }
+    for mark, fix in fixes.items():
+        if mark not in "".join(lines[top:]):
+            continue
+        spaced = [line.replace("::", "\t") for line in lines] if mark == "::" else lines
+        first, *body = [
+            row.cells for row in rows_of(spaced, top, mark.replace("::", "\t"), True)
+        ] or [[]]
+        width = len(body[0]) if len(body) > 1 else 0
+        is_even = width > 1 and all(len(cells) == width for cells in body)
+        # R leaves the column of row names out of the header.
+        may_be_header = len(first) == width or (
+            len(first) == width - 1 and (width > 2 or mark == "\t")
+        )
+        if is_even and may_be_header and numeric_columns(body, width):
+            raise DataError(
+                f"{path}: the rows look like {width} columns with {show(mark)} between them. "
+                f"{fix}; to read each line as one text, use --delimiter ,"
+            )
+
+
+def has_spaces(rows: Sequence[Row]) -> bool:
+    """Whether rows have a space after every delimiter."""
+    wide = [row.cells for row in rows if len(row.cells) > 1]
+    spaced = [cells for cells in wide if cells[1][:1] == " " and cells[-1][:1] in ("", " ")]
+    return len(spaced) > len(wide) * 0.8 - 1 and len(spaced) >= len(wide) / 2 > 0
