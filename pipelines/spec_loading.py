@@ -51,7 +51,7 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
 
 
 def paths_by_split(arguments: Iterable[str]) -> dict[str, list[str]]:
-    """Read `[SPLIT=]INPUT` arguments. A path or glob that exists, like `day=*/a.csv`, stays whole."""
+    """Read `[SPLIT=]INPUT` arguments. A glob that matches, like `day=*/a.csv`, stays whole."""
     paths: dict[str, list[str]] = {}
     for argument in arguments:
         named = re.fullmatch(r"(\w[\w.-]*)=(.+)", argument, re.DOTALL)

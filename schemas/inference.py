@@ -114,8 +114,8 @@ class TableProfile:
 
 
 def looks_western(text: bytes) -> bool:
-    """In Windows-1252, accents stand among plain letters. Other scripts make whole words of them."""
-    foreign = rb"[\x80-\xff]{3,}|(?<![A-Za-z0-9])[\x80-\xff]{2}(?![A-Za-z0-9])|[\x81-\x83\x8d\x8f\x90\x9d]"
+    """In Windows-1252, high bytes stand among letters. Other scripts make words of them."""
+    foreign = rb"[\x80-\xff]{3,}|(?<!\w)[\x80-\xff]{2}(?!\w)|[\x81-\x83\x8d\x8f\x90\x9d]"
     return 3 * len(b"".join(re.findall(foreign, text))) <= len(re.findall(rb"[\x80-\xff]", text))
 
 
@@ -209,8 +209,8 @@ def mostly_numbers(name: str, column: ColumnProfile) -> str:
     return (
         f"{name}: most cells are numbers, but it is written as bytes because of "
         f"{counted(column.count(*others), 'cell')} like {show(first.text)} ({first.file}, line "
-        f"{first.line}). To get numbers, change its type in the spec that `recordmill infer` prints, with missing: [...] for "
-        "such cells, or with a separator if they are lists."
+        f"{first.line}). To get numbers, change its type in the spec that `recordmill infer` "
+        "prints, with missing: [...] for such cells, or with a separator if they are lists."
     )
 
 

@@ -61,7 +61,7 @@ def resolve(source: Source, listing: Listing) -> Resolved:
 
 
 def with_baseline_options(spec: Spec) -> Spec:
-    """A baseline's types are inherited, so the options that gave its cells their meaning are too."""
+    """With a baseline's types come the options that gave its cells their meaning."""
     path = f"{spec.baseline}/{SPEC}"
     if files.info(path) is None:
         return spec
