@@ -9,7 +9,7 @@ from recordmill.formats.batch import Passage
 from recordmill.formats.cells import PADDING, Cells
 from recordmill.formats.ragged import frozen, scratch
 from recordmill.formats.text.opening import row_too_long
-from recordmill.formats.text.row_bounds import Syntax, count_occurrences, walk_rows
+from recordmill.formats.text.row_bounds import BROKEN, Syntax, count_occurrences, walk_rows
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 LOOKAHEAD_BYTES = 64 << 10
@@ -99,9 +99,12 @@ def scan_range(
         entries = [first] if first else []
         if first and syntax.quoting:
             entries.append(walk_rows(data, first, goal, size, final, tuple(syntax), True))
+    # Past `goal`, a sure start might not be the first.
+    sure = sure_row_start(data, goal - min(goal // 2, LOOKAHEAD_BYTES), size, final, syntax)
+    sure = sure if sure < goal else 0
     crossings = {}
     for entry in {entry for entry in entries if 0 <= entry < goal}:
-        at = entry
+        at = max(entry, sure)
         while (
             at := walk_rows(data, at, min(goal, size), size, final, tuple(syntax), False)
         ) < goal:
@@ -111,6 +114,17 @@ def scan_range(
         lines = count_occurrences(data, entry, at, syntax.newline)
         crossings[base + entry] = Crossing(base + at, lines)
     return crossings
+
+
+def sure_row_start(data: np.ndarray, near: int, size: int, final: bool, syntax: Syntax) -> int:
+    """The next line after `near`, if no valid row can run into it: the walk may begin there."""
+    if not 0 < near < size:
+        return 0
+    line = walk_rows(data, near, near + 1, size, final, tuple(Syntax(syntax.newline)), False)
+    if not near < line < size:
+        return 0
+    inside = syntax.quoting and walk_rows(data, line, size, size, final, tuple(syntax), True)
+    return line if not syntax.quoting or inside == BROKEN else 0
 
 
 def fold_ranges(

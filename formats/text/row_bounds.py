@@ -68,12 +68,12 @@ def walk_rows(
     """Go row by row from `at` to the first row that starts at or after `goal`.
 
     If data[:stop] is not the `final` part of the file, the walk may end sooner, at a row that
-    needs more. With `inside`, it only finishes the row that `at` is in, or returns -1.
+    needs more. With `inside`, it only finishes the row that `at` is in, or says why it cannot.
     """
     while at < goal:
         end = row_end(data, at, stop, final, syntax, inside)
         if inside:
-            return max(end, -1)
+            return end
         if end == BROKEN:
             end = find_either(data, at, stop, syntax[0], syntax[0]) + 1
             end = end if end <= stop else stop if final else NEED_MORE
