@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_serializer, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_serializer, model_validator
 
 from recordmill.schemas.errors import show
 from recordmill.schemas.section import Section, Strings, as_list
@@ -69,13 +69,15 @@ class Feature(Section):
             return [typed_value(each, kind, layout) for each in value]
         return typed_value(value, kind, layout)
 
-    @field_serializer("default", "min", "max", "values")
-    def _write_times_as_iso(self, value: Any) -> Any:
+    @model_serializer(mode="wrap")
+    def _write_times_as_iso(self, serialize: Any) -> Any:
         """Read back, the digits of seconds since 1970 might fit `format`, and become a date."""
-        if value is None or not self.format:
-            return value
-        moments = [(EPOCH + timedelta(seconds=each)).isoformat() for each in as_list(value)]
-        return moments if isinstance(value, list) else moments[0]
+        data = serialize(self)
+        for key in ("default", "min", "max", "values") if self.format else ():
+            if (value := data.get(key)) is not None:
+                moments = [(EPOCH + timedelta(seconds=each)).isoformat() for each in as_list(value)]
+                data[key] = moments if isinstance(value, list) else moments[0]
+        return data
 
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:

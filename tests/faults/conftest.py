@@ -17,7 +17,7 @@ class Scene:
         self.input.write_text(
             "n,text\n" + "".join(f'{n},"a\n{n}"\n' for n in range(40_000)) + "x\n"
         )
-        (folder / "old.csv").write_text("old\n1\n2\n3\n")
+        (folder / "old.csv").write_text("n,text\n1,old\n2,older\n")
         self.arguments = [self.input, "--num-shards=2", "--max-rejects=1", "--output", self.out]
         old = [f"test={folder}/old.csv", folder / "new.csv", "--max-rejects=1", "--num-shards=2"]
         assert runs.finish(runs.start([*old, "-o", folder / "old"], self.log), self.log).status == 0
