@@ -53,11 +53,22 @@ class CloudStorageBucket(Bucket):
         if request.params["bucket_name"] not in storage.buckets:
             response.status = type(response.status).NOT_FOUND
             return
-        prefix, after = (request.query.get(name, [""])[0] for name in ("prefix", "pageToken"))
-        found = storage.get_file_list(request.params["bucket_name"], prefix)[0]
-        items = [item for item in found if item["name"] > after]
-        more = {"nextPageToken": items[PAGE - 1]["name"]} if len(items) > PAGE else {}
-        response.json({"items": items[:PAGE], **more})
+        prefix, after, delimiter = (
+            request.query.get(name, [""])[0] for name in ("prefix", "pageToken", "delimiter")
+        )
+        entries = {}  # None stands for a folder
+        for item in storage.get_file_list(request.params["bucket_name"], prefix)[0]:
+            cut = item["name"].find(delimiter, len(prefix)) + 1 if delimiter else 0
+            entries[item["name"][: cut or None]] = None if cut else item
+        names = sorted(name for name in entries if name > after)
+        page = names[:PAGE]
+        response.json(
+            {
+                "items": [entries[name] for name in page if entries[name]],
+                "prefixes": [name for name in page if not entries[name]],
+                **({"nextPageToken": page[-1]} if len(names) > PAGE else {}),
+            }
+        )
 
     def put(self, key, content):
         from gcp_storage_emulator.handlers import objects
