@@ -15,6 +15,7 @@ from recordmill.schemas.feature import FALSE_WORDS, TRUE_WORDS, Feature
 from recordmill.schemas.source_options import SourceOptions
 
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
+UTC_OFFSET = r"[T ]\d.*[-+Z]"
 
 
 class Values(NamedTuple):
@@ -120,9 +121,15 @@ def timestamps(words: pa.Array, layout: str | None) -> pa.Array:
 
     series = words.to_pandas().astype("string").str.strip()
     series = series.mask(series.isin(["now", "today"]))  # pandas would read the clock
-    try:
-        moments = pd.to_datetime(series, format=layout or "ISO8601", errors="coerce", utc=True)
-    except (ValueError, re.error) as error:
-        raise UsageError(f"{show(layout or '')} is not a strptime format: {error}.") from None
-    seconds = moments.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
+    # pandas 2 gives a time with no offset that of an earlier one, so the two are read apart.
+    has_offset = series.str.contains(UTC_OFFSET, na=False).to_numpy(bool)
+    seconds = np.empty(len(series), "datetime64[s]")
+    for some in (has_offset, ~has_offset):
+        try:
+            read = pd.to_datetime(
+                series[some], format=layout or "ISO8601", errors="coerce", utc=True
+            )
+        except (ValueError, re.error) as error:
+            raise UsageError(f"{show(layout or '')} is not a strptime format: {error}.") from None
+        seconds[some] = read.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
     return number_array(seconds.view(np.int64), ~np.isnat(seconds))
