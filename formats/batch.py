@@ -111,16 +111,20 @@ class Batch:
 
     def drop(self, mask: pa.Array | np.ndarray, reason: str) -> "Batch":
         """Leave out the rows where `mask` is true, and count them under `reason`."""
-        unwanted = as_mask(mask)
+        unwanted = as_mask(mask, len(self))
         counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
         return noting(select(self, ~unwanted), counted)
 
     def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
         """Turn the rows where `mask` is true into rejects, which count against `max_rejects`."""
-        return without_faults(self, [Fault(np.flatnonzero(as_mask(mask)), field, lambda _: reason)])
+        return without_faults(
+            self, [Fault(np.flatnonzero(as_mask(mask, len(self))), field, lambda _: reason)]
+        )
 
 
-def as_mask(mask: pa.Array | np.ndarray) -> np.ndarray:
+def as_mask(mask: pa.Array | np.ndarray, rows: int) -> np.ndarray:
+    if len(mask) != rows:
+        raise UsageError(f"the mask has {len(mask)} values for {rows} rows. Give one for each row.")
     return np.asarray(mask.fill_null(False) if isinstance(mask, pa.Array) else mask, bool)
 
 
