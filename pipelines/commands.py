@@ -81,7 +81,7 @@ def set_up(
     **options: Any,
 ) -> tuple["Spec", "Runner"]:
     from recordmill.pipelines.console import Console
-    from recordmill.pipelines.process import importing
+    from recordmill.pipelines.process import import_lean_beam, importing
     from recordmill.pipelines.spec_loading import build_spec, paths_by_split
 
     if output == "":
@@ -97,6 +97,9 @@ def set_up(
             reach_stores(beam_flags, [spec])
         options["exclude"] = list(exclude) or None
         complete = build_spec(spec, paths_by_split([*named, *inputs]) or None, options)
+        may_need_extras = beam_flags or complete.transform or complete.baseline
+        if not may_need_extras and "://" not in f"{output} {complete!r}":
+            import_lean_beam()
         from recordmill.pipelines import jobs
 
         console = Console()

@@ -14,6 +14,23 @@ import click
 
 from recordmill.schemas.errors import RecordmillError, file_error, printable
 
+# Beam imports these whenever they are installed, which doubles the time that it takes to load.
+UNUSED_LOCALLY = (
+    *("apitools", "google.api_core", "google.auth", "google.cloud", "oauth2client"),
+    *("boto3", "bson", "pandas", "pymongo"),
+)
+
+
+def import_lean_beam() -> None:
+    """Beam as it is without its extras. What it passed over can still be imported afterwards."""
+    hidden = [name for name in UNUSED_LOCALLY if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import
+    try:
+        import apache_beam  # noqa: F401
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
 
 @contextmanager
 def importing() -> Iterator[None]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -65,8 +66,11 @@ class Runner:
             pipeline = beam.Pipeline(FnApiRunner(), self.options)
             # Each transform asks for views of the options, and each view builds an argparse parser.
             vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
-            build(pipeline)
-            run_until_stopped(pipeline, watch)
+            try:
+                build(pipeline)
+                run_until_stopped(pipeline, watch)
+            finally:
+                shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)
 
 
 def as_options(options: Sequence[str] | PipelineOptions) -> PipelineOptions:

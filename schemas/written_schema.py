@@ -31,7 +31,8 @@ def observe(column: pa.Array) -> Observed:
     if depth == 0:
         return Observed(kind, 0, present, 1, 1)
     lists = column.flatten() if depth == 2 else column
-    lengths = np.diff(lists.offsets.to_numpy()) if len(lists) else np.empty(0, np.int64)
+    # Arrow's `to_numpy` would import pandas.
+    lengths = np.diff(np.from_dlpack(lists.offsets)) if len(lists) else np.empty(0, np.int64)
     if lists.null_count:
         is_valid = np.asarray(lists.is_valid())
         lengths = lengths * is_valid if depth == 2 else lengths[is_valid]

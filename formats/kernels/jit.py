@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"}
 
@@ -41,14 +43,25 @@ def is_own_folder(path: str, must_own: bool) -> bool:
 CACHE_FOLDER = cache_folder()
 
 
+class KernelCache(FunctionCache):
+    """numba's cache, less its set-up of the whole compiler, which loading has no use for."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
+    compiled = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
     # numba reads the setting here, once, so other users of numba are not affected.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
     try:
-        return numba.njit(cache=True, no_cfunc_wrapper=True, **OPTIONS)(function)
+        compiled._cache = KernelCache(function)
     finally:
         numba.config.CACHE_DIR = previous
+    return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
