@@ -5,7 +5,15 @@ import numpy as np
 from recordmill.formats.batch import Passage
 from recordmill.formats.cells import Cells
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import Bytes, byte_at, cell_at, find_either
+from recordmill.formats.kernels.machine import (
+    VECTOR_BYTES,
+    Bytes,
+    between,
+    byte_at,
+    cell_at,
+    find_either,
+    trailing_zeros,
+)
 from recordmill.formats.kernels.numbers import (
     INVALID,
     MINUS,
@@ -97,6 +105,25 @@ def is_plainly_text(data: Bytes, at: int) -> bool:
     return letter >= LETTER_A and letter != OPEN | 32 and letter != LETTER_I and letter != LETTER_N
 
 
+@inline
+def kind_of_plain_number(data: Bytes, at: int, stop: int, point: int) -> tuple[int, bool]:
+    """As `kind_of_odd_cell`, for `-?digits(.digits)?` with no leading zero. All else is TEXT."""
+    at += byte_at(data, at) == MINUS
+    size = stop - at
+    if size >= VECTOR_BYTES:
+        return TEXT, False
+    cell = (1 << size) - 1
+    others = ~between(data, at, ZERO, ZERO + 9) & cell
+    digits = trailing_zeros(others | (cell + 1))
+    is_plain = (others == 0) | ((others >> digits == 1) & (byte_at(data, at + digits) == point))
+    is_zero_led = (byte_at(data, at) == ZERO) & (digits > 1)
+    if not is_plain or is_zero_led or not 0 < digits < 19:
+        return TEXT, False
+    has_fraction = (between(data, at, ZERO + 1, ZERO + 9) & cell) >> digits != 0
+    kind = DECIMAL if has_fraction else WHOLE if others else INT
+    return kind, digits >= 8 and not has_fraction and read_digits(data, at, stop)[0] > 2**24
+
+
 @kernel
 def count_kinds(
     data: Bytes,
@@ -106,7 +133,7 @@ def count_kinds(
     counts: np.ndarray,
     examples: np.ndarray,
 ) -> tuple[int, int]:
-    """Count cells by kind and note the first row of each. Return the range of their lengths."""
+    """Count cells by kind and note the first odd row of each. Return the range of lengths."""
     _, point, group = marks
     shortest, longest = 1 << 40, 0
     for row in range(len(starts)):
@@ -114,28 +141,20 @@ def count_kinds(
         if at == stop:
             counts[EMPTY] += 1
             continue
-        first = at + (byte_at(data, at) == MINUS)
-        whole, digits = read_digits(data, first, stop)
-        end, kind = first + digits, INT
-        if end < stop and byte_at(data, end) == point:
-            fraction, places = read_digits(data, end + 1, stop)
-            end += 1 + places if places < 20 else 0
-            kind = DECIMAL if fraction else WHOLE
-        is_big = whole > np.uint64(2**24) and kind != DECIMAL
-        if end != stop or not 0 < digits < 19 or (byte_at(data, first) == ZERO and digits > 1):
-            if is_plainly_text(data, at):
-                kind, is_big = TEXT, False
-            else:
+        kind, is_big = kind_of_plain_number(data, at, stop, point)
+        if kind == TEXT:
+            if not is_plainly_text(data, at):
                 kind, is_big = kind_of_odd_cell(data, at, stop, point, group)
             counts[HEX] += kind != INT and is_hex(data, at, stop)
             if not is_ascii(data, at, stop):
                 script = UTF8 if is_utf8(data, at, stop) else NOT_UTF8
                 counts[script] += 1
                 examples[script] = row if examples[script] < 0 else examples[script]
-        counts[kind] += 1
-        counts[BIG] += is_big
-        if examples[kind] < 0:
-            examples[kind] = row
+            if examples[kind] < 0:
+                examples[kind] = row
+        counts[np.uint64(kind)] += 1
+        if is_big:
+            counts[BIG] += 1
         if kind != NO_VALUE:
             shortest, longest = min(shortest, stop - at), max(longest, stop - at)
     return shortest, longest

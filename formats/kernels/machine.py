@@ -12,7 +12,6 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
 
 from recordmill.formats.kernels.jit import inline
 
@@ -57,16 +56,20 @@ def _copy(typing: Any, target: Any, at: Any, source: Any, count: Any) -> Any:
 
 
 @intrinsic
-def _matches(typing: Any, data: Any, at: Any, byte: Any) -> Any:
+def _within(typing: Any, data: Any, at: Any, low: Any, span: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector, lanes = ir.VectorType(I8, VECTOR_BYTES), ir.VectorType(I32, VECTOR_BYTES)
         pointer = address_of(context, builder, signature, args, vector)
-        first = builder.insert_element(ir.Constant(vector, None), args[2], I32(0))
-        wanted = builder.shuffle_vector(first, first, ir.Constant(lanes, None))
-        equal = builder.icmp_unsigned("==", builder.load(pointer, typ=vector, align=1), wanted)
-        return builder.zext(builder.bitcast(equal, I32), I64)
 
-    return types.int64(data, types.int64, types.uint8), emit
+        def in_each_lane(byte: Any) -> Any:
+            first = builder.insert_element(ir.Constant(vector, None), byte, I32(0))
+            return builder.shuffle_vector(first, first, ir.Constant(lanes, None))
+
+        above = builder.sub(builder.load(pointer, typ=vector, align=1), in_each_lane(args[2]))
+        is_within = builder.icmp_unsigned("<=", above, in_each_lane(args[3]))
+        return builder.zext(builder.bitcast(is_within, I32), I64)
+
+    return types.int64(data, types.int64, types.uint8, types.uint8), emit
 
 
 @intrinsic
@@ -115,7 +118,9 @@ def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
         array = context.make_array(kind)(context, builder)
         size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
         data = builder.inttoptr(args[0], array.data.type)
-        populate_array(array, data, [args[1]], [size], size, meminfo=None)
+        context.populate_array(
+            array, data=data, shape=[args[1]], strides=[size], itemsize=size, meminfo=None
+        )
         return array._getvalue()
 
     return kind(types.int64, types.int64, dtype), emit
@@ -170,6 +175,12 @@ def store32(data: Bytes, at: int, word: int) -> None:
 
 
 @inline
+def copy16(target: Bytes, at: int, source: Bytes, start: int) -> None:
+    store64(target, at, load64(source, start))
+    store64(target, at + 8, load64(source, start + 8))
+
+
+@inline
 def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> int:
     """Copy source[start:stop] to target[at:], and return the position after it."""
     count = stop - start
@@ -180,10 +191,15 @@ def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> 
 
 
 @inline
-def matches(data: Bytes, at: int, byte: int) -> int:
-    """A bit for each of the 32 bytes from `at`, set where it equals `byte`."""
+def between(data: Bytes, at: int, low: int, high: int) -> int:
+    """A bit for each of the 32 bytes from `at`, set where it is from `low` to `high`."""
     data[at + VECTOR_BYTES - 1]
-    return _matches(data, at, np.uint8(byte))
+    return _within(data, at, np.uint8(low), np.uint8(high - low))
+
+
+@inline
+def matches(data: Bytes, at: int, byte: int) -> int:
+    return between(data, at, byte, byte)
 
 
 @inline
