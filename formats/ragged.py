@@ -1,6 +1,7 @@
 """Feature columns as flat NumPy arrays, which kernels read and write without copying."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import numpy.typing as npt
@@ -78,6 +79,12 @@ def list_array(
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
 
 
+@lru_cache(maxsize=2)
+def counting(count: int) -> np.ndarray:
+    """0, 1, 2 and so on, which the columns of a batch share."""
+    return frozen(np.arange(count))
+
+
 @dataclass(frozen=True)
 class Ragged:
     """A column of lists: row i is values[offsets[i]:offsets[i + 1]], if present[i].
@@ -93,4 +100,4 @@ class Ragged:
     def of(column: pa.Array) -> "Ragged":
         if pa.types.is_large_list(column.type):
             return Ragged(presence(column), offsets_of(column), column.values)
-        return Ragged(presence(column), frozen(np.arange(len(column) + 1)), column)
+        return Ragged(presence(column), counting(len(column) + 1), column)

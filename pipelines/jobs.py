@@ -136,7 +136,7 @@ def prepared(source: Source, listing: Listing, workspace: Workspace, runner: Run
 
 
 def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
-    kept = finished_receipts(job.workspace, runner.workers) if resumes else []
+    kept = finished_receipts(job.workspace, job.spec, runner.workers) if resumes else []
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")

@@ -1,7 +1,7 @@
 """The last step of the graph: complete the staged dataset, and put it in place."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from recordmill.formats.tfds import tfds_files
@@ -69,7 +69,9 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
 
     if manifest.rejected:
         with files.create(f"{job.workspace.dataset}/{REJECTS}") as rejects:
-            for _, lines in tails([r for r in receipts if r.rejected], pieces, rejects=True):
+            for _, lines in read_each(
+                [r for r in receipts if r.rejected], Receipt.read_rejects, pieces
+            ):
                 rejects.write(lines)
     if folder:
         schema_text = text_format.MessageToString(schema, as_utf8=True)
@@ -78,7 +80,7 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     if spec.statistics:
         from recordmill.pipelines.review import review
 
-        partials = tails([r for r in receipts if r.records], pieces, rejects=False)
+        partials = read_each([r for r in receipts if r.records], Receipt.read_statistics, pieces)
         name = posixpath.basename(job.workspace.output or "")
         found = review(spec, manifest, schema, partials, folder, name=name)
         stage(found.files)
@@ -88,9 +90,11 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     return manifest.model_copy(update={"files": sorted(others - {shard.path for shard in shards})})
 
 
-def tails(receipts: Sequence[Receipt], folder: str, rejects: bool) -> Iterator[tuple[str, bytes]]:
-    """Each piece's split with its rejects or statistics. A store's latency is met side by side."""
+def read_each(
+    receipts: Sequence[Receipt], read: Callable[[Receipt, str], bytes], folder: str
+) -> Iterator[tuple[str, bytes]]:
+    """Each receipt's split, with what `read` gives. A store's latency is met side by side."""
     with ThreadPoolExecutor(1 if files.is_local(folder) else READ_AHEAD) as pool:
         for start in range(0, len(receipts), READ_AHEAD):
             some = receipts[start : start + READ_AHEAD]
-            yield from pool.map(lambda each: (each.split, each.read_tail(folder, rejects)), some)
+            yield from pool.map(lambda each: (each.split, read(each, folder)), some)

@@ -1,13 +1,16 @@
 """Keeping the work of a local run that was killed."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import groupby
 
 from recordmill.formats.batch import is_whole
-from recordmill.schemas.manifest import MANIFEST
+from recordmill.schemas.manifest import MANIFEST, index_path
 from recordmill.schemas.spec import Spec
 from recordmill.transforms import files
 from recordmill.transforms.pieces import Receipt, crc_of
+from recordmill.transforms.shards import Note
 from recordmill.transforms.workspace import Workspace
 
 
@@ -17,19 +20,41 @@ def can_resume(spec: Spec) -> bool:
     return not is_long and not (spec.transform and spec.transform.file)
 
 
-def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
-    """The receipts of each unit whose pieces are all there, with the right checksums."""
+def finished_receipts(workspace: Workspace, spec: Spec, workers: int) -> list[Receipt]:
+    """The receipts of each unit whose records are all in pieces or shards that are intact."""
     files.delete([workspace.path(MANIFEST)])
-    paths = [file.path for file in files.walk(workspace.pieces) if file.path.endswith(".receipt")]
 
     def checked(path: str) -> Receipt | None:
         try:
             receipt = Receipt.parse(files.read(path))
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, AttributeError):
             return None
-        return receipt if crc_of(receipt.piece(workspace.pieces).path) == receipt.crc32c else None
+        piece = receipt.piece(workspace.pieces)
+        is_kept = in_shards[piece.name] == piece.records or crc_of(piece.path) == receipt.crc32c
+        return receipt if is_kept else None
 
     with ThreadPoolExecutor(workers) as pool:
-        sound = sorted(filter(None, pool.map(checked, paths)), key=lambda each: each.position)
+        in_shards = Counter[str]()
+        notes = paths_in(workspace.notes, ".json")
+        for taken in pool.map(lambda path: check_shard(path, workspace, spec), notes):
+            in_shards.update(taken)
+        found = pool.map(checked, paths_in(workspace.pieces, ".receipt"))
+        sound = sorted(filter(None, found), key=lambda each: each.position)
     units = (list(unit) for _, unit in groupby(sound, lambda each: each.position.unit))
     return [each for unit in units if is_whole(r.position for r in unit) for each in unit]
+
+
+def check_shard(note: str, workspace: Workspace, spec: Spec) -> dict[str, int]:
+    """What an intact shard took from each piece. Any other loses its note, and is written again."""
+    with suppress(ValueError, TypeError):
+        shard, taken = Note.parse(files.read(note))
+        index = f"{workspace.dataset}/{index_path(shard.path)}"
+        has_index = spec.compression == "gzip" or files.info(index)
+        if has_index and crc_of(f"{workspace.dataset}/{shard.path}") == int(shard.crc32c, 16):
+            return taken
+    files.delete([note])
+    return {}
+
+
+def paths_in(folder: str, ending: str) -> list[str]:
+    return [file.path for file in files.walk(folder) if file.path.endswith(ending)]

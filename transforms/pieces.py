@@ -1,12 +1,14 @@
 """A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
 
-A piece is its framed records, their n + 1 offsets as int64, its rejects, and its statistics.
+A piece is its framed records and their n + 1 offsets as int64. A receipt's file is the batch's
+rejects, its statistics, and a line of JSON.
 """
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, BinaryIO
 
 import google_crc32c
@@ -30,6 +32,10 @@ class Piece:
     records: int
     record_bytes: int
 
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
     def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
         """The offsets at which records start to stop begin, and the end of the last."""
         ends = np.empty(stop - start + 1, np.int64)
@@ -49,8 +55,9 @@ class Receipt:
     file: str  # of the first row
     records: int
     record_bytes: int
+    crc32c: int  # of the piece
     reject_bytes: int
-    crc32c: int
+    statistics_bytes: int
     rejected: int
     ledger: Ledger  # with the first few of its rejects
     columns: dict[str, Observed]
@@ -58,20 +65,29 @@ class Receipt:
     def piece(self, folder: str) -> Piece:
         return Piece(f"{folder}/{self.position.name}.piece", self.records, self.record_bytes)
 
-    def read_tail(self, folder: str, rejects: bool) -> bytes:
-        """The piece's rejects, or else its statistics."""
-        start = self.record_bytes + 8 * (self.records + 1)
-        with files.open_file(self.piece(folder).path) as file:
-            file.seek(start if rejects else start + self.reject_bytes)
-            return file.read(self.reject_bytes) if rejects else file.read()
+    def path(self, folder: str) -> str:
+        return f"{folder}/{self.position.name}.receipt"
 
-    def save(self, folder: str) -> None:
-        data = vars(self) | {"ledger": vars(self.ledger)}
-        files.write(f"{folder}/{self.position.name}.receipt", json.dumps(data).encode())
+    def read_rejects(self, folder: str) -> bytes:
+        with files.open_file(self.path(folder)) as file:
+            return file.read(self.reject_bytes)
+
+    def read_statistics(self, folder: str) -> bytes:
+        with files.open_file(self.path(folder)) as file:
+            file.seek(self.reject_bytes)
+            return file.read(self.statistics_bytes)
+
+    def save(self, folder: str, rejects: bytes, statistics: bytes) -> None:
+        content = rejects + statistics
+        data = vars(self) | {"ledger": vars(self.ledger), "content_crc32c": extend_crc(0, content)}
+        files.write(self.path(folder), content + b"\n" + json.dumps(data).encode())
 
     @staticmethod
-    def parse(content: bytes) -> "Receipt":
-        data = json.loads(content)
+    def parse(saved: bytes) -> "Receipt":
+        content, _, line = saved.rpartition(b"\n")
+        data = json.loads(line)
+        if data.pop("content_crc32c") != extend_crc(0, content):
+            raise ValueError("the receipt is damaged")
         unit, parts, last, next_unit = data["position"]
         ledger: dict[str, Any] = {
             k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()
@@ -81,6 +97,12 @@ class Receipt:
         data["ledger"] = Ledger(**ledger)
         data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
         return Receipt(**data)
+
+
+def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Cut records into runs of about CHUNK_BYTES, which stay in the cache while they are copied."""
+    marks = ends.searchsorted(np.arange(ends[0], ends[-1], CHUNK_BYTES)).tolist()
+    return pairwise(sorted({*marks, len(ends) - 1}))
 
 
 def write_checksummed(path: str, parts: Iterable[Any]) -> tuple[int, int]:

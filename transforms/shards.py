@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from recordmill.schemas.manifest import Shard, index_path
 from recordmill.schemas.spec import Spec
 from recordmill.transforms import files
 from recordmill.transforms.layout import Slice
-from recordmill.transforms.pieces import CHUNK_BYTES, crc_of, write_checksummed
+from recordmill.transforms.pieces import runs_of, write_checksummed
 from recordmill.transforms.stage import seed_for
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
@@ -22,14 +22,46 @@ from recordmill.transforms.workspace import Workspace
 GZIP_LEVEL = 4
 
 
+class Note(NamedTuple):
+    """Saved beside a finished local shard, for a run that resumes or a step that is retried."""
+
+    shard: Shard
+    taken: dict[str, int]  # the records of each piece, by its file's name
+
+    def to_bytes(self) -> bytes:
+        return json.dumps([self.shard.model_dump(), self.taken]).encode()
+
+    @staticmethod
+    def parse(content: bytes) -> "Note":
+        shard, taken = json.loads(content)
+        return Note(Shard.model_validate(shard), dict(taken))
+
+
 def write_shard(
     path: str, slices: Iterable[Slice], spec: Spec, workspace: Workspace, watch: Watch
 ) -> Shard:
-    target, note = f"{workspace.dataset}/{path}", workspace.path(f"shards/{path}.json")
-    index_target = f"{workspace.dataset}/{index_path(path)}"
+    """Write a shard unless it is there already, and let go of the pieces that it completes."""
+    saved = f"{workspace.notes}/{path}.json"
+    if not files.is_local(saved):
+        return copy_records(path, slices, spec, workspace, watch)
+    if files.info(saved):
+        note = Note.parse(files.read(saved))
+    else:
+        # A shuffle needs every piece until its last shard.
+        taken = {} if spec.shuffle else {p.piece.name: p.stop - p.start for p in slices}
+        note = Note(copy_records(path, slices, spec, workspace, watch), taken)
+        files.write(saved, note.to_bytes())
+    # The next shard reuses their room on disk and in the page cache, which is much the quicker.
+    for part in slices if note.taken else ():
+        if watch.count_copied(part.piece.path, path, part.stop - part.start) == part.piece.records:
+            files.delete([part.piece.path])
+    return note.shard
+
+
+def copy_records(
+    path: str, slices: Iterable[Slice], spec: Spec, workspace: Workspace, watch: Watch
+) -> Shard:
     is_gzip = spec.compression == "gzip"
-    if kept := already_written(note, target, None if is_gzip else index_target):
-        return kept
     count = 0
 
     def chunks(index: Any) -> Iterator[Any]:
@@ -42,36 +74,16 @@ def write_shard(
             count, offset = count + len(ends) - 1, offset + len(data)
             yield gzip_member(data) if is_gzip else data
 
+    index_target = f"{workspace.dataset}/{index_path(path)}"
     with nullcontext() if is_gzip else files.create(index_target) as index:
-        size, crc = write_checksummed(target, chunks(index))
-    shard = Shard(path=path, records=count, bytes=size, crc32c=f"{crc:08x}")
-    if files.is_local(note):
-        files.write(note, json.dumps(shard.model_dump()).encode())
-    return shard
-
-
-def already_written(note: str, target: str, index: str | None) -> Shard | None:
-    """The shard, if a run that was killed had finished it."""
-    if not files.is_local(note) or not files.info(note) or (index and not files.info(index)):
-        return None
-    try:
-        shard = Shard.model_validate_json(files.read(note))
-    except ValueError:
-        return None
-    return shard if crc_of(target) == int(shard.crc32c, 16) else None
+        size, crc = write_checksummed(f"{workspace.dataset}/{path}", chunks(index))
+    return Shard(path=path, records=count, bytes=size, crc32c=f"{crc:08x}")
 
 
 def gzip_member(data: np.ndarray) -> bytes:
     import deflate
 
     return bytes(deflate.gzip_compress(data, GZIP_LEVEL))
-
-
-def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Cut records into runs of about CHUNK_BYTES, which stay in the cache while they are copied."""
-    marks = ends.searchsorted(np.arange(ends[0], ends[-1], CHUNK_BYTES)).tolist()
-    bounds = sorted({*marks, len(ends) - 1})
-    return zip(bounds, bounds[1:], strict=False)
 
 
 def in_order(slices: Iterable[Slice]) -> Iterator[Records]:

@@ -2,21 +2,23 @@
 
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, starmap
 
 import apache_beam as beam
 import numpy as np
+import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from recordmill.formats.batch import Batch
 from recordmill.formats.tfrecord.arrange import random_order, taken
-from recordmill.formats.tfrecord.encode import Records, encodable, encode
+from recordmill.formats.tfrecord.encode import Encoder, encodable, encode
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.schemas.written_schema import observe
-from recordmill.transforms.pieces import Receipt, write_checksummed
+from recordmill.transforms.pieces import Receipt, runs_of, write_checksummed
 from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
 
@@ -82,12 +84,11 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
     sequences = sequence_names(spec)
     rows = encodable(batch.rows, sequences)
-    records = Records(np.empty(0, np.uint8), np.zeros(len(batch) + 1, np.int64))
+    record_bytes = crc = 0
     if workspace.output and len(batch):
-        records = encode(rows, sequences)
-        if spec.shuffle:
-            seed = seed_for(spec.seed, batch.position.name)
-            records = taken(records, random_order(len(batch), seed))
+        path = f"{workspace.pieces}/{batch.position.name}.piece"
+        seed = seed_for(spec.seed, batch.position.name) if spec.shuffle else None
+        record_bytes, crc = write_piece(path, rows, sequences, seed)
     statistics = b""
     if spec.statistics and len(batch):
         from recordmill.formats.statistics.partial import summarize
@@ -95,26 +96,37 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
         statistics = summarize(rows, batch.position, spec)
     rejects = batch.ledger.rejects
     reject_lines = b"".join(map(reject_line, rejects))
-    _, crc = write_checksummed(
-        f"{workspace.pieces}/{batch.position.name}.piece",
-        [records.data, records.ends.view(np.uint8), reject_lines, statistics],
-    )
     receipt = Receipt(
         position=batch.position,
         split=batch.split,
         file=batch.origin.passages[0].file if batch.origin.passages else "",
         records=len(batch),
-        record_bytes=len(records.data),
-        reject_bytes=len(reject_lines),
+        record_bytes=record_bytes,
         crc32c=crc,
+        reject_bytes=len(reject_lines),
+        statistics_bytes=len(statistics),
         rejected=len(rejects),
         ledger=replace(
             batch.ledger, rejects=tuple(r._replace(raw="") for r in rejects[:SHOWN_REJECTS])
         ),
         columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
     )
-    receipt.save(workspace.pieces)
+    receipt.save(workspace.pieces, reject_lines, statistics)
     return receipt
+
+
+def write_piece(
+    path: str, rows: pa.RecordBatch, sequences: frozenset[str], seed: int | None
+) -> tuple[int, int]:
+    """In random order, if there is a `seed`. Return the records' size and the piece's checksum."""
+    if seed is None:
+        encoder = Encoder(rows, sequences)
+        ends = encoder.ends
+        chunks: Iterable[np.ndarray] = starmap(encoder.write, runs_of(ends))
+    else:
+        data, ends = taken(encode(rows, sequences), random_order(rows.num_rows, seed))
+        chunks = [data]
+    return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1]
 
 
 def seed_for(seed: int, name: str) -> int:

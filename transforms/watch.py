@@ -30,6 +30,7 @@ class Watch:
         self.failure: BaseException | None = None
         self.rejected = self.budget = 0
         self.first_rejects: list[tuple[Any, Reject]] = []
+        self.copied: dict[str, dict[str, int]] = {}
         self.lock = threading.Lock()
         WATCHES[self.token] = self
 
@@ -49,6 +50,15 @@ class Watch:
             ranked = [((order, rank), each) for rank, each in enumerate(rejects[:SHOWN_REJECTS])]
             self.first_rejects = sorted(dict(self.first_rejects + ranked).items())[:SHOWN_REJECTS]
             return self.rejected if self.is_heard else 0
+
+    def count_copied(self, piece: str, shard: str, records: int) -> int:
+        """Return how many of a piece's records are in finished shards. Elsewhere, 0."""
+        if not self.is_heard:
+            return 0
+        with self.lock:
+            shares = self.copied.setdefault(piece, {})
+            shares[shard] = records
+            return sum(shares.values())
 
     def over_budget(self, count: int) -> "TooManyRejects":
         first = [reject for _, reject in self.first_rejects]

@@ -21,6 +21,10 @@ class Workspace:
         return f"{self.folder}/pieces"
 
     @property
+    def notes(self) -> str:
+        return f"{self.folder}/shards"
+
+    @property
     def dataset(self) -> str:
         """Every file below this folder is published, under the same relative path."""
         return f"{self.folder}/dataset"

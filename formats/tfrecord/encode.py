@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from recordmill.formats.cells import padded
 from recordmill.formats.ragged import Ragged, bytes_of, numbers_of, offsets_of, scratch
 from recordmill.formats.tfrecord import encode_kernels as kernels
 from recordmill.schemas.columns import canonical, depth_of
@@ -42,40 +41,46 @@ def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.Recor
     return pa.RecordBatch.from_pydict(columns)
 
 
-def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:
-    """Encode each row as an Example, or as a SequenceExample with `sequences` as feature lists.
+class Encoder:
+    """Each row as an Example, or as a SequenceExample with `sequences` as feature lists.
 
     Features are written in order of name, so the order of columns does not change the bytes.
+    `ends` are the offsets that the records have when all are written.
     """
-    names = sorted(rows.schema.names, key=lambda name: (name in sequences, name))
-    table = np.zeros((len(names), kernels.TABLE_WIDTH), np.int64)
-    keys = bytearray()
-    held = []  # the table has only addresses, which keep nothing alive
-    for entry, name in zip(table, names, strict=True):
-        kind, arrays = arrays_of(rows[name], name in sequences)
-        held.append(arrays)
-        start = len(keys)
-        keys += key_field(name)
-        places = [number for array in arrays for number in (array.ctypes.data, len(array))]
-        entry[:] = [kind, name in sequences, start, len(keys), *places]
-    count = rows.num_rows
-    sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
-    totals, ends = np.zeros((2, count), np.int64), np.empty(count + 1, np.int64)
-    kernels.measure_records(table, sizes, totals, ends)
-    out = scratch(ends[-1] + 8, np.uint8)
-    kernels.write_records(
-        table, padded(bytes(keys)), sizes, totals, ends, scratch(count, np.int64), out
-    )
-    return Records(out[: ends[-1]], ends)
+
+    def __init__(self, rows: pa.RecordBatch, sequences: Collection[str] = ()) -> None:
+        names = sorted(rows.schema.names, key=lambda name: (name in sequences, name))
+        self.table = np.zeros((len(names), kernels.TABLE_WIDTH), np.int64)
+        self.held = []  # the table has only addresses, which keep nothing alive
+        for entry, name in zip(self.table, names, strict=True):
+            kind, arrays = arrays_of(rows[name], name in sequences)
+            self.held.append(arrays := [key_field(name), *arrays])
+            places = [number for array in arrays for number in (array.ctypes.data, len(array))]
+            entry[:] = [kind, name in sequences, *places]
+        count = rows.num_rows
+        self.sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
+        self.totals, self.ends = np.zeros((2, count), np.int64), np.empty(count + 1, np.int64)
+        kernels.measure_records(self.table, self.sizes, self.totals, self.ends)
+
+    def write(self, start: int, stop: int) -> np.ndarray:
+        size = self.ends[stop] - self.ends[start]
+        out = scratch(size + kernels.OVERRUN_BYTES, np.uint8)
+        kernels.write_records(self.table, self.sizes, self.totals, self.ends, start, stop, out)
+        return out[:size]
 
 
-def key_field(name: str) -> bytes:
+def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:
+    encoder = Encoder(rows, sequences)
+    return Records(encoder.write(0, rows.num_rows), encoder.ends)
+
+
+def key_field(name: str) -> np.ndarray:
     text = name.encode()
     size, prefix = len(text), [kernels.FIELD_1]
     while size >= 128:
         prefix.append(size & 127 | 128)
         size >>= 7
-    return bytes([*prefix, size]) + text
+    return np.frombuffer(bytes([*prefix, size]) + text + bytes(kernels.KEY_PADDING), np.uint8)
 
 
 def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, list[np.ndarray]]:

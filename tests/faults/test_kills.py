@@ -54,8 +54,9 @@ def test_a_killed_run_keeps_its_sound_pieces(scene):
     damaged, lost, *_ = sorted(scene.out.rglob("*.piece"))
     damaged.write_bytes(damaged.read_bytes().replace(b"text", b"test", 1))
     lost.unlink()
-    kept = re.search(r"resuming: ([\d,]+) rows", scene.recover(overwrite=False).said)
-    assert 28_000 < int(kept[1].replace(",", "")) < 36_000
+    receipt = sorted(scene.out.rglob("*.receipt"))[2]
+    receipt.write_bytes(receipt.read_bytes().replace(b"values", b"valves", 1))
+    assert 28_000 < rows_kept(scene.recover(overwrite=False)) < 36_000
 
 
 def test_a_killed_run_keeps_its_finished_shards(scene):
@@ -80,3 +81,19 @@ def test_a_second_run_is_refused_and_ctrl_c_does_not_wait_for_the_workers(scene)
     assert first.exitcode == 130 and "Traceback" not in scene.log.read_text()
     assert scene.state() == "old"
     scene.recover(overwrite=True)
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_a_finished_shard_stands_in_for_its_pieces(scene, is_damaged):
+    scene.reset(with_old=False)
+    assert scene.run(runs.kill_at, 1, "spec.yaml").status == KILLED
+    assert len(list(scene.out.rglob("*.piece"))) == 0 < len(list(scene.out.rglob("*.receipt")))
+    if is_damaged:
+        shard = min(scene.out.rglob("*.tfrecord"))
+        shard.write_bytes(shard.read_bytes().replace(b"text", b"test", 1))
+    kept = rows_kept(scene.recover(overwrite=False))
+    assert 18_000 < kept < 20_000 if is_damaged else kept == 40_001
+
+
+def rows_kept(ended):
+    return int(re.search(r"resuming: ([\d,]+) rows", ended.said)[1].replace(",", ""))
