@@ -4,6 +4,8 @@ import tensorflow as tf
 
 import recordmill
 
+COUNT = 50  # the rows of the `table` fixture
+
 
 def feature(values):
     """None is a feature with no kind, and a type in place of the values an empty list of it."""
@@ -84,3 +86,8 @@ def expected_rows(count):
     """`table_row` as readers give it, with an empty list for what is missing."""
     rows = ({"age": [], "weights": []} | table_row(number) for number in range(count))
     return [row | {"tags": []} if row["tags"] is bytes else row for row in rows]
+
+
+def numbers_in(batches):
+    """The numbers that the rows in these batches were made from, by `table_row`."""
+    return [int(each) - 2**53 for batch in batches for each in batch["id"]]

@@ -1,8 +1,5 @@
 import csv
 import gzip
-import json
-import os
-import shutil
 
 import google_crc32c
 import numpy as np
@@ -11,18 +8,16 @@ import pytest
 import recordmill
 from recordmill import DataError, UsageError
 from recordmill.schemas.spec_yaml import dump_spec
-from tests.oracle import manifest_of, payloads_of, records_of, rejects_of, shard_bytes, shard_paths
-
-SPEC = {"features": {"n": {"type": "int64"}, "text": {"type": "bytes"}}}
-
-
-def numbered_rows(count, bad=()):
-    rows = (f'{"x" if n in bad else n},"line\n{n}"\n' for n in range(count))
-    return "n,text\n" + "".join(rows)
-
-
-def numbers_in(folder, split="train"):
-    return [record["n"][0] for record in records_of(folder, split)]
+from tests.oracle import (
+    as_dict,
+    manifest_of,
+    payloads_of,
+    records_of,
+    rejects_of,
+    shard_bytes,
+    shard_paths,
+)
+from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in
 
 
 def test_the_taxi_file_needs_no_spec(shared_data, convert, write):
@@ -61,8 +56,6 @@ def test_the_taxi_schema_finds_what_breaks_it(shared_data, convert):
 
 
 def test_penguins_are_the_records_that_tfx_made(shared_data, convert):
-    from tests.oracle import as_dict
-
     theirs = [
         as_dict(p)
         for n in ("train", "eval")
@@ -195,52 +188,6 @@ def test_no_records_is_an_error(content, spec, write, convert, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_files_folders_globs_and_named_splits(write, convert, tmp_path):
-    for number, name in enumerate(
-        ["h[1] é/a.csv", "h[1] é/sub/_more/b.csv", "v/x1.csv", "v/x2.csv", "v/y.csv"]
-    ):
-        write(f"n\n{number}\n", name)
-    write(gzip.compress(b"n\n9\n"), "h[1] é/z.csv.gz")
-    for clutter in (".hidden.csv", "_temporary/0.csv", "README.md", "a.csv.crc", "chart.png"):
-        write("not data", f"h[1] é/{clutter}")
-    odd = tmp_path / "h[1] é"
-    inputs = {"train": [odd, odd / "a.csv"], "valid": tmp_path / "v/x*.csv"}
-    folder = convert(inputs, output=odd / "out [2]")
-    assert (numbers_in(folder), numbers_in(folder, "valid")) == ([0, 1, 9], [2, 3])
-    assert manifest_of(folder)["skipped"] == {
-        "hidden_files": 2,
-        "other_files": 3,
-        "repeated_files": 1,
-    }
-    assert numbers_in(convert(odd / "**/*.csv")) == [0, 1]
-    assert numbers_in(convert(odd)) == [0, 1, 9], "the dataset in the input folder is not input"
-
-
-@pytest.mark.parametrize(
-    ("inputs", "options", "message"),
-    [
-        ("nowhere*.csv", {}, "no such file"),
-        ({"train": "a", "valid": "a/d.csv"}, {}, "in both train and valid"),
-        (["a", "b"], {"shard_by": "file"}, "2 inputs are named d.csv"),
-        ("a", {"exclude": ["txet"]}, 'Did you mean "text"'),
-        ("a", {"output": "a"}, "is in the output folder"),
-        ("a", {"output": "caf\udce9"}, "not UTF-8"),
-        ("a", {"valid_count": 1}, "apply to images"),
-    ],
-)
-def test_wrong_inputs(inputs, options, message, write, convert, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write(numbered_rows(1), "a/d.csv"), write(numbered_rows(1), "b/d.csv")
-    with pytest.raises(UsageError, match=message):
-        convert(inputs, **options)
-
-
-def test_a_name_in_a_folder_need_not_be_utf8(write, convert, tmp_path):
-    path = write(numbered_rows(20, bad={3}), "in/caf\udce9.csv")
-    folder = convert(tmp_path / "in", SPEC, max_rejects=1, unit_bytes=50)
-    assert (len(numbers_in(folder)), rejects_of(folder)[0]["file"]) == (19, str(path))
-
-
 def test_exclude(write, convert):
     for spec in (None, SPEC):
         assert records_of(convert(write(numbered_rows(1)), spec, exclude="text")) == [{"n": [0]}]
@@ -251,48 +198,6 @@ def test_whole_numbers_that_a_declared_float_merges_are_warned_of(write, convert
         write("id\n17031081801\n17031081802\n5\n"), {"features": {"id": {"type": "float"}}}
     )
     assert "id: float32 changed 2 whole numbers" in manifest_of(folder)["warnings"][0]
-
-
-def test_up_to_date_overwrite_and_repair(write, convert, tmp_path):
-    path, folder = write(numbered_rows(20)), tmp_path / "out"
-    first = shard_bytes(convert(path, output=folder, num_shards=3))
-    written = shard_paths(folder)[0].stat().st_ino
-    convert(path, output=folder, num_shards=3, workers=1, overwrite=True)
-    assert shard_paths(folder)[0].stat().st_ino == written
-
-    shard_paths(folder)[1].write_bytes(bytes(len(list(first.values())[1])))
-    assert shard_bytes(convert(path, output=folder, num_shards=3)) == first
-
-    os.utime(path, (0, 0))
-    with pytest.raises(UsageError, match="--overwrite"):
-        convert(path, output=folder, num_shards=3)
-    with pytest.raises(DataError):
-        convert(write(numbered_rows(5, bad={1}), "bad.csv"), SPEC, folder, overwrite=True)
-    assert shard_bytes(folder) == first and not (folder / ".staging").exists()
-
-    notes = write("mine", "out/train/notes.txt")
-    convert({"test": path}, output=folder, overwrite=True, compression="gzip")
-    assert list((folder / "train").iterdir()) == [notes] and not (folder / "index").exists()
-    shutil.move(folder, tmp_path / "moved")
-    assert numbers_in(tmp_path / "moved", "test") == list(range(20))
-
-
-def test_files_of_others_are_never_deleted_or_overwritten(write, convert, tmp_path):
-    path = write(numbered_rows(5, bad={1}))
-    for name in ("thesis.tex", "deep/er.txt"):
-        write("mine", f"used{len(name)}/{name}")
-        with pytest.raises(UsageError, match="did not write"):
-            convert(path, output=tmp_path / f"used{len(name)}", overwrite=True)
-    write(json.dumps({"name": "a web app"}), "app/manifest.json")
-    with pytest.raises(DataError, match="not a valid manifest.*another folder"):
-        convert(path, output=tmp_path / "app", overwrite=True)
-
-    write("", "out/.DS_Store")
-    old = shard_bytes(convert(path, output=tmp_path / "out"))
-    mine = write("mine", "out/rejects/part-00000.jsonl")
-    with pytest.raises(DataError, match="in the way"):
-        convert(path, SPEC, tmp_path / "out", overwrite=True, max_rejects=1)
-    assert (mine.read_text(), shard_bytes(tmp_path / "out")) == ("mine", old)
 
 
 def test_an_excluded_column_is_left_out_however_it_is_spelled(write, convert, tmp_path):
@@ -308,16 +213,6 @@ def test_an_excluded_column_is_left_out_however_it_is_spelled(write, convert, tm
         )
     with pytest.raises(UsageError, match='Did you mean "label"'):
         convert(write("1 1:1\n", "a.svm"), exclude="lable")
-
-
-def test_a_link_to_an_input_is_the_same_file(write, convert, tmp_path):
-    (tmp_path / "latest.csv").symlink_to(write("n\n1\n"))
-    assert numbers_in(convert(tmp_path / "*.csv")) == [1]
-
-
-def test_no_inputs_do_not_fall_back_on_the_specs(write, convert):
-    with pytest.raises(UsageError, match="no input"):
-        convert([], {"source": {"paths": [write("n\n1\n")]}})
 
 
 def test_a_baseline_hands_on_the_options_that_gave_its_cells_their_meaning(write, convert):

@@ -12,16 +12,15 @@ import pytest
 import recordmill
 from recordmill._shards import shuffled
 from tests.oracle import shard_bytes
-from tests.records import converted, example, expected_rows, table_row, write_records
-
-COUNT = 50
-
-
-@pytest.fixture(scope="module", params=["none", "gzip"])
-def table(request, tmp_path_factory):
-    payloads = [example(table_row(number)) for number in range(COUNT)]
-    folder = tmp_path_factory.mktemp("table")
-    return converted(folder, payloads, num_shards=3, compression=request.param)
+from tests.records import (
+    COUNT,
+    converted,
+    example,
+    expected_rows,
+    numbers_in,
+    table_row,
+    write_records,
+)
 
 
 def rows_of(array):
@@ -29,10 +28,6 @@ def rows_of(array):
         return array.tolist()
     values = rows_of(array.values)
     return [values[start:stop] for start, stop in pairwise(array.offsets)]
-
-
-def numbers_in(batches):
-    return [int(each) - 2**53 for batch in batches for each in batch["id"]]
 
 
 def test_splits_counts_and_schema(table):

@@ -7,20 +7,7 @@ import tensorflow as tf
 from PIL import Image
 
 import recordmill
-from tests.records import converted, example, expected_rows, table_row
-
-COUNT = 50
-
-
-@pytest.fixture(scope="module", params=["none", "gzip"])
-def table(request, tmp_path_factory):
-    payloads = [example(table_row(number)) for number in range(COUNT)]
-    folder = tmp_path_factory.mktemp("a [bracket]")
-    return converted(folder, payloads, num_shards=3, compression=request.param)
-
-
-def numbers_in(batches):
-    return [int(each) - 2**53 for batch in batches for each in batch["id"].numpy()]
+from tests.records import COUNT, converted, example, expected_rows, numbers_in, table_row
 
 
 def test_rows_come_in_order_dense_or_ragged(table):

@@ -5,19 +5,12 @@ import pytest
 import recordmill
 from recordmill import DataError, UsageError
 from recordmill._report import write_report
+from tests.records import example, write_records
 
 
 def write_examples(path, records, compression=""):
-    import tensorflow as tf
-
-    kinds = {int: "int64_list", float: "float_list", bytes: "bytes_list"}
-    with tf.io.TFRecordWriter(str(path), compression) as writer:
-        for record in records:
-            feature = {
-                name: {kinds[type(value)]: {"value": [value]}} for name, value in record.items()
-            }
-            writer.write(tf.train.Example(features={"feature": feature}).SerializeToString())
-    return str(path)
+    payloads = (example({name: [value] for name, value in each.items()}) for each in records)
+    return write_records(path, payloads, compression)
 
 
 def figures(report, label):
