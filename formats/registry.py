@@ -7,7 +7,9 @@ from importlib import import_module
 from recordmill.formats.listing import InputFile, list_files
 from recordmill.formats.source import UNIT_BYTES, Source, ending_of, is_foreign
 from recordmill.formats.storage import Storage, compression_of, decompressed
+from recordmill.formats.tfrecord import header
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.manifest import REJECTS
 from recordmill.schemas.spec import Spec
 
 # By name only, so that a job imports no more than the format it reads.
@@ -23,8 +25,11 @@ WIDE_SERIES = "windows.wide:WideSeriesSource"
 ENDINGS = {
     "csv": (".csv", ".tsv"),
     "libsvm": (".libsvm", ".svm"),
-    "images": (".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
-    "tfrecord": (".tfrecord", ".tfrecords"),
+    "images": (
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif"),
+        *(".tiff", ".avif", ".heic", ".heif", ".jp2", ".jxl", ".ppm", ".pgm", ".pbm"),
+    ),
+    "tfrecord": header.ENDINGS,
     "parquet": (".parquet",),
     "jsonl": (".jsonl", ".ndjson"),
 }
@@ -42,7 +47,9 @@ def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> st
     if spec.images:
         return "images"
     files = list_files(storage, spec.source.paths, output).files
-    named = Counter(FORMAT_OF.get(ending_of(file.path), "") for file in files)
+    # A dataset is input for its shards, and not for the JSON Lines of its rejects.
+    paths = (file.path for file in files if not file.path.endswith(f"/{REJECTS}"))
+    named = Counter(FORMAT_OF.get(ending_of(path), "") for path in paths)
     del named[""]
     # Images come with label lists, and tables with the odd chart.
     if named["images"] > named.total() - named["images"]:
@@ -55,7 +62,12 @@ def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> st
     if named:
         return next(iter(named))
     filled = [file for file in files if file.size]
-    likely = [file for file in filled if not is_foreign(file.path, ())] or filled
+    # A .json file is the data only if nothing else can be: it often describes the files beside it.
+    likely = (
+        [file for file in filled if not is_foreign(file.path, ())]
+        or [file for file in filled if not is_foreign(file.path, (".json",))]
+        or filled
+    )
     return format_by_content(likely[0], storage) if likely else "csv"
 
 
@@ -69,11 +81,8 @@ def format_by_content(file: InputFile, storage: Storage) -> str:
         return "parquet"
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
         return "images"
-    if start[4:8] == bytes(4):
-        from recordmill.formats.tfrecord.preview import is_tfrecord
-
-        if is_tfrecord(start):
-            return "tfrecord"
+    if header.is_tfrecord(start):
+        return "tfrecord"
     text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").replace(b"\r", b"\n")
     if re.match(rb"\[?\s*\{", text):
         return "jsonl"

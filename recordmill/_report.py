@@ -11,13 +11,13 @@ from recordmill.formats.batch import Position
 from recordmill.formats.listing import fixed_folder, list_files
 from recordmill.formats.report.page import SIGNATURE
 from recordmill.formats.report.snippets import conversion_code
-from recordmill.formats.source import is_foreign
 from recordmill.formats.statistics.findings import Finding, findings, grouped
 from recordmill.formats.statistics.partial import summarize
 from recordmill.formats.statistics.proto import statistics_proto
 from recordmill.formats.statistics.summary import Summary, fold
 from recordmill.formats.tfrecord.decode import Examples, Key, parse
 from recordmill.formats.tfrecord.frames import records_in
+from recordmill.formats.tfrecord.header import may_hold_records
 from recordmill.pipelines.review import page_of
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.manifest import MANIFEST, REPORT, SPEC, Manifest, Shard, Split
@@ -132,10 +132,7 @@ def dataset_report(dataset: Dataset) -> bytes:
 
 
 def files_report(path: str) -> bytes:
-    def is_wanted(path: str) -> bool:
-        return not is_foreign(path, (".tfrecord",))
-
-    listing = list_files(files.Files(), {"records": [path]}, wanted=is_wanted)
+    listing = list_files(files.Files(), {"records": [path]}, wanted=may_hold_records)
     scan = Scan(Spec(), {"records": [file.path for file in listing.files]})
     records = sum(scan.counts.values())
     if not records:

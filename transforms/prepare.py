@@ -1,10 +1,12 @@
 """What the launcher does before a graph is built: find the files, and fill in the spec."""
 
 import os
+from functools import cache
 
 from recordmill.formats.listing import Listing
 from recordmill.formats.registry import detect_format, open_source
 from recordmill.formats.source import UNIT_BYTES, Resolved, Source
+from recordmill.formats.storage import Storage
 from recordmill.schemas.column_choice import (
     named_columns,
     refuse_unknown_columns,
@@ -24,16 +26,24 @@ def find_inputs(
     """The source for a spec, with its format set and its paths absolute, and the files."""
     if not any(spec.source.paths.values()):
         raise UsageError("no input. Name a file, folder or glob, or give source.paths in a spec.")
-    spec = anchored(spec, os.getcwd())
+    spec, storage = anchored(spec, os.getcwd()), listing_once()
     if spec.source.format is None:
-        spec = with_source(spec, format=detect_format(spec, files.Files(), output))
+        spec = with_source(spec, format=detect_format(spec, storage, output))
     if (spec.valid_count or spec.images) and spec.source.format != "images":
         raise UsageError(
             f"valid_count and images apply to images, and this is {spec.source.format}. "
             "To hold rows out, use --splits train=0.9,valid=0.1."
         )
-    source = open_source(spec, files.Files(), unit_bytes)
-    return source, source.list_inputs(output)
+    listing = open_source(spec, storage, unit_bytes).list_inputs(output)
+    return open_source(spec, files.Files(), unit_bytes), listing
+
+
+def listing_once() -> Storage:
+    """Detection lists the input, and so does the source. On an object store that takes long."""
+    storage = files.Files()
+    for name in ("info", "walk", "glob"):
+        setattr(storage, name, cache(getattr(storage, name)))
+    return storage
 
 
 def with_spec(source: Source, spec: Spec) -> Source:

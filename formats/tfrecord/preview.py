@@ -6,9 +6,6 @@ from itertools import pairwise
 from recordmill.formats.storage import Storage
 from recordmill.formats.tfrecord.decode import Examples, Key, parse
 from recordmill.formats.tfrecord.frames import Records, records_in
-from recordmill.formats.tfrecord.header import is_tfrecord
-
-__all__ = ["first_records", "is_tfrecord", "iterate_records"]
 
 PREVIEW_BYTES = 256 << 10
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, Passage, joined, without_faults
 from recordmill.formats.listing import InputFile, Listing, list_files
-from recordmill.formats.source import COMPRESSED_ENDINGS, Resolved, Source, Span, Unit
+from recordmill.formats.source import COMPRESSED_ENDINGS, Resolved, Source, Span, Unit, link_target
 from recordmill.formats.storage import decompressed
 from recordmill.formats.tfrecord import datasets, spans
 from recordmill.formats.tfrecord.declared import FeatureReader
@@ -44,7 +44,7 @@ class TfRecordSource(Source):
                     raise UsageError(f"{folder} is both input and output. Write to a new folder.")
                 for shard in datasets.shards_of(self.storage, folder, manifest, split):
                     paths.setdefault(shard.split, []).append(shard.path)
-        return list_files(self.storage, paths, output, self.is_wanted)
+        return list_files(self.storage, paths, output, self.is_wanted, link_target)
 
     def only_dataset(self) -> str | None:
         folders = [path.rstrip("/") for paths in self.spec.source.paths.values() for path in paths]

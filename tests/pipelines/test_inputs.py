@@ -1,11 +1,19 @@
 """Which files a job reads, and as what format."""
 
 import gzip
+import shutil
+from collections import Counter
 
 import pytest
 
 from recordmill import UsageError
-from tests.oracle import manifest_of, rejects_of
+from recordmill.formats.images.labels import IMAGE_ENDINGS
+from recordmill.formats.registry import detect_format
+from recordmill.pipelines.spec_loading import build_spec
+from recordmill.transforms.files import Files
+from recordmill.transforms.prepare import find_inputs
+from tests.conftest import ROOT
+from tests.oracle import manifest_of, records_of, rejects_of
 from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in
 
 
@@ -60,6 +68,50 @@ def test_a_link_to_an_input_is_the_same_file(write, convert, tmp_path):
     assert numbers_in(convert(tmp_path / "*.csv")) == [1]
 
 
+def test_a_link_to_records_is_the_same_file(examples, convert, tmp_path):
+    records = shutil.copy(examples / "records/data/monday.tfrecord", tmp_path)
+    (tmp_path / "latest.tfrecord").symlink_to(records)
+    manifest = manifest_of(convert(tmp_path / "*.tfrecord", statistics=False))
+    assert (manifest["rows_read"], manifest["skipped"]) == (150, {"repeated_files": 1})
+
+
 def test_no_inputs_do_not_fall_back_on_the_specs(write, convert):
     with pytest.raises(UsageError, match="no input"):
         convert([], {"source": {"paths": [write("n\n1\n")]}})
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ({"README.md": "notes", "a.json": '{"n": 1}'}, "jsonl"),
+        ({"info.json": '{"rows": 1}', "part-0": "1 2:0.5"}, "libsvm"),
+        ({"rejects/part-00000.jsonl": '{"line": 1}'}, "jsonl"),
+        *(({f"cat/a{ending}": "?"}, "images") for ending in IMAGE_ENDINGS),
+    ],
+)
+def test_the_format_of_a_folder(contents, expected, write, tmp_path):
+    for name, content in contents.items():
+        write(content, name)
+    assert detect_format(build_spec(None, tmp_path, {}), Files()) == expected
+
+
+def test_a_dataset_that_has_rejects_is_input_for_its_shards(convert):
+    stored = ROOT / "tests/stored/version-1"
+    folder = convert(stored, statistics=False)
+    for split in ("train", "valid"):
+        assert records_of(folder, split) == records_of(stored, split)
+
+
+def test_the_input_is_listed_once(write, tmp_path, monkeypatch):
+    asked = Counter()
+
+    def counting(name, request):
+        return staticmethod(lambda path: asked.update([(name, path)]) or request(path))
+
+    for name in ("info", "walk", "glob"):
+        monkeypatch.setattr(Files, name, counting(name, getattr(Files, name)))
+    paths = [write("n\n1\n", name) for name in ("a.csv", "folder/b.csv", "glob/c.csv")]
+    inputs = [paths[0], tmp_path / "folder", tmp_path / "glob/*.csv"]
+    _, listing = find_inputs(build_spec(None, inputs, {}))
+    assert [file.path for file in listing.files] == list(map(str, paths))
+    assert set(asked.values()) == {1}

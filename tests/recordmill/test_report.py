@@ -26,6 +26,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def test_files_from_elsewhere(tmp_path, path, mean):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "README.md").write_text("notes")
+    (tmp_path / "in" / "label.labels.txt").write_text("as TensorFlow Datasets keeps them")
     write_examples("in/a", [{"n": 0}, {"n": 2}])
     write_examples("in/b.gz", [{"n": 6}, {"n": 8}], "GZIP")
     assert write_report(path, None) == str(tmp_path / "report.html")
