@@ -6,14 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from recordmill.pipelines.options import (
-    CHECKING,
-    READING,
-    SETTINGS,
-    WRITING,
-    separate,
-    with_options,
-)
+from recordmill.pipelines.beam_flags import separate
+from recordmill.pipelines.options import CHECKING, OUTPUT, READING, SETTINGS, WRITING, with_options
 from recordmill.schemas.errors import UsageError, counted
 
 if TYPE_CHECKING:
@@ -25,7 +19,7 @@ BEAM_OPTIONS = "Beam's own options, such as --runner, are passed on to it."
 
 
 @click.command(context_settings=SETTINGS, epilog=BEAM_OPTIONS)
-@with_options(WRITING[:1], READING, CHECKING, WRITING[1:])
+@with_options(OUTPUT, READING, CHECKING, WRITING)
 def convert(output: str, as_json: bool, **options: Any) -> None:
     """Write files, folders or globs as a dataset of TFRecord shards."""
     started = time.monotonic()

@@ -3,15 +3,11 @@
 Only click is imported here, so that `--help` answers at once.
 """
 
-import argparse
-import re
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import click
 from click import option
-
-from recordmill.schemas.errors import UsageError, suggest
 
 Decorator = Callable[[Any], Any]
 SETTINGS: dict[str, Any] = {
@@ -21,6 +17,7 @@ SETTINGS: dict[str, Any] = {
     "max_content_width": 100,
 }
 
+OUTPUT = [option("--output", "-o", required=True, metavar="DIR", help="The dataset's folder.")]
 READING = [
     click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[SPLIT=]INPUT..."),
     option(
@@ -51,7 +48,6 @@ CHECKING = [
     option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),
 ]
 WRITING = [
-    option("--output", "-o", required=True, metavar="DIR", help="The dataset's folder."),
     option("--shuffle/--no-shuffle", default=None, help="Shuffle each split as a whole."),
     option("--num-shards", metavar="N", help="Exactly N shards in each split."),
     option("--shard-size", metavar="SIZE", help="About this much a shard; 128MB by default."),
@@ -72,41 +68,3 @@ def with_options(*groups: Sequence[Decorator]) -> Decorator:
         return command
 
     return decorate
-
-
-class Token(str):
-    """An argument that can be told from an equal one."""
-
-
-class BeamParser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise UsageError(message)
-
-
-def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Divide what click did not know into inputs and Beam's options. Anything else is an error."""
-    if not any(argument.startswith("-") for argument in arguments):
-        return list(arguments), []
-    from apache_beam.options.pipeline_options import PipelineOptions
-
-    parser = BeamParser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
-    for group in PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    known = {flag.replace("_", "-"): flag for flag in parser._option_string_actions}
-    # A job server has options of its own, which it is asked about at submission.
-    has_job_server = re.search(r"--runner[= ](flink|spark|portable)", " ".join(arguments).lower())
-    tokens, unknown = [], []
-    for argument in arguments:
-        flag, equals, value = argument.partition("=")
-        if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
-            if flag.replace("_", "-") in own_flags:
-                raise UsageError(f"{flag} is an option of convert, and not of this command.")
-            if has_job_server and equals:
-                unknown.append(argument)
-                continue
-            hint = suggest(flag, own_flags) or suggest(flag, known.values()) or " See --help."
-            raise UsageError(f"neither recordmill nor Beam has the option {flag}.{hint}")
-        tokens.append(Token(known.get(flag.replace("_", "-"), flag) + equals + value))
-    inputs = parser.parse_known_args(tokens)[1]
-    flags = [token for token in tokens if not any(token is each for each in inputs)]
-    return list(map(str, inputs)), [*map(str, flags), *unknown]

@@ -33,14 +33,12 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
     if isinstance(spec, str | os.PathLike):
         spec = load_spec(spec)
     data = spec_data(spec if isinstance(spec, Spec) else parse_spec(spec or {}, "spec"))
-    given = {
-        key: os.fspath(value) if isinstance(value, os.PathLike) else value
-        for key, value in options.items()
-        if value is not None
-    }
+    given = {key: value for key, value in options.items() if value is not None}
     for rivals in RIVALS:
         if rivals & given.keys():
             data = {key: value for key, value in data.items() if key not in rivals}
+    if "source" in given:
+        data["source"] = spec_data(parse_spec({"source": given.pop("source")})).get("source", {})
     source = data.setdefault("source", {})
     source |= {key: given.pop(key) for key in SourceOptions.model_fields if key in given}
     if "exclude" in given:

@@ -4,12 +4,15 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from apache_beam.options.pipeline_options import PipelineOptions
+
 from recordmill._dataset import Dataset, load
 from recordmill.pipelines import jobs
+from recordmill.pipelines.beam_flags import separate
 from recordmill.pipelines.listener import Listener
 from recordmill.pipelines.runner import Runner, reach_stores
 from recordmill.pipelines.spec_loading import build_spec
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.spec import Spec
 
 Path = str | os.PathLike[str]
@@ -50,7 +53,23 @@ def infer(
 def set_up(
     inputs: Inputs, spec: SpecLike, beam_options: Any, options: dict[str, Any]
 ) -> tuple[Spec, Runner]:
+    beam_options = checked(beam_options)
     with jobs.file_errors():
         reach_stores(beam_options, [spec] if isinstance(spec, str) else [])
         complete = build_spec(spec, inputs, options)
     return complete, Runner.of(beam_options, complete.workers, True, Listener())
+
+
+def checked(beam_options: Any) -> Any:
+    """Beam passes over what it does not know, so a slip in --runner would run the job here."""
+    if isinstance(beam_options, PipelineOptions):
+        return beam_options
+    if not isinstance(beam_options, list | tuple):
+        raise UsageError(
+            f"beam_options is {beam_options!r:.60}. "
+            'Give a list of flags, like ["--runner=FlinkRunner"], or PipelineOptions.'
+        )
+    others, flags = separate(list(map(str, beam_options)), own_flags=[])
+    if others:
+        raise UsageError(f"beam_options: {show(others[0])} is not a flag. Write --name=value.")
+    return flags

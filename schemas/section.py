@@ -1,5 +1,6 @@
 """What every section of a spec has in common."""
 
+import os
 import re
 from typing import Annotated, Any
 
@@ -28,6 +29,17 @@ class Section(BaseModel):
                 known = f" The keys here are: {', '.join(keys)}."
                 raise ValueError(f"unknown key {show(str(key))}.{hint or known}")
         return data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_path_objects(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: as_text_if_path(value) for key, value in data.items()}
+
+
+def as_text_if_path(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def check_split_name(name: str) -> str:

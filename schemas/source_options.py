@@ -1,13 +1,12 @@
 """The `source` section of a spec: which files to read, and how they are written."""
 
 import codecs
-import os
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
 from recordmill.schemas.errors import show
-from recordmill.schemas.section import Section, SplitName, Strings, as_list
+from recordmill.schemas.section import Section, SplitName, Strings, as_list, as_text_if_path
 
 Format = Literal["csv", "libsvm", "images", "tfrecord", "parquet", "jsonl"]
 
@@ -31,10 +30,8 @@ class SourceOptions(Section):
     @classmethod
     def _default_to_train(cls, paths: Any) -> Any:
         def as_texts(some: Any) -> Any:
-            some = [some] if isinstance(some, os.PathLike) else as_list(some)
-            if not isinstance(some, list | tuple):
-                return some
-            return [os.fspath(path) if isinstance(path, os.PathLike) else path for path in some]
+            some = as_list(as_text_if_path(some))
+            return list(map(as_text_if_path, some)) if isinstance(some, list | tuple) else some
 
         by_split = paths if isinstance(paths, dict) else {"train": paths}
         return {split: as_texts(some) for split, some in by_split.items()}

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from recordmill.pipelines.spec_loading import build_spec, load_spec, paths_by_split
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.spec import spec_data
 from recordmill.schemas.spec_yaml import dump_spec
 
 WORDS = """\
@@ -88,6 +91,24 @@ def test_options_and_inputs_override_the_spec():
     )
     assert (spec.source.paths, spec.source.format) == ({"valid": ["/b"]}, "libsvm")
     assert (spec.num_shards, spec.shard_size, spec.seed) == (None, 10**6, 1)
+
+
+def test_inputs_hold_beside_a_whole_source_section():
+    spec = build_spec(None, "/a", {"source": {"delimiter": ";", "paths": "/b"}, "header": False})
+    assert spec_data(spec)["source"] == {
+        "paths": {"train": ["/a"]},
+        "delimiter": ";",
+        "header": False,
+    }
+
+
+def test_any_path_may_be_a_path_object():
+    def spec_with(path):
+        words = {"type": "int64", "tokenize": {"vocabulary": path}}
+        given = {"source": {"paths": path}, "schema": path, "features": {"words": words}}
+        return build_spec(given, None, {"baseline": path, "transform": {"file": path}})
+
+    assert spec_with(Path("/a")) == spec_with("/a")
 
 
 def test_an_equals_sign_names_a_split_unless_it_is_part_of_a_path(tmp_path, monkeypatch):

@@ -1,0 +1,47 @@
+"""Telling Beam's options from inputs and from slips, which Beam itself would pass over."""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from recordmill.schemas.errors import UsageError, suggest
+
+
+class Token(str):
+    """An argument that can be told from an equal one."""
+
+
+class BeamParser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(message)
+
+
+def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Divide arguments into inputs and Beam's options. Anything else is an error."""
+    if not any(argument.startswith("-") for argument in arguments):
+        return list(arguments), []
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    parser = BeamParser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
+    for group in PipelineOptions.__subclasses__():
+        group._add_argparse_args(parser)
+    known = {flag.replace("_", "-"): flag for flag in parser._option_string_actions}
+    # A job server has options of its own, which it is asked about at submission.
+    has_job_server = re.search(r"--runner[= ](flink|spark|portable)", " ".join(arguments).lower())
+    tokens, unknown = [], []
+    for argument in arguments:
+        flag, equals, value = argument.partition("=")
+        if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
+            if flag.replace("_", "-") in own_flags:
+                raise UsageError(f"{flag} is an option of convert, and not of this command.")
+            if has_job_server and equals:
+                unknown.append(argument)
+                continue
+            hint = suggest(flag, own_flags) or suggest(flag, known.values())
+            hint = hint or " See `recordmill convert --help`."
+            raise UsageError(f"neither recordmill nor Beam has the option {flag}.{hint}")
+        tokens.append(Token(known.get(flag.replace("_", "-"), flag) + equals + value))
+    inputs = parser.parse_known_args(tokens)[1]
+    flags = [token for token in tokens if not any(token is each for each in inputs)]
+    return list(map(str, inputs)), [*map(str, flags), *unknown]
