@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import apache_beam as beam
 
@@ -31,7 +31,7 @@ class WriteDataset(beam.PTransform):
 
     output: str | os.PathLike[str]
     spec: Spec
-    overwrite: bool = False
+    overwrite: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         spec, output = self.spec, files.absolute(self.output)

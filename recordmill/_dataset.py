@@ -183,13 +183,13 @@ class Dataset:
         shuffle: bool = False,
         seed: int | None = None,
         drop_remainder: bool = False,
-        worker: int = 0,
-        workers: int = 1,
+        rank: int = 0,
+        world_size: int = 1,
     ) -> "Iterator[Arrays]":
         """Stream {name: NumPy array}. A feature with no shape is a pair: `values` and `offsets`.
 
-        `workers` callers, each with its own `worker` from 0, get every record once between them,
-        in shares that differ by one record at most. `shuffle` mixes a worker's shards, and its
+        `world_size` callers, each with its own `rank` from 0, get every record once between them,
+        in shares that differ by one record at most. `shuffle` mixes a share's shards, and its
         records within 64 MB; pass another `seed`, or none, in each epoch.
         """
         import numpy as np
@@ -197,12 +197,12 @@ class Dataset:
         from recordmill._numpy_batches import numpy_batches
         from recordmill._shards import read_batches, share_of, shuffled
 
-        need_positive(batch_size=batch_size, workers=workers)
-        if not 0 <= worker < workers:
-            raise UsageError(f"worker is {worker}, and must be from 0 to {workers - 1}.")
-        runs, layouts = share_of(self._runs(split), worker, workers), self._layouts(features)
+        need_positive(batch_size=batch_size, world_size=world_size)
+        if not 0 <= rank < world_size:
+            raise UsageError(f"rank is {rank}, and must be from 0 to {world_size - 1}.")
+        runs, layouts = share_of(self._runs(split), rank, world_size), self._layouts(features)
         if shuffle:
-            random = np.random.default_rng(None if seed is None else [seed, worker])
+            random = np.random.default_rng(None if seed is None else [seed, rank])
             runs = [runs[number] for number in random.permutation(len(runs))]
             rows = shuffled(read_batches(runs, layouts), random)
         else:

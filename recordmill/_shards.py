@@ -25,10 +25,10 @@ class Run(NamedTuple):
     total: int
 
 
-def share_of(runs: Sequence[Run], worker: int, workers: int) -> list[Run]:
-    """One of `workers` consecutive parts of whole shards, which differ by one record at most."""
+def share_of(runs: Sequence[Run], rank: int, world_size: int) -> list[Run]:
+    """One of `world_size` consecutive parts of whole shards, equal to within one record."""
     total = sum(run.total for run in runs)
-    start, stop = total * worker // workers, total * (worker + 1) // workers
+    start, stop = total * rank // world_size, total * (rank + 1) // world_size
     share = []
     for run in runs:
         share.append(run._replace(start=max(start, 0), stop=min(stop, run.total)))

@@ -3,13 +3,15 @@
 import inspect
 import re
 import shutil
-from dataclasses import fields, is_dataclass
+from dataclasses import fields
 
 import pytest
 
 import recordmill
 from recordmill._cli.main import cli
+from recordmill._numpy_batches import RaggedArray
 from recordmill._verify import verify
+from recordmill.schemas.ledger import Reject
 from recordmill.schemas.manifest import Manifest
 from tests.conftest import ROOT
 
@@ -25,12 +27,10 @@ def parameters(name, function):
 def python_names():
     for name in recordmill.__all__:
         thing = getattr(recordmill, name)
-        if inspect.isfunction(thing):
-            yield parameters(name, thing)
-        elif is_dataclass(thing) and hasattr(thing, "expand"):
-            yield f"python {name}({', '.join(field.name for field in fields(thing))})"
-        else:
-            yield f"python {name}"
+        is_called = inspect.isfunction(thing) or hasattr(thing, "expand")
+        yield parameters(name, thing) if is_called else f"python {name}"
+    yield from (f"python ragged.{name}" for name in RaggedArray._fields)
+    yield from (f"reject {name}" for name in Reject._fields)
     for name in BATCH_METHODS:
         yield parameters(f"Batch.{name}", getattr(recordmill.Batch, name))
     yield from (
@@ -47,7 +47,8 @@ def python_names():
 
 
 def flags():
-    for name, command in cli.commands.items():
+    for name, command in {"recordmill": cli, **cli.commands}.items():
+        yield f"command {name}"
         for parameter in command.params:
             spellings = [*parameter.opts, *parameter.secondary_opts]
             yield from (f"flag {name} {flag}" for flag in spellings if flag.startswith("-"))

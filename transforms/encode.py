@@ -23,7 +23,7 @@ class EncodeExamples(beam.PTransform):
     """
 
     spec: Spec = field(default_factory=Spec)
-    keep_rejects: bool = False
+    keep_rejects: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> Any:
         step = each(records_of, sequence_names(self.spec), self.keep_rejects, output=bytes)

@@ -77,24 +77,24 @@ def test_drop_remainder_and_features(table):
     assert (list(batches[0]), numbers_in(batches)) == (["id"], list(range(48)))
 
 
-@pytest.mark.parametrize("workers", [2, 3, 7, 60])
-def test_workers_get_every_record_once_in_even_shares(table, workers):
+@pytest.mark.parametrize("world_size", [2, 3, 7, 60])
+def test_ranks_get_every_record_once_in_even_shares(table, world_size):
     copy = pickle.loads(pickle.dumps(table))
     shares = [
-        numbers_in(copy.batches("train", 4, features=["id"], worker=worker, workers=workers))
-        for worker in range(workers)
+        numbers_in(copy.batches("train", 4, features=["id"], rank=rank, world_size=world_size))
+        for rank in range(world_size)
     ]
     assert sum(shares, []) == list(range(COUNT))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-def test_shuffle_is_seeded_and_loses_nothing_among_workers(table):
+def test_shuffle_is_seeded_and_loses_nothing_among_ranks(table):
     def order(**options):
         return numbers_in(table.batches("train", 8, shuffle=True, **options))
 
     assert order(seed=1) == order(seed=1) != order(seed=2)
     assert order() != order()
-    assert sorted(order(worker=0, workers=2) + order(worker=1, workers=2)) == list(range(COUNT))
+    assert sorted(order(rank=0, world_size=2) + order(rank=1, world_size=2)) == list(range(COUNT))
 
 
 def test_shuffling_holds_one_window_at_a_time():
@@ -131,7 +131,7 @@ def test_feature_lists(tmp_path):
         (lambda d: d.batches("train", features=["scor"]), 'Did you mean "score"'),
         (lambda d: d.batches("train", features=[]), "features is empty"),
         (lambda d: d.batches("train", 0), "batch_size is 0"),
-        (lambda d: d.batches("train", worker=2, workers=2), "from 0 to 1"),
+        (lambda d: d.batches("train", rank=2, world_size=2), "from 0 to 1"),
         (lambda d: d.to_tensorflow("train", label="y"), 'no feature "y"'),
         (lambda d: d.to_tensorflow("train", decode_images=True), 'no feature "image/encoded"'),
     ],
