@@ -13,7 +13,6 @@ from recordmill.formats.kernels.numbers import MISSING, OK
 from recordmill.formats.ragged import list_array, number_array, presence, view
 from recordmill.formats.text.features import Parsed, packed, parse_feature
 from recordmill.formats.text.values import Values
-from recordmill.formats.tfrecord.declared import nulled
 from recordmill.schemas.checks import default_scalar
 from recordmill.schemas.columns import depth_of
 from recordmill.schemas.feature import Feature
@@ -48,11 +47,15 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
         parts.append(part._replace(faults=[*faults, *part.faults]))
     if not feature.columns:
         return parts[0]
-    order = np.arange(len(parts) * len(parts[0].column)).reshape(len(parts), -1).T.ravel()
-    values = pa.concat_arrays([part.column for part in parts]).take(order)
-    column, gaps = packed(name, feature, Values(values, np.where(presence(values), OK, MISSING)))
+    column, gaps, _ = packed_columns(name, feature, [part.column for part in parts])
     faults = [fault for part in parts for fault in part.faults]
     return Parsed(column, [*faults, *gaps], sum(part.rounded for part in parts))
+
+
+def packed_columns(name: str, feature: Feature, columns: Sequence[pa.Array]) -> Parsed:
+    order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
+    values = pa.concat_arrays(columns).take(order)
+    return Parsed(*packed(name, feature, Values(values, np.where(presence(values), OK, MISSING))))
 
 
 def list_levels(feature: Feature) -> int:
@@ -79,7 +82,7 @@ def lists_from(
                                           offset=items.offset)  # fmt: skip
         else:
             items = items.fill_null(default_scalar(feature))
-    faults = [in_lists(fault, offsets) for fault in faults if len(fault.rows)]
+    faults = [fault.in_lists(offsets) for fault in faults if len(fault.rows)]
     return Parsed(list_array(items, offsets, present), faults, rounded)
 
 
@@ -87,13 +90,6 @@ def offsets_in(lists: pa.Array) -> np.ndarray:
     """Where each list lies in `lists.flatten()`."""
     lengths = np.diff(lists.offsets.to_numpy()) * presence(lists)
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-
-
-def in_lists(fault: Fault, offsets: np.ndarray) -> Fault:
-    """A fault of items as one of the lists that hold them."""
-    rows, firsts = np.unique(offsets.searchsorted(fault.rows, "right") - 1, return_index=True)
-    items = fault.rows[firsts]
-    return Fault(rows, fault.field, lambda row: fault.reason(items[rows.searchsorted(row)]))
 
 
 def values_from(source: str, values: pa.Array, feature: Feature, options: SourceOptions) -> Parsed:
@@ -125,6 +121,10 @@ def is_among(values: pa.Array, words: Sequence[str]) -> np.ndarray:
     import pyarrow.compute as pc
 
     return np.asarray(pc.is_in(as_text(values), pa.array(words, TEXT)))
+
+
+def nulled(values: pa.Array, mask: np.ndarray) -> pa.Array:
+    return values.take(pa.array(np.arange(len(values)), mask=mask)) if mask.any() else values
 
 
 def is_moment(kind: pa.DataType) -> bool:

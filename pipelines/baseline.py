@@ -19,8 +19,8 @@ from recordmill.schemas.manifest import (
     Manifest,
     parse_manifest,
 )
-from recordmill.schemas.spec import Spec, input_features, parse_spec, with_features
-from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.schemas.spec import Spec, input_features, with_features
+from recordmill.schemas.spec_yaml import read_spec
 from recordmill.transforms import files
 
 # In the other formats a field may be rare, so that the start of a file does not show it.
@@ -50,7 +50,7 @@ class Baseline:
 
     def spec(self) -> Spec:
         path = f"{self.folder}/{SPEC}"
-        return parse_spec(load_yaml(files.read(path), path), path)
+        return read_spec(files.read(path), path)
 
     def statistics(self) -> Any:
         path = f"{self.folder}/{STATISTICS}"

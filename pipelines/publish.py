@@ -80,7 +80,7 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
 
         partials = tails([r for r in receipts if r.records], pieces, rejects=False)
         name = posixpath.basename(job.workspace.output or "")
-        found = review(spec, manifest, schema, partials, folder, name=name)
+        found = review(spec, manifest, partials, folder, name=name)
         stage(found.files)
         manifest = manifest.model_copy(update={"warnings": manifest.warnings + found.warnings})
     staged = [file.path[len(folder) + 1 :] for file in files.walk(folder)] if folder else []

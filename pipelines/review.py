@@ -1,7 +1,7 @@
 """What a job learns from its statistics, just before it publishes."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from recordmill.formats.statistics.findings import Finding, findings
 from recordmill.formats.statistics.proto import statistics_proto
@@ -26,11 +26,10 @@ class Review(NamedTuple):
 def review(
     spec: Spec,
     manifest: Manifest,
-    schema: Any,
     partials: Iterable[tuple[str, bytes]],
     folder: str | None,
     *,
-    name: str = "dataset",
+    name: str,
 ) -> Review:
     """Fold the statistics of the batches, check them, and make statistics.pb and report.html.
 

@@ -12,7 +12,7 @@ from recordmill.schemas.limits import MAX_SPEC_BYTES
 from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
-from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.schemas.spec_yaml import read_spec
 from recordmill.transforms import files
 
 # An option of one of these sets replaces whichever of them the spec has.
@@ -25,7 +25,7 @@ def load_spec(path: str | os.PathLike[str]) -> Spec:
         raise UsageError(f"{path}: no such spec file. `recordmill infer INPUT` prints one to edit.")
     with files.open_file(path) as file:
         content = file.read(MAX_SPEC_BYTES + 1)
-    return anchored(parse_spec(load_yaml(content, path), path), posixpath.dirname(path))
+    return anchored(read_spec(content, path), posixpath.dirname(path))
 
 
 def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:

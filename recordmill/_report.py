@@ -15,14 +15,14 @@ from recordmill.formats.statistics.findings import Finding, findings, grouped
 from recordmill.formats.statistics.partial import summarize
 from recordmill.formats.statistics.proto import statistics_proto
 from recordmill.formats.statistics.summary import Summary, fold
-from recordmill.formats.tfrecord.decode import Examples, Key, parse
+from recordmill.formats.tfrecord.decode import Examples, parse
 from recordmill.formats.tfrecord.frames import records_in
 from recordmill.formats.tfrecord.header import may_hold_records
 from recordmill.pipelines.review import page_of
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.manifest import MANIFEST, REPORT, SPEC, Manifest, Shard, Split
-from recordmill.schemas.spec import Spec, parse_spec
-from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.schemas.spec import Spec
+from recordmill.schemas.spec_yaml import read_spec
 from recordmill.transforms import files
 
 
@@ -96,8 +96,7 @@ class Scan:
         columns = {}
         for key in examples.ranges:
             self.has_sequences |= key.sequence
-            is_taken = key.sequence and Key(key.name) in examples.ranges
-            name = f"{key.name} (feature list)" if is_taken else key.name
+            name = examples.title_of(key)
             for column in examples.columns(key):
                 if (
                     column.is_typed.any()
@@ -124,7 +123,7 @@ class Scan:
 
 def dataset_report(dataset: Dataset) -> bytes:
     place = f"{dataset.path}/{SPEC}"
-    spec = parse_spec(load_yaml(files.read(place), place), place) if files.info(place) else Spec()
+    spec = read_spec(files.read(place), place) if files.info(place) else Spec()
     scan = Scan(spec, {split: dataset.files(split) for split in dataset.splits})
     found = scan.findings(dataset.manifest.warnings)
     name = posixpath.basename(dataset.path)

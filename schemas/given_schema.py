@@ -9,10 +9,10 @@ from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.errors import UsageError, first_few
+from recordmill.schemas.layout import STORED_TYPES
 from recordmill.schemas.spec import Spec, parse_spec, spec_data
 from recordmill.schemas.written_schema import SEQUENCE_GROUP
 
-TYPES = {schema_pb2.INT: "int64", schema_pb2.FLOAT: "float", schema_pb2.BYTES: "bytes"}
 # Fields that are enforced, or that constrain nothing.
 UNDERSTOOD = {
     *("name", "type", "shape", "value_count", "domain", "string_domain", "annotation"),
@@ -43,7 +43,7 @@ def with_schema(spec: Spec, content: bytes) -> tuple[Spec, list[str]]:
         if field.name not in UNDERSTOOD and not field.name.endswith("_domain"):
             ignored[field.name].append("the schema")
     for entry, is_sequence in active_features(schema):
-        if entry.type not in TYPES:
+        if entry.type not in STORED_TYPES:
             raise UsageError(f"{path}: feature {entry.name} needs the type INT, FLOAT or BYTES.")
         wanted = settings_of(entry, schema, is_sequence, spec.source.format in ("csv", "libsvm"))
         own = spec.features.get(entry.name)
@@ -75,7 +75,7 @@ def active_features(schema: Any) -> Iterator[tuple[Any, bool]]:
 
 
 def settings_of(entry: Any, schema: Any, is_sequence: bool, is_text: bool) -> dict[str, Any]:
-    settings = {"type": TYPES[entry.type], "required": entry.presence.min_fraction >= 1}
+    settings = {"type": STORED_TYPES[entry.type], "required": entry.presence.min_fraction >= 1}
     low = high = None
     if entry.HasField("shape"):
         low = high = math.prod(dim.size for dim in entry.shape.dim)

@@ -31,6 +31,12 @@ class Fault(NamedTuple):
     field: str | None
     reason: Callable[[int], str]
 
+    def in_lists(self, offsets: np.ndarray) -> "Fault":
+        """A fault of items as one of the lists that hold them, each explained by its first."""
+        rows, firsts = np.unique(offsets.searchsorted(self.rows, "right") - 1, return_index=True)
+        items = self.rows[firsts]
+        return Fault(rows, self.field, lambda row: self.reason(items[rows.searchsorted(row)]))
+
 
 @dataclass(frozen=True)
 class Ledger:

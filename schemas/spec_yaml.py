@@ -6,7 +6,7 @@ import yaml
 
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.limits import MAX_SPEC_BYTES, MAX_SPEC_DEPTH, MAX_SPEC_VALUES
-from recordmill.schemas.spec import RUN_KEYS, Spec, spec_data
+from recordmill.schemas.spec import RUN_KEYS, Spec, parse_spec, spec_data
 
 Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -32,6 +32,10 @@ def dump_spec(spec: Spec) -> str:
     if "features" in data:
         data["features"] = {name: OneLine(feature) for name, feature in data["features"].items()}
     return yaml.dump(data, Dumper=SpecDumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def read_spec(content: bytes, place: str) -> Spec:
+    return parse_spec(load_yaml(content, place), place)
 
 
 def load_yaml(content: bytes, place: str) -> dict[str, Any]:

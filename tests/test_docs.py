@@ -17,8 +17,7 @@ import yaml
 from recordmill._cli.main import cli
 from recordmill.pipelines.process import exit_status_of
 from recordmill.schemas.json_schema import json_schema
-from recordmill.schemas.spec import parse_spec
-from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.schemas.spec_yaml import read_spec
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -84,7 +83,7 @@ def test_the_json_schema_is_current_and_agrees_with_the_specs_shown():
     specs = [path.read_text() for path in ROOT.glob("examples/*/*.yaml")]
     specs += [text for page in PAGES for _, text in blocks_of(page, "yaml")]
     for text in specs:
-        parse_spec(load_yaml(text.encode(), text), text)
+        read_spec(text.encode(), text)
         validator.validate(json.loads(json.dumps(yaml.safe_load(text) or {}, default=str)))
     assert not validator.is_valid({"features": {"x": {"type": "int"}}})
     assert not validator.is_valid({"feature": {}})

@@ -15,8 +15,8 @@ from recordmill.schemas.column_choice import (
 )
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.manifest import SPEC
-from recordmill.schemas.spec import Spec, anchored, parse_spec, with_source
-from recordmill.schemas.spec_yaml import load_yaml
+from recordmill.schemas.spec import Spec, anchored, with_source
+from recordmill.schemas.spec_yaml import read_spec
 from recordmill.transforms import files
 
 
@@ -75,7 +75,7 @@ def with_baseline_options(spec: Spec) -> Spec:
     path = f"{spec.baseline}/{SPEC}"
     if files.info(path) is None:
         return spec
-    earlier = parse_spec(load_yaml(files.read(path), path), path).source
+    earlier = read_spec(files.read(path), path).source
     keys = {"missing", "decimal", "thousands", "encoding", "quoting", "header"}
     given = spec.source.model_dump(exclude_defaults=True)
     if earlier.format != spec.source.format:

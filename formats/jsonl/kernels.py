@@ -1,4 +1,4 @@
-"""Kernels that cut JSON Lines into tokens, sort those by their place, and unescape strings.
+"""Kernels that cut JSON Lines into tokens, and unescape strings.
 
 A token is one value: a number keeps its text, so that nothing is rounded before its feature's
 type is known. A node is a place in the objects, such as "key b of an item of key a".
@@ -256,16 +256,6 @@ def split_values(
             count, goods = added, goods + 1
         at, line = stop + 1, line + 1
     return count, goods, bads, blanks
-
-
-@kernel
-def sort_by_node(tokens: Array, cursors: Array, ordered: Array) -> None:
-    """Write each token to the column of `ordered` at its node's cursor."""
-    for token in range(len(tokens)):
-        node = tokens[token, NODE]
-        for part in range(NODE):
-            ordered[part, cursors[node]] = tokens[token, part]
-        cursors[node] += 1
 
 
 @inline

@@ -10,7 +10,8 @@ import numpy as np
 
 from recordmill.formats.batch import Origin, Passage
 from recordmill.formats.jsonl import kernels
-from recordmill.formats.jsonl.kernels import CAUSE, COUNT, ITEM, ITEM_NODE, PARENT, PLACE
+from recordmill.formats.jsonl.kernels import CAUSE, COUNT, ITEM, ITEM_NODE, NODE, PARENT, PLACE
+from recordmill.formats.kernels.jit import kernel
 from recordmill.formats.text.blocks import START, STOP, Block, passage_of, table
 from recordmill.schemas.errors import show
 from recordmill.schemas.ledger import Ledger
@@ -66,6 +67,16 @@ def key_of(written: bytes) -> str:
     return json.loads(f'"{key}"', strict=False).encode("utf-8", "backslashreplace").decode()
 
 
+@kernel
+def sort_by_node(tokens: np.ndarray, cursors: np.ndarray, ordered: np.ndarray) -> None:
+    """Write each token to the column of `ordered` at its node's cursor."""
+    for token in range(len(tokens)):
+        node = tokens[token, NODE]
+        for part in range(NODE):
+            ordered[part, cursors[node]] = tokens[token, part]
+        cursors[node] += 1
+
+
 def read_tree(path: str, newline: int, block: Block) -> Tree:
     lines = block.line_ends + 1
     # A value and its comma take two bytes or more, and a broken line may open many arrays.
@@ -81,7 +92,7 @@ def read_tree(path: str, newline: int, block: Block) -> Tree:
         room *= 16
     nodes = nodes[: used[0]]
     cursors, ordered = np.cumsum(nodes[:, COUNT]) - nodes[:, COUNT], table(4, count)
-    kernels.sort_by_node(tokens[:count], cursors, ordered)
+    sort_by_node(tokens[:count], cursors, ordered)
     broken = passage_of(path, block, bad[:, :bads])
     reasons = (
         (row, None, explain(broken.raw.text(row), bad[CAUSE, row], bad[PLACE, row]))

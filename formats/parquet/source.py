@@ -21,6 +21,7 @@ from recordmill.formats.conform import (
     conform,
     is_among,
     list_levels,
+    nulled,
     offsets_in,
     too_deep,
     wrapped,
@@ -31,7 +32,6 @@ from recordmill.formats.parquet.file import ParquetFile, open_parquet
 from recordmill.formats.ragged import list_array, presence
 from recordmill.formats.source import Resolved, Source, Span, Unit
 from recordmill.formats.text.features import Parsed, batch_of
-from recordmill.formats.tfrecord.declared import nulled
 from recordmill.schemas.columns import column_index, depth_of
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Feature

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from recordmill.formats.statistics.exemptions import may_drift
 from recordmill.formats.statistics.findings import Finding, grouped
 from recordmill.formats.statistics.profiles import Profile, Table, chance_gap, widest_shift
-from recordmill.schemas.errors import show, suggest
+from recordmill.schemas.errors import first_few, show, suggest
 from recordmill.schemas.spec import Spec
 
 
@@ -130,5 +130,5 @@ def unseen_categories(usual: Profile, seen: Profile) -> tuple[float, str] | None
     expected = (once + 4 * once**0.5) / usual.count
     if share <= expected + 4 * (expected / seen.count) ** 0.5 + 1e-9:
         return None
-    examples = f" ({', '.join(map(show, new[:3]))}{', ...' * (len(new) > 3)})" if new else ""
+    examples = f" ({first_few(new)})" if new else ""
     return share, f"categories that the baseline lacks{examples} have a share of {share:.3g}"

@@ -28,9 +28,10 @@ class Finding(NamedTuple):
     text: str
 
 
-def listed(items: Sequence[str], separator: str = ", ") -> str:
+def listed(items: Sequence[str]) -> str:
+    """Unlike `first_few`, this takes finished phrases, and counts the rest."""
     more = len(items) - MOST_NAMED
-    return separator.join(items[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+    return ", ".join(items[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def grouped(details: dict[str, str], fault: str, fix: str) -> Iterator[Finding]:
@@ -67,7 +68,7 @@ def findings(
         "One such value can make a model's loss NaN: correct it, or make it missing.",
     )
     if spec.source.format in ("parquet", "jsonl"):
-        unnoticed = [name for name in features if not any(name in text for text in notices)]
+        unnoticed = [n for n in features if not any(text.startswith(f"{n}: ") for text in notices)]
         yield from grouped(
             {name: "" for name in unnoticed if holds_rounded_integers(features[name])},
             f"whole numbers beyond {FLOAT32_WHOLE:,}, which a float rounds and can merge",

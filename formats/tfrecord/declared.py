@@ -12,10 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.cells import Cells
-from recordmill.formats.kernels.numbers import MISSING, OK
+from recordmill.formats.conform import as_text, is_among, nulled, packed_columns
 from recordmill.formats.ragged import numbers_of, presence
-from recordmill.formats.text.features import Parsed, packed, parse_feature
-from recordmill.formats.text.values import Values
+from recordmill.formats.text.features import Parsed, parse_feature
 from recordmill.formats.tfrecord.decode import TYPES, Column, Examples, Key
 from recordmill.schemas.errors import counted
 from recordmill.schemas.feature import Feature
@@ -45,7 +44,8 @@ class FeatureReader:
         sources = feature.input_columns(name)
         if feature.columns:
             single = Feature(type=feature.type, format=feature.format, missing=feature.missing)
-            return self.pack(name, feature, [self.single(each, single) for each in sources])
+            parts = [self.single(each, single) for each in sources]
+            return self.kept(packed_columns(name, feature, parts))
         if name == SPLIT_KEY and feature.type == "bytes":
             return self.text(sources[0])
         if feature.is_list and not feature.separator:
@@ -61,10 +61,7 @@ class FeatureReader:
         values = self.singles(source, self.typed(Key(source), feature))
         self.refuse_feature_list(source)
         if words := [*self.options.missing, *(feature.missing or ())]:
-            import pyarrow.compute as pc
-
-            is_word = pc.is_in(as_text(values), pa.array(words, pa.large_binary()))
-            return nulled(values, np.asarray(is_word))
+            return nulled(values, is_among(values, words))
         return values
 
     def text(self, source: str) -> pa.Array:
@@ -96,12 +93,6 @@ class FeatureReader:
         if key.sequence and not (feature.sequence and feature.repeated):
             return self.singles(key.name, column)
         return column.as_lists()
-
-    def pack(self, name: str, feature: Feature, parts: list[pa.Array]) -> pa.Array:
-        order = np.arange(len(parts) * len(self.examples)).reshape(len(parts), -1).T.ravel()
-        values = pa.concat_arrays(parts).take(order)
-        statuses = np.where(presence(values), OK, MISSING)
-        return self.kept(Parsed(*packed(name, feature, Values(values, statuses))))
 
     def typed(self, key: Key, feature: Feature, rows: np.ndarray | None = None) -> Column:
         """The feature in the records where `rows` is true: by default, all."""
@@ -160,23 +151,9 @@ class FeatureReader:
     ) -> None:
         """Record a fault in the records of these items. `reason` explains an item."""
         if is_bad.any():
-            items = np.flatnonzero(is_bad)
-            rows, firsts = np.unique(column.row_of(items), return_index=True)
-            first_items = items[firsts]
-            self.faults.append(
-                Fault(rows, source, lambda row: reason(first_items[rows.searchsorted(row)]))
-            )
+            fault = Fault(np.flatnonzero(is_bad), source, reason)
+            self.faults.append(fault if column.steps is None else fault.in_lists(column.steps))
 
     def kept(self, parsed: Parsed) -> pa.Array:
         self.faults += parsed.faults
         return parsed.column
-
-
-def as_text(values: pa.Array) -> pa.Array:
-    if values.type == pa.large_binary():
-        return values
-    return values.cast(pa.large_string()).cast(pa.large_binary())
-
-
-def nulled(values: pa.Array, mask: np.ndarray) -> pa.Array:
-    return values.take(pa.array(np.arange(len(values)), mask=mask)) if mask.any() else values

@@ -91,6 +91,11 @@ class Examples:
         """Whether each record names the feature, with a kind or without."""
         return self.ranges[key][:, 1] > 0 if key in self.ranges else np.zeros(len(self), bool)
 
+    def title_of(self, key: Key) -> str:
+        """The name to show: a feature and a feature list may have the same."""
+        is_taken = key.sequence and Key(key.name) in self.ranges
+        return f"{key.name} (feature list)" if is_taken else key.name
+
     def column(self, key: Key, stored: StoredType) -> Column:
         data = self.records.payloads.data
         ranges = self.ranges[key] if key in self.ranges else np.zeros((len(self), 2), np.int32)

@@ -22,8 +22,7 @@ def iterate_records(storage: Storage, path: str, count: int) -> Iterator[dict[st
     for examples in parse(leading(records_in(storage, path, PREVIEW_BYTES), count)):
         records: list[dict[str, list]] = [{} for _ in range(len(examples))]
         for key in sorted(examples.ranges, key=lambda key: key.order):
-            is_taken = key.sequence and Key(key.name) in examples.ranges
-            name = f"{key.name} (feature list)" if is_taken else key.name
+            name = examples.title_of(key)
             for record, values in zip(records, python_values(examples, key), strict=True):
                 if values is not None:
                     record[name] = values

@@ -60,12 +60,12 @@ def ids_of(words: Tokens, vocabulary: pa.Array, field: str) -> Tokens:
     if unknown_id >= 0:
         notice = f"{field}: {{count}} words are not in the vocabulary, and became {UNKNOWN}."
         return Tokens(lists, words.faults, +Counter({notice: len(unknown)}))
-    rows, firsts = np.unique(offsets.searchsorted(unknown, "right") - 1, return_index=True)
 
-    def reason(row: int) -> str:
-        word = flat[unknown[firsts[rows.searchsorted(row)]]].as_py()
+    def reason(item: int) -> str:
+        word = flat[item].as_py()
         if word == EOS:
             return f"the text holds {EOS}, which records leave out. Remove it."
         return f"{show(word)} is not in the vocabulary. Add it, or a line {UNKNOWN} for all such."
 
-    return Tokens(lists, [*words.faults, Fault(rows, field, reason)], Counter())
+    fault = Fault(unknown, field, reason).in_lists(offsets)
+    return Tokens(lists, [*words.faults, fault], Counter())

@@ -95,4 +95,5 @@ def test_rounded_whole_numbers_are_named_once():
     splits, spec = {"train": {"tract": [17031081401.0, 5.0]}}, {"source": {"format": "jsonl"}}
     assert "can merge" in warnings_of(splits, **spec)[0]
     assert warnings_of(splits, ["tract: 2 whole numbers were changed"], **spec) == []
+    assert warnings_of(splits, ["contract: 2 whole numbers were changed"], **spec) != []
     assert warnings_of({"train": {"mass": [17031081401.0, 5.5]}}, **spec) == []

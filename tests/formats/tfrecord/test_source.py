@@ -164,10 +164,18 @@ def test_packed_features(read):
 
 
 def test_a_split_key_of_any_kind_is_its_text(read):
-    payloads = [example({"k": each, "a": [1]}) for each in ([2**62], [0.1], [b"\xff"], None)]
+    payloads = [
+        example({"k": each, "a": [1]}) for each in ([2**62], [0.1], [2.0**40], [b"\xff"], None)
+    ]
     keys = {"features": {"a": {"type": "int64"}}, "splits": "train=0.5,test=0.5", "split_key": "k"}
     _, batch = read(payloads, **keys)
-    assert batch.rows[SPLIT_KEY].to_pylist() == [b"%d" % 2**62, b"0.1", b"\xff", None]
+    assert batch.rows[SPLIT_KEY].to_pylist() == [
+        b"%d" % 2**62,
+        b"0.1",
+        b"%d" % 2**40,
+        b"\xff",
+        None,
+    ]
 
 
 def test_a_time_to_split_by_may_be_of_any_kind(read):
