@@ -61,7 +61,8 @@ class Baseline:
         counts = {dataset.name: dataset.num_examples for dataset in statistics.datasets}
         if counts != {name: split.records for name, split in self.manifest.splits.items()}:
             raise DataError(
-                f"{path} is damaged, or belongs to another dataset. Convert the baseline again."
+                f"{path} is damaged, or belongs to another dataset. "
+                "Convert the baseline again, into an empty folder."
             )
         return statistics
 

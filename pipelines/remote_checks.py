@@ -19,13 +19,10 @@ from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineRunner, create_runner
 
-from recordmill.schemas.errors import UsageError, printable, show, suggest
+from recordmill.schemas.errors import UsageError, printable, show, suggest, to_install
 from recordmill.transforms.files import is_local
 
-NO_GCP = (
-    "Dataflow needs libraries that are not installed. "
-    "In recordmill's checkout, run: pip install '.[gcp]'"
-)
+NO_GCP = f"Dataflow needs libraries that are not installed. {to_install('gcp')}"
 DATAFLOW_OPTIONS = {
     "project": "my-project",
     "region": "us-central1",

@@ -118,34 +118,24 @@ class Dataset:
         `shuffle` mixes anew in each epoch. `decode_images` or `image_size` replaces
         `image/encoded` by `image`, as uint8; images of different sizes need `image_size`.
         """
-        from recordmill import _tensorflow as reader
-        from recordmill._tensorflow import tf
+        from recordmill._tensorflow import ENCODED, Parser, batches_of, payloads_of
 
         need_positive(batch_size=batch_size, shuffle_buffer=shuffle_buffer)
         if image_channels not in (1, 3):
             raise UsageError(f"image_channels is {image_channels!r}, and must be 1 or 3.")
         labels = as_names(label or ())
         has_images = decode_images or image_size is not None
-        layouts = self._layouts(features, also=labels + [reader.ENCODED] * has_images)
-        has_sequences = self.manifest.record_type == "sequence_example"
-
-        def prepare(payloads: "tf.Tensor") -> Any:
-            tensors = reader.parse(payloads, layouts, has_sequences)
-            if has_images:
-                tensors = reader.with_images(tensors, image_size, image_channels)
-            targets = {name: tensors.pop(name) for name in labels}
-            if not targets:
-                return tensors
-            return tensors, targets[label] if isinstance(label, str) else targets
-
+        parser = Parser(
+            self._layouts(features, also=labels + [ENCODED] * has_images),
+            has_sequences=self.manifest.record_type == "sequence_example",
+            label=label if isinstance(label, str) else labels,
+            images=(image_size, image_channels) if has_images else None,
+        )
         is_gzip = self.manifest.compression == "gzip"
         size = sum(shard.bytes for shard in self._split(split).shards)
-        payloads = reader.payloads_of(self._runs(split), size, is_gzip, shuffle, seed)
-        payloads = payloads.apply(tf.data.experimental.assert_cardinality(self.count(split)))
+        payloads = payloads_of(self._runs(split), size, is_gzip, shuffle, seed)
         payloads = payloads.shuffle(shuffle_buffer, seed) if shuffle else payloads
-        batches = payloads.batch(batch_size, drop_remainder)
-        prepare = tf.autograph.experimental.do_not_convert(prepare)
-        return batches.map(prepare, tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE)
+        return batches_of(payloads, parser, batch_size, drop_remainder)
 
     def to_arrow(
         self, split: str = "train", *, features: Sequence[str] | None = None

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recordmill.formats.tfrecord.decode import Examples, Key, parse
 from recordmill.formats.tfrecord.frames import Records, records_in
-from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.errors import DataError, counted, show
 from recordmill.schemas.layout import Layout
 from recordmill.transforms.files import Files
 
@@ -49,7 +49,8 @@ def read_run(run: Run) -> Iterator[Records]:
         raise DataError(f"{run.path} is missing. {ADVICE}") from None
     if seen != run.total:
         raise DataError(
-            f"{run.path} holds {seen:,} records, and the manifest says {run.total:,}. {ADVICE}"
+            f"{run.path} holds {counted(seen, 'record')}, and the manifest says {run.total:,}. "
+            + ADVICE
         )
 
 

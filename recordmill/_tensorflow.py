@@ -1,12 +1,13 @@
 """A dataset as a `tf.data.Dataset`. Only `Dataset`'s methods import this, when they are called."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from recordmill._shards import Run, read_run
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import UsageError, to_install
 from recordmill.schemas.layout import Layout
 from recordmill.transforms import files
 
@@ -14,8 +15,8 @@ try:
     import tensorflow as tf
 except ModuleNotFoundError as error:
     raise UsageError(
-        f"this needs TensorFlow ({error}). In recordmill's folder, run: "
-        "pip install '.[tensorflow]'. to_arrow, to_pandas and batches work without it."
+        f"this needs TensorFlow ({error}), though to_arrow, to_pandas and batches do not. "
+        + to_install("tensorflow")
     ) from None
 
 DTYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
@@ -41,6 +42,36 @@ def feature_spec(layouts: Sequence[Layout], sequence: bool) -> dict[str, Any]:
     return {layout.name: describe(layout) for layout in layouts if layout.sequence == sequence}
 
 
+@dataclass
+class Parser:
+    """What becomes of a batch of records. `images` are the size and channels to decode to."""
+
+    layouts: Sequence[Layout]
+    has_sequences: bool
+    label: str | Sequence[str]
+    images: tuple[tuple[int, int] | None, int] | None
+
+    def __call__(self, payloads: tf.Tensor) -> Any:
+        tensors = parse(payloads, self.layouts, self.has_sequences)
+        if self.images:
+            tensors = with_images(tensors, *self.images)
+        if not self.label:
+            return tensors
+        if isinstance(self.label, str):
+            targets = tensors.pop(self.label)
+        else:
+            targets = {name: tensors.pop(name) for name in self.label}
+        return tensors, targets
+
+
+def batches_of(
+    payloads: tf.data.Dataset, parser: Parser, size: int, drop_remainder: bool
+) -> tf.data.Dataset:
+    parse_batch = tf.autograph.experimental.do_not_convert(parser.__call__)
+    batches = payloads.batch(size, drop_remainder).map(parse_batch, tf.data.AUTOTUNE)
+    return batches.prefetch(tf.data.AUTOTUNE)
+
+
 def parse(payloads: tf.Tensor, layouts: Sequence[Layout], has_sequences: bool) -> Tensors:
     context = feature_spec(layouts, sequence=False)
     if not has_sequences:
@@ -58,8 +89,9 @@ def payloads_of(
 ) -> tf.data.Dataset:
     """Serialized records: in order with the next shards read ahead, or from many shards at once."""
     paths = tf.constant([run.path for run in runs])
+    total = sum(run.total for run in runs)
     # Handing single records from one thread to another costs more than parsing them.
-    mean_bytes = size // sum(run.total for run in runs) + 1
+    mean_bytes = size // total + 1
     chunk = min(CHUNK_BYTES // mean_bytes + 1, MAX_CHUNK_RECORDS)
 
     def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
@@ -79,7 +111,8 @@ def payloads_of(
     numbers = numbers.shuffle(len(runs), seed) if shuffle else numbers
     read = read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves
     width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
-    return numbers.interleave(read, width, num_parallel_calls=width, deterministic=True).unbatch()
+    payloads = numbers.interleave(read, width, num_parallel_calls=width, deterministic=True)
+    return payloads.unbatch().apply(tf.data.experimental.assert_cardinality(total))
 
 
 def tensorflow_opens(path: str) -> bool:

@@ -60,7 +60,7 @@ def verify(folder: str | os.PathLike[str]) -> Manifest:
     lines = [f"  {printable(problem)}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
     if len(problems) > len(lines):
         lines.append(f"  and {len(problems) - len(lines):,} more")
-    advice = "Restore the dataset from a copy, or convert it again with --overwrite."
+    advice = "Restore the dataset from a copy, or convert the data again into an empty folder."
     raise DataError("\n".join([f"{root} has {counted(len(problems), 'problem')}:", *lines, advice]))
 
 

@@ -68,3 +68,7 @@ def file_error(error: OSError) -> DataError:
 
 def first_few(names: Sequence[str], count: int = 3) -> str:
     return ", ".join(show(name, 30) for name in names[:count]) + ", ..." * (len(names) > count)
+
+
+def to_install(extra: str) -> str:
+    return f"In recordmill's checkout, run: pip install '.[{extra}]'"

@@ -8,6 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.feature import StoredType
+from recordmill.schemas.manifest import CONVERT_ANEW
 from recordmill.schemas.written_schema import SEQUENCE_GROUP
 
 STORED_TYPES: dict[int, StoredType] = {
@@ -36,7 +37,7 @@ def parse_schema(content: bytes, place: str) -> schema_pb2.Schema:
     try:
         return text_format.Parse(content, schema_pb2.Schema())
     except (UnicodeDecodeError, text_format.ParseError) as error:
-        raise DataError(f"{place} is damaged ({error!s:.200}). Convert the data again.") from None
+        raise DataError(f"{place} is damaged ({error!s:.200}). {CONVERT_ANEW}") from None
 
 
 def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:

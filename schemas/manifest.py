@@ -18,6 +18,8 @@ VOCABULARY = "vocab.txt"
 LABELS = "labels.txt"
 TRANSFORM = "transform"
 STAGING = ".staging"
+# Into its own folder, a rerun would find the shards intact and do nothing.
+CONVERT_ANEW = "Convert the data again, into an empty folder."
 
 
 def check_inside(path: str) -> str:
@@ -106,4 +108,4 @@ def parse_manifest(content: bytes, place: str) -> Manifest:
         cause = f"{key}: {problem['msg'].removeprefix('Value error, ')}"
     except (ValueError, KeyError, TypeError, RecursionError):
         cause = "it is not JSON with a format_version"
-    raise DataError(f"{place} is not a valid manifest ({cause}). Convert the data again.")
+    raise DataError(f"{place} is not a valid manifest ({cause}). {CONVERT_ANEW}")

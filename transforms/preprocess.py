@@ -14,7 +14,7 @@ from types import ModuleType
 
 import apache_beam as beam
 
-from recordmill.schemas.errors import DataError, UsageError, show
+from recordmill.schemas.errors import DataError, UsageError, show, to_install
 from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
@@ -57,8 +57,7 @@ def imported_steps() -> ModuleType:
             from recordmill.transforms import preprocess_steps
     except ImportError as error:
         raise UsageError(
-            f"transform needs TensorFlow Transform ({error}). In recordmill's folder, run: "
-            "pip install '.[transform]'"
+            f"transform needs TensorFlow Transform ({error}). {to_install('transform')}"
         ) from None
     finally:
         if not was_legacy:

@@ -19,7 +19,7 @@ from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
 from recordmill.formats.storage import FileInfo
-from recordmill.schemas.errors import DataError, UsageError, printable
+from recordmill.schemas.errors import DataError, UsageError, printable, to_install
 from recordmill.transforms.remote_stores import STORES, UPLOAD_CHUNK, Store, bucket_and_key
 
 FIRST_READ = 64 << 10
@@ -52,7 +52,7 @@ def connect(scheme: str, options: PipelineOptions | None) -> Store:
     except ImportError:
         raise UsageError(
             f"{scheme}:// paths need a library that is not installed. "
-            f"In recordmill's checkout, run: pip install '.[{STORES[scheme].extra}]'"
+            + to_install(STORES[scheme].extra)
         ) from None
     except Exception as error:
         raise UsageError(f"The settings for {scheme}:// paths are wrong: {error}") from None

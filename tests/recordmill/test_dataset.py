@@ -150,7 +150,7 @@ def test_a_folder_that_is_no_dataset(tmp_path):
     ("damage", "message"),
     [
         (lambda path: Path(path).unlink(), "is missing"),
-        (lambda path: write_records(path, [example(table_row(0))]), "holds 1 records"),
+        (lambda path: write_records(path, [example(table_row(0))]), "holds 1 record,"),
         (lambda path: write_records(path, [example({"id": [1.0]})]), "not as schema.pbtxt says"),
     ],
 )

@@ -97,7 +97,7 @@ def test_a_moved_dataset_with_notes_and_clutter_is_sound_even_through_a_link(fol
 def test_all_problems_are_listed(folder):
     (folder / INDEX).unlink()
     reordered(folder)
-    with pytest.raises(DataError, match="has 2 problems"):
+    with pytest.raises(DataError, match="(?s)has 2 problems.*again into an empty folder"):
         verify(folder)
 
 
