@@ -23,7 +23,7 @@ READING = [
     option(
         "--input", "inputs", multiple=True, metavar="[SPLIT=]INPUT", help="An input, as a flag."
     ),
-    option("--spec", metavar="FILE", help="A YAML spec. Inputs and options override it."),
+    option("--spec", metavar="FILE", help="A YAML spec. Inputs and options override its keys."),
     option("--format", metavar="NAME", help="csv, libsvm, images, tfrecord, parquet or jsonl."),
     option("--schema", metavar="FILE", help="Enforce a TensorFlow Metadata schema.pbtxt."),
     option("--exclude", multiple=True, metavar="COLUMN", help="Leave a column out."),
@@ -36,7 +36,7 @@ READING = [
     option(
         "--quoting/--no-quoting", default=None, help="Whether cells may be quoted; by default yes."
     ),
-    option("--workers", metavar="N", help="Local parallelism; all cores by default."),
+    option("--workers", metavar="N", help="Threads of a local run; all cores by default."),
 ]
 CHECKING = [
     option("--max-rejects", metavar="N|P%", help="Bad rows tolerated; 0 by default."),
