@@ -40,7 +40,7 @@ def convert(output: str, as_json: bool, **options: Any) -> None:
 @click.command(context_settings=SETTINGS, epilog=BEAM_OPTIONS)
 @with_options(READING, CHECKING)
 def validate(as_json: bool, **options: Any) -> None:
-    """Check the input against a spec, schema or baseline, and write no records."""
+    """Run every check of convert, and write nothing."""
     spec, runner = set_up(**options)
     from recordmill.pipelines import jobs
 

@@ -188,8 +188,8 @@ class Dataset:
         from recordmill._shards import read_batches, share_of, shuffled
 
         need_positive(batch_size=batch_size, world_size=world_size)
-        if not 0 <= rank < world_size:
-            raise UsageError(f"rank is {rank}, and must be from 0 to {world_size - 1}.")
+        if rank not in range(world_size):
+            raise UsageError(f"rank is {rank!r}, and must be from 0 to {world_size - 1}.")
         runs, layouts = share_of(self._runs(split), rank, world_size), self._layouts(features)
         if shuffle:
             random = np.random.default_rng(None if seed is None else [seed, rank])

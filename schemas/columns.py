@@ -7,6 +7,7 @@ A null row is a missing value. Lists hold no null values, though a step may be n
 
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from recordmill.schemas.errors import UsageError, show
@@ -59,10 +60,24 @@ def canonical(name: str, column: pa.Array) -> pa.Array:
     kind = ARROW_TYPES[stored]
     for _ in range(depth_of(column.type)):
         kind = pa.large_list(kind)
+    if column.type == kind:
+        return column
     try:
-        return column if column.type == kind else column.cast(kind)
+        cast = column.cast(kind)
     except pa.ArrowInvalid as error:
         raise UsageError(f"column {show(name)} does not fit {stored}: {error}") from None
+    if stored == "float" and infinities_in(cast) > infinities_in(column):
+        raise UsageError(
+            f"column {show(name)} holds a number too large for float32. "
+            "Scale it down, or reject the row."
+        )
+    return cast
+
+
+def infinities_in(column: pa.Array) -> int:
+    while is_list(column.type):
+        column = column.flatten()
+    return int(np.isinf(column.to_numpy(zero_copy_only=False)).sum())
 
 
 def column_index(names: Sequence[str], column: str) -> int | None:

@@ -94,6 +94,8 @@ def read_side_file(path: str, key: str) -> bytes:
 
 def open_complete_source(spec: Spec, output: str | None = None) -> tuple[Source, Listing]:
     """For a user's own pipeline, in which there is no inference job."""
+    if not isinstance(spec, Spec):
+        raise UsageError(f"{spec!r:.60} is not a Spec. Get one from recordmill.infer(spec=...).")
     source, listing = find_inputs(spec, output)
     spec = resolve(source, listing).spec
     if not spec.features:

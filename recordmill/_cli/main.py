@@ -26,7 +26,7 @@ for job in (commands.convert, commands.infer, commands.validate):
 @cli.command()
 @click.argument("path")
 @click.option(
-    "--count", "-n", default=5, type=click.IntRange(0), help="Records to show; 5 by default."
+    "--count", "-n", default=5, type=click.IntRange(0), metavar="N", help="5 records by default."
 )
 @click.option("--split", metavar="NAME", help="The split to show; the first by default.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each record.")
@@ -55,7 +55,7 @@ def report(path: str, output: str | None) -> None:
     """Write the HTML report for a dataset, or for any TFRecord files."""
     from recordmill._report import write_report
 
-    click.echo(printable(f"Wrote {write_report(path, output)}"))
+    click.echo(printable(f"report: {write_report(path, output)}"))
 
 
 def main() -> None:

@@ -67,3 +67,8 @@ def test_encode_examples_feeds_the_stock_transform(write, tmp_path):
         beam.Pipeline("FnApiRunner") as strict,
     ):
         strict | recordmill.ReadInputs(spec) | recordmill.EncodeExamples()
+
+
+def test_the_path_of_a_spec_is_not_a_spec(examples):
+    with pytest.raises(recordmill.UsageError, match=r"recordmill.infer\(spec="):
+        beam.Pipeline("FnApiRunner") | recordmill.ReadInputs(examples / "ctr/spec.yaml")

@@ -35,6 +35,7 @@ def test_convert_infer_validate_head_and_verify(run, write, tmp_path):
     assert "out is up to date" in run("convert good.csv --output out")[1]
     assert "0.5" in run("head out -n 1")[1]
     assert run("verify out")[:2] == (0, "out is intact: 2 records in 1 shard\n")
+    assert run("report out")[:2] == (0, f"report: {tmp_path}/out/report.html\n")
 
     write(run("infer good.csv")[1], "specs/spec.yaml")
     summary = json.loads(run("convert --spec specs/spec.yaml -o again --json")[1])

@@ -79,11 +79,18 @@ def test_records_are_those_of_tensorflows_protos(seed, tmp_path):
         (pa.array([[[1]]]), "sequence: true"),
         (pa.array([{"a": 1}]), "cannot hold"),
         (pa.array([2**63], pa.uint64()), "does not fit int64"),
+        (pa.array([1e39, None]), "too large for float32"),
+        (pa.array([[math.inf], None, [-1e39]]), "too large for float32"),
     ],
 )
 def test_a_column_that_a_record_cannot_hold_is_refused(column, cause):
     with pytest.raises(UsageError, match=cause):
         encodable(pa.RecordBatch.from_pydict({"x": column}))
+
+
+def test_doubles_are_narrowed_and_infinity_stays():
+    rows = encodable(pa.RecordBatch.from_pydict({"x": [0.5, None, -math.inf]}))
+    assert rows["x"] == pa.array([0.5, None, -math.inf], pa.float32())
 
 
 def test_reordering_and_the_index():
