@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from recordmill.formats.tfrecord.decode import Examples, Key, parse
 from recordmill.formats.tfrecord.frames import Records, records_in
-from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.errors import DataError, counted, show
 from recordmill.schemas.layout import Layout
 from recordmill.transforms.files import Files
 
@@ -25,10 +25,10 @@ class Run(NamedTuple):
     total: int
 
 
-def share_of(runs: Sequence[Run], worker: int, workers: int) -> list[Run]:
-    """One of `workers` consecutive parts of whole shards, which differ by one record at most."""
+def share_of(runs: Sequence[Run], rank: int, world_size: int) -> list[Run]:
+    """One of `world_size` consecutive parts of whole shards, equal to within one record."""
     total = sum(run.total for run in runs)
-    start, stop = total * worker // workers, total * (worker + 1) // workers
+    start, stop = total * rank // world_size, total * (rank + 1) // world_size
     share = []
     for run in runs:
         share.append(run._replace(start=max(start, 0), stop=min(stop, run.total)))
@@ -49,7 +49,8 @@ def read_run(run: Run) -> Iterator[Records]:
         raise DataError(f"{run.path} is missing. {ADVICE}") from None
     if seen != run.total:
         raise DataError(
-            f"{run.path} holds {seen:,} records, and the manifest says {run.total:,}. {ADVICE}"
+            f"{run.path} holds {counted(seen, 'record')}, and the manifest says {run.total:,}. "
+            + ADVICE
         )
 
 

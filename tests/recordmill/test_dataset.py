@@ -12,16 +12,15 @@ import pytest
 import recordmill
 from recordmill._shards import shuffled
 from tests.oracle import shard_bytes
-from tests.records import converted, example, expected_rows, table_row, write_records
-
-COUNT = 50
-
-
-@pytest.fixture(scope="module", params=["none", "gzip"])
-def table(request, tmp_path_factory):
-    payloads = [example(table_row(number)) for number in range(COUNT)]
-    folder = tmp_path_factory.mktemp("table")
-    return converted(folder, payloads, num_shards=3, compression=request.param)
+from tests.records import (
+    COUNT,
+    converted,
+    example,
+    expected_rows,
+    numbers_in,
+    table_row,
+    write_records,
+)
 
 
 def rows_of(array):
@@ -29,10 +28,6 @@ def rows_of(array):
         return array.tolist()
     values = rows_of(array.values)
     return [values[start:stop] for start, stop in pairwise(array.offsets)]
-
-
-def numbers_in(batches):
-    return [int(each) - 2**53 for batch in batches for each in batch["id"]]
 
 
 def test_splits_counts_and_schema(table):
@@ -82,24 +77,24 @@ def test_drop_remainder_and_features(table):
     assert (list(batches[0]), numbers_in(batches)) == (["id"], list(range(48)))
 
 
-@pytest.mark.parametrize("workers", [2, 3, 7, 60])
-def test_workers_get_every_record_once_in_even_shares(table, workers):
+@pytest.mark.parametrize("world_size", [2, 3, 7, 60])
+def test_ranks_get_every_record_once_in_even_shares(table, world_size):
     copy = pickle.loads(pickle.dumps(table))
     shares = [
-        numbers_in(copy.batches("train", 4, features=["id"], worker=worker, workers=workers))
-        for worker in range(workers)
+        numbers_in(copy.batches("train", 4, features=["id"], rank=rank, world_size=world_size))
+        for rank in range(world_size)
     ]
     assert sum(shares, []) == list(range(COUNT))
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
-def test_shuffle_is_seeded_and_loses_nothing_among_workers(table):
+def test_shuffle_is_seeded_and_loses_nothing_among_ranks(table):
     def order(**options):
         return numbers_in(table.batches("train", 8, shuffle=True, **options))
 
     assert order(seed=1) == order(seed=1) != order(seed=2)
     assert order() != order()
-    assert sorted(order(worker=0, workers=2) + order(worker=1, workers=2)) == list(range(COUNT))
+    assert sorted(order(rank=0, world_size=2) + order(rank=1, world_size=2)) == list(range(COUNT))
 
 
 def test_shuffling_holds_one_window_at_a_time():
@@ -136,7 +131,7 @@ def test_feature_lists(tmp_path):
         (lambda d: d.batches("train", features=["scor"]), 'Did you mean "score"'),
         (lambda d: d.batches("train", features=[]), "features is empty"),
         (lambda d: d.batches("train", 0), "batch_size is 0"),
-        (lambda d: d.batches("train", worker=2, workers=2), "from 0 to 1"),
+        (lambda d: d.batches("train", rank=2, world_size=2), "from 0 to 1"),
         (lambda d: d.to_tensorflow("train", label="y"), 'no feature "y"'),
         (lambda d: d.to_tensorflow("train", decode_images=True), 'no feature "image/encoded"'),
     ],
@@ -155,7 +150,7 @@ def test_a_folder_that_is_no_dataset(tmp_path):
     ("damage", "message"),
     [
         (lambda path: Path(path).unlink(), "is missing"),
-        (lambda path: write_records(path, [example(table_row(0))]), "holds 1 records"),
+        (lambda path: write_records(path, [example(table_row(0))]), "holds 1 record,"),
         (lambda path: write_records(path, [example({"id": [1.0]})]), "not as schema.pbtxt says"),
     ],
 )

@@ -1,0 +1,117 @@
+"""Which files a job reads, and as what format."""
+
+import gzip
+import shutil
+from collections import Counter
+
+import pytest
+
+from recordmill import UsageError
+from recordmill.formats.images.labels import IMAGE_ENDINGS
+from recordmill.formats.registry import detect_format
+from recordmill.pipelines.spec_loading import build_spec
+from recordmill.transforms.files import Files
+from recordmill.transforms.prepare import find_inputs
+from tests.conftest import ROOT
+from tests.oracle import manifest_of, records_of, rejects_of
+from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in
+
+
+def test_files_folders_globs_and_named_splits(write, convert, tmp_path):
+    for number, name in enumerate(
+        ["h[1] é/a.csv", "h[1] é/sub/_more/b.csv", "v/x1.csv", "v/x2.csv", "v/y.csv"]
+    ):
+        write(f"n\n{number}\n", name)
+    write(gzip.compress(b"n\n9\n"), "h[1] é/z.csv.gz")
+    for clutter in (".hidden.csv", "_temporary/0.csv", "README.md", "a.csv.crc", "chart.png"):
+        write("not data", f"h[1] é/{clutter}")
+    odd = tmp_path / "h[1] é"
+    inputs = {"train": [odd, odd / "a.csv"], "valid": tmp_path / "v/x*.csv"}
+    folder = convert(inputs, output=odd / "out [2]")
+    assert (numbers_in(folder), numbers_in(folder, "valid")) == ([0, 1, 9], [2, 3])
+    assert manifest_of(folder)["skipped"] == {
+        "hidden_files": 2,
+        "other_files": 3,
+        "repeated_files": 1,
+    }
+    assert numbers_in(convert(odd / "**/*.csv")) == [0, 1]
+    assert numbers_in(convert(odd)) == [0, 1, 9], "the dataset in the input folder is not input"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "options", "message"),
+    [
+        ("nowhere*.csv", {}, "no such file"),
+        ({"train": "a", "valid": "a/d.csv"}, {}, "in both train and valid"),
+        (["a", "b"], {"shard_by": "file"}, "2 inputs are named d.csv"),
+        ("a", {"exclude": ["txet"]}, 'Did you mean "text"'),
+        ("a", {"output": "a"}, "is in the output folder"),
+        ("a", {"output": "caf\udce9"}, "not UTF-8"),
+        ("a", {"valid_count": 1}, "apply to images"),
+    ],
+)
+def test_wrong_inputs(inputs, options, message, write, convert, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(numbered_rows(1), "a/d.csv"), write(numbered_rows(1), "b/d.csv")
+    with pytest.raises(UsageError, match=message):
+        convert(inputs, **options)
+
+
+def test_a_name_in_a_folder_need_not_be_utf8(write, convert, tmp_path):
+    path = write(numbered_rows(20, bad={3}), "in/caf\udce9.csv")
+    folder = convert(tmp_path / "in", SPEC, max_rejects=1, unit_bytes=50)
+    assert (len(numbers_in(folder)), rejects_of(folder)[0]["file"]) == (19, str(path))
+
+
+def test_a_link_to_an_input_is_the_same_file(write, convert, tmp_path):
+    (tmp_path / "latest.csv").symlink_to(write("n\n1\n"))
+    assert numbers_in(convert(tmp_path / "*.csv")) == [1]
+
+
+def test_a_link_to_records_is_the_same_file(examples, convert, tmp_path):
+    records = shutil.copy(examples / "records/data/monday.tfrecord", tmp_path)
+    (tmp_path / "latest.tfrecord").symlink_to(records)
+    manifest = manifest_of(convert(tmp_path / "*.tfrecord", statistics=False))
+    assert (manifest["rows_read"], manifest["skipped"]) == (150, {"repeated_files": 1})
+
+
+def test_no_inputs_do_not_fall_back_on_the_specs(write, convert):
+    with pytest.raises(UsageError, match="no input"):
+        convert([], {"source": {"paths": [write("n\n1\n")]}})
+
+
+@pytest.mark.parametrize(
+    ("contents", "expected"),
+    [
+        ({"README.md": "notes", "a.json": '{"n": 1}'}, "jsonl"),
+        ({"info.json": '{"rows": 1}', "part-0": "1 2:0.5"}, "libsvm"),
+        ({"rejects/part-00000.jsonl": '{"line": 1}'}, "jsonl"),
+        *(({f"cat/a{ending}": "?"}, "images") for ending in IMAGE_ENDINGS),
+    ],
+)
+def test_the_format_of_a_folder(contents, expected, write, tmp_path):
+    for name, content in contents.items():
+        write(content, name)
+    assert detect_format(build_spec(None, tmp_path, {}), Files()) == expected
+
+
+def test_a_dataset_that_has_rejects_is_input_for_its_shards(convert):
+    stored = ROOT / "tests/stored/version-1"
+    folder = convert(stored, statistics=False)
+    for split in ("train", "valid"):
+        assert records_of(folder, split) == records_of(stored, split)
+
+
+def test_the_input_is_listed_once(write, tmp_path, monkeypatch):
+    asked = Counter()
+
+    def counting(name, request):
+        return staticmethod(lambda path: asked.update([(name, path)]) or request(path))
+
+    for name in ("info", "walk", "glob"):
+        monkeypatch.setattr(Files, name, counting(name, getattr(Files, name)))
+    paths = [write("n\n1\n", name) for name in ("a.csv", "folder/b.csv", "glob/c.csv")]
+    inputs = [paths[0], tmp_path / "folder", tmp_path / "glob/*.csv"]
+    _, listing = find_inputs(build_spec(None, inputs, {}))
+    assert [file.path for file in listing.files] == list(map(str, paths))
+    assert set(asked.values()) == {1}
