@@ -2,10 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recordmill.formats.csv.header import is_header, title_rows
-from recordmill.formats.csv.sample import best_delimiter, first_lines, has_spaces, rows_of, size_of
+from recordmill.formats.csv.sample import (
+    Row,
+    best_delimiter,
+    first_lines,
+    has_spaces,
+    rows_of,
+    size_of,
+)
 from recordmill.formats.text.opening import Head
 from recordmill.formats.text.row_bounds import Syntax
 from recordmill.formats.text.source import Layout
@@ -13,6 +20,7 @@ from recordmill.schemas.errors import DataError
 from recordmill.schemas.source_options import SourceOptions
 
 SAMPLE_LINES = 200
+Widths = tuple[int, int, int]  # fewest cells, most filled cells, most cells
 
 
 @dataclass(frozen=True)
@@ -20,7 +28,7 @@ class CsvLayout(Layout):
     names: Sequence[str] = ()
     unnamed: frozenset[str] = frozenset()  # names that stand in for blank ones
     header_text: bytes = b""
-    widths: tuple[int, int, int] = (1, 1, 1)  # fewest cells, most filled cells, most cells
+    widths: Widths = (1, 1, 1)
     skip_lines: int = 0
     sample: Sequence[Sequence[str]] = ()
 
@@ -31,14 +39,9 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
     if delimiter is None:
         is_named = len(expected) == 1 and lines[top:] and lines[top].strip() in expected
         delimiter = "," if is_named else best_delimiter(lines, top, options.quoting, head.path)
-    skip_spaces = options.skip_spaces
-    if skip_spaces is None:
-        plain = rows_of(lines, top, delimiter, False, options.quoting)
-        skip_spaces = delimiter == " " or has_spaces(plain)
-    rows = rows_of(lines, top, delimiter, skip_spaces, options.quoting)
-    syntax = Syntax(head.newline[0], ord(delimiter), int(skip_spaces), int(options.quoting))
+    syntax, rows = sampled_rows(head, lines, top, delimiter, options)
     if not rows:
-        return CsvLayout(syntax, size_of(lines[:top]), top)
+        return no_table(syntax, lines[:top])
     expected = {name.strip().casefold() for name in expected}
     if options.skip_lines is None:
         rows = rows[title_rows(rows, expected, options, head.path) :]
@@ -55,22 +58,44 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
     widths = widths_of(first.cells, body, has_header)
     labels = [cell.strip() if has_header else "" for cell in first.cells[: widths[1]]]
     names = unique_names(labels)
+    unnamed = frozenset(name for name, label in zip(names, labels, strict=True) if not label)
+    return replace(table_at(syntax, lines, rows, has_header, widths), names=names, unnamed=unnamed)
+
+
+def sampled_rows(
+    head: Head, lines: Sequence[str], top: int, delimiter: str, options: SourceOptions
+) -> tuple[Syntax, list[Row]]:
+    skip_spaces = options.skip_spaces
+    if skip_spaces is None:
+        plain = rows_of(lines, top, delimiter, False, options.quoting)
+        skip_spaces = delimiter == " " or has_spaces(plain)
+    syntax = Syntax(head.newline[0], ord(delimiter), int(skip_spaces), int(options.quoting))
+    return syntax, rows_of(lines, top, delimiter, skip_spaces, options.quoting)
+
+
+def no_table(syntax: Syntax, skipped: Sequence[str], widths: Widths = (1, 1, 1)) -> CsvLayout:
+    return CsvLayout(syntax, size_of(skipped), len(skipped), widths=widths)
+
+
+def table_at(
+    syntax: Syntax, lines: Sequence[str], rows: Sequence[Row], has_header: bool, widths: Widths
+) -> CsvLayout:
+    """The layout of a file whose table begins with the first of `rows`."""
+    first = rows[0]
     header = "".join(lines[first.first : first.after]).rstrip("\r\n") if has_header else ""
     above = first.after if has_header else first.first
     return CsvLayout(
         syntax,
         preamble_bytes=size_of(lines[:above]),
         preamble_lines=above,
-        names=names,
-        unnamed=frozenset(n for n, label in zip(names, labels, strict=True) if not label),
         header_text=header.encode("utf-8", "surrogateescape"),
         widths=widths,
         skip_lines=first.first,
-        sample=body if has_header else [first.cells, *body],
+        sample=[row.cells for row in rows[has_header:]],
     )
 
 
-def widths_of(first: list[str], body: list[list[str]], has_header: bool) -> tuple[int, int, int]:
+def widths_of(first: list[str], body: list[list[str]], has_header: bool) -> Widths:
     """Allow for empty columns at the end of the header, of the rows, or of both."""
 
     def filled(cells: Sequence[str]) -> int:

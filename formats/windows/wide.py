@@ -9,8 +9,9 @@ import numpy as np
 
 from recordmill.formats.batch import Batch, Origin
 from recordmill.formats.cells import Cells
-from recordmill.formats.csv.layout import CsvLayout, rows_of
+from recordmill.formats.csv.layout import CsvLayout
 from recordmill.formats.csv.rows import read_rows
+from recordmill.formats.csv.sample import rows_of
 from recordmill.formats.csv.source import DECIMAL_COMMA, CsvSource
 from recordmill.formats.kernels.jit import kernel
 from recordmill.formats.kernels.machine import Bytes
@@ -23,7 +24,7 @@ from recordmill.formats.text.blocks import Block
 from recordmill.formats.text.features import Parsed, batch_of, parse_feature, without_words
 from recordmill.formats.text.opening import Head
 from recordmill.formats.text.reasons import NUMBER_WITH_MARKS, explain_cell
-from recordmill.formats.text.row_bounds import count_occurrences
+from recordmill.formats.text.row_bounds import Syntax, count_occurrences
 from recordmill.formats.text.values import Values, marks_of, numbers
 from recordmill.formats.windows.points import range_fault
 from recordmill.formats.windows.wide_layout import wide_layout
@@ -42,24 +43,24 @@ def split_points(
     data: Bytes,
     row_starts: Array,
     row_stops: Array,
-    syntax: tuple[int, int, int],
+    syntax: tuple[int, ...],
     first_point: int,
     starts: Array,
     stops: Array,
     offsets: Array,
 ) -> None:
     """Find the cells of well-formed rows, from `first_point` to the last that is not blank."""
-    newline, delimiter, skip_spaces = syntax
+    newline, delimiter, skip_spaces, quoting = syntax
     offsets[0] = 0
     for row in range(len(row_starts)):
         at, stop = np.int64(row_starts[row]), np.int64(row_stops[row])
         count = filled = offsets[row]
         column = 0
         while at < stop:
-            while skip_spaces and at < stop and data[at] == SPACE and delimiter != SPACE:
+            while skip_spaces and at < stop and data[at] == SPACE:
                 at += 1
             start = at
-            if at < stop and data[at] == QUOTE:
+            if at < stop and data[at] == QUOTE and quoting:
                 start += 1
                 end, at = close_quote(data, start, stop, delimiter, newline)
                 at = stop if at < 0 else at
@@ -133,11 +134,12 @@ class WideSeriesSource(CsvSource):
         room = count_occurrences(block.data, 0, block.size, layout.syntax.delimiter)
         starts, stops = scratch(room, np.int32), scratch(room, np.int32)
         offsets = np.empty(len(rows) + 1, np.int64)
-        syntax = layout.syntax[:3]
+        syntax = tuple(layout.syntax)
         split_points(
             block.data, rows.starts, rows.stops, syntax, self.first_point, starts, stops, offsets
         )
-        return Cells(block.data, starts[: offsets[-1]], stops[: offsets[-1]], quoted=True), offsets
+        count, quoted = offsets[-1], bool(layout.syntax.quoting)
+        return Cells(block.data, starts[:count], stops[:count], quoted), offsets
 
     def type_fault(self, cells: Cells, values: Values) -> Fault:
         kind = self.windows.point_type("")
@@ -172,11 +174,12 @@ class WideSeriesSource(CsvSource):
 
 
 def column_name(layout: CsvLayout, index: int) -> str:
-    labels = labels_of(layout.header_text, layout.syntax.delimiter)
+    labels = labels_of(layout.header_text, layout.syntax)
     return (labels[index].strip() if index < len(labels) else "") or f"column_{index + 1}"
 
 
 @lru_cache(maxsize=1)
-def labels_of(header: bytes, delimiter: int) -> list[str]:
-    rows = rows_of([header.decode("utf-8", "replace")], 0, chr(delimiter), delimiter != SPACE)
+def labels_of(header: bytes, syntax: Syntax) -> list[str]:
+    line, delimiter = header.decode("utf-8", "replace"), chr(syntax.delimiter)
+    rows = rows_of([line], 0, delimiter, bool(syntax.skip_spaces), bool(syntax.quoting))
     return rows[0].cells if rows else []

@@ -5,19 +5,15 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from recordmill.formats.csv.header import MAX_TITLE_ROWS
-from recordmill.formats.csv.layout import CsvLayout
+from recordmill.formats.csv.layout import CsvLayout, no_table, sampled_rows, table_at
 from recordmill.formats.csv.sample import (
     DELIMITERS,
     NOT_A_VALUE,
     Row,
     first_lines,
-    has_spaces,
     is_number,
-    rows_of,
-    size_of,
 )
 from recordmill.formats.text.opening import Head
-from recordmill.formats.text.row_bounds import Syntax
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.source_options import SourceOptions
 
@@ -31,31 +27,17 @@ ANY_WIDTH = (1, 2**31, 2**31)
 def wide_layout(head: Head, options: SourceOptions, first_point: int) -> CsvLayout:
     """`first_point` is the index of the first cell that holds a point."""
     lines, top, delimiter = first_lines(head, options, SAMPLE_LINES)
-    delimiter = delimiter or commonest_delimiter(lines[top:])
+    delimiter = delimiter or commonest_delimiter(lines[top:], options.quoting)
     starts = [start_of(line, delimiter) for line in lines]
-    skip_spaces = options.skip_spaces
-    if skip_spaces is None:
-        skip_spaces = has_spaces(rows_of(starts, top, delimiter, False))
-    rows = rows_of(starts, top, delimiter, skip_spaces)
-    syntax = Syntax(head.newline[0], ord(delimiter), int(skip_spaces), quoting=1)
+    syntax, rows = sampled_rows(head, starts, top, delimiter, options)
     if not rows:
-        return CsvLayout(syntax, size_of(lines[:top]), top, widths=ANY_WIDTH)
+        return no_table(syntax, lines[:top], ANY_WIDTH)
     if options.skip_lines is None and options.header is not False:
         rows = rows[title_rows(rows, first_point) :]
-    first, has_header = rows[0], options.header
+    has_header = options.header
     if has_header is None:
         has_header = is_header(rows, first_point, head.path)
-    header = "".join(lines[first.first : first.after]).rstrip("\r\n") if has_header else ""
-    above = first.after if has_header else first.first
-    return CsvLayout(
-        syntax,
-        preamble_bytes=size_of(lines[:above]),
-        preamble_lines=above,
-        header_text=header.encode("utf-8", "surrogateescape"),
-        widths=ANY_WIDTH,
-        skip_lines=first.first,
-        sample=[row.cells for row in rows[has_header:]],
-    )
+    return table_at(syntax, lines, rows, has_header, ANY_WIDTH)
 
 
 def start_of(line: str, delimiter: str) -> str:
@@ -63,9 +45,10 @@ def start_of(line: str, delimiter: str) -> str:
     return line if is_short else line[:SAMPLE_CHARACTERS].rsplit(delimiter, 1)[0]
 
 
-def commonest_delimiter(lines: Sequence[str]) -> str:
+def commonest_delimiter(lines: Sequence[str], quoting: bool) -> str:
     """Commas may be decimal marks, so they must clearly outnumber another delimiter."""
-    text = re.sub(r'"[^"]*"', "", "".join(line[:SAMPLE_CHARACTERS] for line in lines))
+    text = "".join(line[:SAMPLE_CHARACTERS] for line in lines)
+    text = re.sub(r'"[^"]*"', "", text) if quoting else text
     best = max(DELIMITERS, key=lambda mark: text.count(mark) * (2 if mark == "," else 3))
     return best if best in text else ","
 

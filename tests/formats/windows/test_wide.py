@@ -153,3 +153,15 @@ def test_gaps_with_no_marker_stay_as_nan_and_rounding_is_noticed(write):
     assert str(batch.rows["history"].to_pylist()) == "[[16777216.0, nan]]"
     [(notice, count)] = batch.ledger.notices.items()
     assert notice.startswith("history: float32 changed") and count == 1
+
+
+def test_quotes_can_be_plain_text(write):
+    path = write('id,"t1,t2\n"a,1,2\nb",3,4\n""c,5,6\n')
+    assert series_in(path, quoting=False) == {'"a': [1, 2], 'b"': [3, 4], '""c': [5, 6]}
+    [reject] = read_all(write('id,"t1,t2\na,1,"2"\n'), {"windows": WIDE}, quoting=False).rejects
+    assert reject.field == "t2" and "is not a number" in reject.reason
+
+
+def test_a_run_of_spaces_is_one_delimiter_and_no_gap(write):
+    path = write('id     t1   t2\n  a     1  2.5   4 \n"b c"  15    6\n')
+    assert series_in(path, delimiter=" ") == {"a": [1, 2.5, 4], "b c": [15, 6]}
