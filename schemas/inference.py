@@ -14,9 +14,11 @@ from recordmill.schemas.source_options import SourceOptions
 
 NUMERIC_SHARE = 0.99
 SHORTEST_HEX_ID = 6
-# As a spreadsheet shows numbers: with a currency or percent sign, or in spaced groups.
+# As a spreadsheet shows numbers: with a currency or percent sign, in spaced groups, or with a
+# minus sign or padding from beyond ASCII.
 DRESSED_NUMBER = re.compile(
     r"[-(]?[$€£¥] ?-?\d[\d.,]*\)?|-?\d[\d.,]*\s?[$€£¥%]|-?\d{1,3}([\s'’]\d{3})+([.,]\d+)?"
+    r"|[-−]?\d+(\.\d+)?|−\d+,\d+"
 )
 
 

@@ -1,6 +1,6 @@
 """Telling titles, the header and the first row of values apart. A doubt is put to the user."""
 
-from collections import Counter
+import re
 from collections.abc import Collection, Sequence
 
 from recordmill.formats.csv.sample import (
@@ -8,7 +8,9 @@ from recordmill.formats.csv.sample import (
     Row,
     is_number,
     is_words_above_numbers,
+    leading_comments,
     numeric_columns,
+    usual_width,
     values_below,
 )
 from recordmill.schemas.errors import DataError, show
@@ -18,14 +20,19 @@ MAX_TITLE_ROWS = 12
 YEARS = range(1800, 2200)
 
 
-def names_any(row: Row, expected: Collection[str]) -> bool:
-    return any(cell.strip().casefold() in expected for cell in row.cells)
+def count_named(row: Row, expected: Collection[str]) -> int:
+    return len({name for cell in row.cells if (name := cell.strip().casefold()) in expected})
+
+
+def filled_cells(row: Row) -> list[str]:
+    return [cell for cell in row.cells if cell.strip()]
 
 
 def may_be_title(row: Row, width: int) -> bool:
-    filled = [cell for cell in row.cells if cell.strip()]
+    filled = filled_cells(row)
     is_narrow = len(row.cells) < width and (len(filled) == 1 or 2 * len(filled) <= width)
-    is_padded = width > 2 and filled == row.cells[:1]  # as a spreadsheet writes its title
+    # As a spreadsheet writes its title. `,name` is the header of one column from pandas.
+    is_padded = len(filled) == 1 and (width > 2 or (width == 2 and filled[0] == row.cells[0]))
     is_comment = row.cells[0].startswith("#") and len(row.cells) != width
     return (is_narrow or is_padded or is_comment) and not is_number(filled[0])
 
@@ -34,9 +41,12 @@ def title_rows(
     rows: Sequence[Row], expected: Collection[str], options: SourceOptions, path: str
 ) -> int:
     """How many rows stand above the table. Rows that may be values are left to be read."""
-    width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    for count, row in enumerate(rows[:MAX_TITLE_ROWS]):
-        if names_any(row, expected):
+    comments = leading_comments(rows)
+    width, most = usual_width(rows[comments:]), comments + MAX_TITLE_ROWS
+    if options.header is not False and (sure := sure_header(rows, most, width, expected)):
+        return sure
+    for count, row in enumerate(rows[:most]):
+        if count_named(row, expected):
             return count
         if not may_be_title(row, width):
             break
@@ -56,10 +66,26 @@ def title_rows(
     )
 
 
+def sure_header(rows: Sequence[Row], most: int, width: int, expected: Collection[str]) -> int:
+    """The first full row, if what stands above is slighter and it is plainly a header; else 0."""
+    for count, row in enumerate(rows[:most]):
+        is_slight = len(row.cells) < width or 2 * len(filled_cells(row)) <= width
+        if is_slight or (row.cells[0].startswith("#") and len(row.cells) != width):
+            continue
+        above = [each for each in rows[:count] if not each.cells[0].startswith("#")]
+        named = max((count_named(each, expected) for each in rows[:count]), default=0)
+        if named or count_named(row, expected):
+            return count if count_named(row, expected) > named else 0
+        is_fuller = all(len(filled_cells(each)) < len(filled_cells(row)) for each in above)
+        table = [each.cells for each in rows[count:]]
+        return count if is_fuller and is_words_above_numbers(table) else 0
+    return 0
+
+
 def is_header(
     first: Row, body: list[list[str]], expected: Collection[str], options: SourceOptions, path: str
 ) -> bool:
-    verdict = names_any(first, expected) or header_verdict(first, body, options.missing)
+    verdict = count_named(first, expected) > 0 or header_verdict(first, body, options.missing)
     if verdict is not None:
         return verdict
     if expected and all(name.startswith("column_") for name in expected):
@@ -87,9 +113,22 @@ def header_verdict(first: Row, body: list[list[str]], missing: Collection[str]) 
     # pandas leaves the name of its index blank; otherwise gaps above numbers may be values.
     if set(numeric) - ({0} if not cells[0] else set()):
         return None
+    if alike := [cell for n, cell in enumerate(cells[:200]) if is_like_values(cell, body, n)]:
+        return None if all(re.search(r"[^\W\dTZ]", cell) for cell in alike) else False
     others = (row for row in body if row != first.cells)
     recurs = any(a == b != "" for row in others for a, b in zip(row, cells, strict=False))
     return None if recurs else True
+
+
+def is_like_values(cell: str, body: list[list[str]], column: int) -> bool:
+    """Whether a cell has the pattern of most below it, as dates, `7%` and addresses have."""
+
+    def pattern(text: str) -> str:
+        mark = re.search(r"@|://|^\[(?=[-\d])", text)
+        return mark[0] if mark else re.sub(r"\d+([.,]\d+)*", "0", text)
+
+    own, below = pattern(cell), values_below(body, column)
+    return own != cell and 2 * sum(pattern(value) == own for value in below) > len(below)
 
 
 def are_labels(cells: Sequence[str], columns: Sequence[int], body: list[list[str]]) -> bool:

@@ -4,7 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from recordmill.formats.csv.header import is_header, title_rows
+from recordmill.formats.csv.doubts import (
+    refuse_cut_column,
+    refuse_joined_lines,
+    refuse_narrow_first_row,
+)
+from recordmill.formats.csv.header import count_named, is_header, title_rows
 from recordmill.formats.csv.sample import (
     Row,
     best_delimiter,
@@ -16,7 +21,6 @@ from recordmill.formats.csv.sample import (
 from recordmill.formats.text.opening import Head
 from recordmill.formats.text.row_bounds import Syntax
 from recordmill.formats.text.source import Layout
-from recordmill.schemas.errors import DataError
 from recordmill.schemas.source_options import SourceOptions
 
 SAMPLE_LINES = 200
@@ -43,19 +47,18 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
     if not rows:
         return no_table(syntax, lines[:top])
     expected = {name.strip().casefold() for name in expected}
-    if options.skip_lines is None:
-        rows = rows[title_rows(rows, expected, options, head.path) :]
+    titles = title_rows(rows, expected, options, head.path) if options.skip_lines is None else 0
+    above, rows = rows[:titles], rows[titles:]
     first, body = rows[0], [row.cells for row in rows[1:]]
-    if len(body) > 1 and all(len(cells) == len(first.cells) + 1 and cells[-1] for cells in body):
-        raise DataError(
-            f"{head.path}, line {first.first + 1} has one cell fewer than each row below it, as "
-            "when R leaves its row names out of the header. Add the missing name, or use "
-            f"--skip-lines {first.after} --no-header."
-        )
+    refuse_narrow_first_row(first, body, syntax, head.path)
+    if len(above) == 1 and syntax.delimiter == ord(",") and not count_named(first, expected):
+        refuse_cut_column(above[0], rows, syntax, head.path)
     has_header = options.header
     if has_header is None:
         has_header = is_header(first, body, expected, options, head.path)
     widths = widths_of(first.cells, body, has_header)
+    for row in [*above, *rows[:has_header]]:
+        refuse_joined_lines(row, lines, delimiter, range(widths[0], widths[2] + 1), head.path)
     labels = [cell.strip() if has_header else "" for cell in first.cells[: widths[1]]]
     names = unique_names(labels)
     unnamed = frozenset(name for name, label in zip(names, labels, strict=True) if not label)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordmill.formats.kernels.numbers import MISSING_WORDS
-from recordmill.formats.text.opening import Head
+from recordmill.formats.text.opening import Head, outside_quotes
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.limits import MAX_ROW_BYTES
 from recordmill.schemas.source_options import SourceOptions
@@ -30,6 +30,8 @@ def first_lines(
 ) -> tuple[list[str], int, str | None]:
     """The lines with their ends, how many of them to skip, and the delimiter if it is given."""
     newline = head.newline.decode()
+    if newline == "\r" and re.search(rb"\r\n[^\r\n]", outside_quotes(head.text)):
+        raise DataError(f"{head.path}: some lines end in CR and some in CRLF. Save it with one.")
     limit = count + (options.skip_lines or 0)
     *whole, rest = head.text.decode("utf-8", "surrogateescape").split(newline, limit)
     lines = [line + newline for line in whole] + [rest] * (len(whole) < limit)
@@ -85,7 +87,18 @@ def numeric_columns(body: Sequence[Sequence[str]], width: int) -> list[int]:
 
 def is_words_above_numbers(table: Sequence[Sequence[str]]) -> bool:
     above = [table[0][column].strip() for column in numeric_columns(table[1:], len(table[0]))]
-    return any(above) and not any(map(is_number, table[0]))
+    has_words = any(cell.lower() not in NOT_A_VALUE | {"-"} for cell in above)
+    return has_words and not any(map(is_number, table[0]))
+
+
+def leading_comments(rows: Sequence[Row]) -> int:
+    """How many rows of `#` come first. One alone may be a header, and all may be values."""
+    count = next((n for n, row in enumerate(rows) if not row.cells[0].startswith("#")), 0)
+    return count if count > 1 else 0
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
 def best_delimiter(lines: Sequence[str], top: int, quoting: bool, path: str) -> str:
@@ -93,6 +106,7 @@ def best_delimiter(lines: Sequence[str], top: int, quoting: bool, path: str) -> 
 
     def fitness(delimiter: str) -> tuple[int, ...]:
         rows = rows_of(lines, top, delimiter, True, quoting) if delimiter in text else []
+        rows = rows[leading_comments(rows) :]
         widths = [len(row.cells) for row in rows]
         width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))
         if width == 1:
@@ -112,6 +126,7 @@ def best_delimiter(lines: Sequence[str], top: int, quoting: bool, path: str) -> 
     best = max(scores, key=scores.__getitem__)
     if not scores[best][0]:
         refuse_other_delimiters(lines, top, path)
+        refuse_quoted_rows(lines, top, path)
         return ","
     return best
 
@@ -121,7 +136,8 @@ def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
     fixes = {
         "::": "Replace each :: with a tab",
         "\t": "If so, use --delimiter tab",
-        " ": 'If so, use --delimiter " "',
+        "\x01": 'If so, put source: {delimiter: "\\x01"} in a spec',
+        **{mark: f'If so, use --delimiter "{mark}"' for mark in "^~ "},
     }
     for mark, fix in fixes.items():
         if mark not in "".join(lines[top:]):
@@ -140,6 +156,21 @@ def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
             raise DataError(
                 f"{path}: the rows look like {width} columns with {show(mark)} between them. "
                 f"{fix}; to read each line as one text, use --delimiter ,"
+            )
+
+
+def refuse_quoted_rows(lines: Sequence[str], top: int, path: str) -> None:
+    """A spreadsheet that has opened a table as one column saves each row as one quoted cell."""
+    if not all(line.startswith('"') for line in lines[top:] if line.strip()):
+        return
+    inside = [row.cells[0] for row in rows_of(lines, top, ",", False)]
+    for mark in DELIMITERS:
+        table = [row.cells for row in rows_of(inside, 0, mark, True)]
+        widths = set(map(len, table))
+        if len(widths) == 1 and min(widths) > 1 and is_words_above_numbers(table):
+            raise DataError(
+                f"{path}: each row stands in quotes as a whole, so its {min(widths)} columns are "
+                "one cell. Export the table again; to read each row as one text, use --delimiter ,"
             )
 
 

@@ -97,9 +97,13 @@ def newline_of(text: bytes) -> bytes:
     """CR if that alone ends the first line; else LF, and a CR before it is dropped later."""
     if b"\r" not in text:
         return b"\n"
-    unquoted = re.sub(rb'"[^"]*"', b"", text[:HEAD_BYTES])
-    is_lone = b"\n" not in text or re.match(rb"[^\r\n]*\r+[^\r\n]", unquoted)
+    is_lone = b"\n" not in text or re.match(rb"[^\r\n]*\r+[^\r\n]", outside_quotes(text))
     return b"\r" if is_lone else b"\n"
+
+
+def outside_quotes(text: bytes) -> bytes:
+    """The start of a text, with each quoted part as one letter."""
+    return re.sub(rb'"[^"]*("|\Z)', b"q", text[:HEAD_BYTES])
 
 
 def encoding_of(start: bytes, declared: str | None, path: str) -> str:
