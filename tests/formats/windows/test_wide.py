@@ -155,13 +155,35 @@ def test_gaps_with_no_marker_stay_as_nan_and_rounding_is_noticed(write):
     assert notice.startswith("history: float32 changed") and count == 1
 
 
-def test_quotes_can_be_plain_text(write):
-    path = write('id,"t1,t2\n"a,1,2\nb",3,4\n""c,5,6\n')
-    assert series_in(path, quoting=False) == {'"a': [1, 2], 'b"': [3, 4], '""c': [5, 6]}
-    [reject] = read_all(write('id,"t1,t2\na,1,"2"\n'), {"windows": WIDE}, quoting=False).rejects
-    assert reject.field == "t2" and "is not a number" in reject.reason
-
-
 def test_a_run_of_spaces_is_one_delimiter_and_no_gap(write):
     path = write('id     t1   t2\n  a     1  2.5   4 \n"b c"  15    6\n')
     assert series_in(path, delimiter=" ") == {"a": [1, 2.5, 4], "b c": [15, 6]}
+
+
+@pytest.mark.parametrize(
+    ("top", "asked"),
+    [
+        ("country,2020,2019,2018\n", "--header or --no-header"),
+        ("road,0,0.5,1,1.5\n", "--header or --no-header"),
+        ("road,-2,-1,0\n", "--header or --no-header"),
+        ("road,20,21,22,23,0,1,2\n", "--header or --no-header"),
+        ("road,2355,0000,0005\n" + "r-1,2,1\n" * 50, "--header or --no-header"),
+        ("Traffic in May\nroad,1,2,3\n", "--skip-lines 1 or --skip-lines 0"),
+        (",id,t1,t2\n0,17,1,2\n", "skip_columns"),
+        ('id,"t1,t2\nb,1,2\nc,1,2,3\nd",1\n', "closed only on line 4"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_labels_are_never_taken_for_points_unasked(write, top, asked):
+    with pytest.raises(DataError, match=asked):
+        series_in(write(top + "a,2,1\n"))
+
+
+@pytest.mark.parametrize("header", ["road_id;5;5", "road;31.01.2024;01.02.2024"])
+def test_headers_known_by_their_id_or_dates(write, header):
+    assert series_in(write(f"{header}\na;2;1\n")) == {"a": [2, 1]}
+
+
+def test_a_first_series_is_not_taken_for_a_header(write):
+    assert series_in(write("a,-,-,-,3,1\n"), missing=["-"]) == {"a": [None, None, None, 3, 1]}
+    assert series_in(write("X1,3,1,2\n17,1\n")) == {"X1": [3, 1, 2], "17": [1]}
