@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from recordmill.formats.csv.sample import NOT_A_VALUE
 from recordmill.formats.images.folders import Placed, place_images, split_named
 from recordmill.formats.images.labels import (
     IMAGE_ENDINGS,
@@ -24,7 +25,7 @@ from recordmill.schemas.images import ImageLayout, Images
 from recordmill.schemas.spec import Spec
 
 INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
-WHOLE = re.compile(r"[-+]?[0-9]{1,18}(\.0*)?")
+WHOLE = re.compile(r"[-+]?[0-9]+(\.0*)?")
 DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 # With this share of numbers among listed labels, the rest are mistakes and not class names.
 NUMERIC_SHARE = 0.9
@@ -61,10 +62,12 @@ class Catalog:
             numbers = {int(label) for label in labels if INTEGER.fullmatch(label)}
             return "int64" if len(numbers) == len(labels) else "bytes"
         numeric = [label for label in labels if DECIMAL.fullmatch(label)]
-        if sum(labels[label] for label in numeric) < NUMERIC_SHARE * labels.total():
+        # As in any column of numbers, NA and its like are gaps.
+        values = sum(count for label, count in labels.items() if label.lower() not in NOT_A_VALUE)
+        if not numeric or sum(labels[label] for label in numeric) < NUMERIC_SHARE * values:
             return "bytes"
         wholes = sum(labels[label] for label in numeric if WHOLE.fullmatch(label))
-        return "int64" if wholes >= NUMERIC_SHARE * labels.total() else "float"
+        return "int64" if wholes >= NUMERIC_SHARE * values else "float"
 
     def classes(self) -> list[str]:
         return sorted({entry.label for entry in self.entries} - {""})

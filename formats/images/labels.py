@@ -27,10 +27,14 @@ IMAGE_ENDINGS = (
 IMAGE_NAME = rf".*(?:{'|'.join(map(re.escape, IMAGE_ENDINGS))})"
 # The name ends with its last image ending, so both it and the label may hold spaces.
 LINE_FORMS = [
-    re.compile(rf'"?({IMAGE_NAME})"?(?:[\s,;]+"?(.*?)"?)?', re.IGNORECASE),
+    re.compile(rf'"?({IMAGE_NAME})"?(?:[\s,;|]+"?(.*?)"?)?', re.IGNORECASE),
     re.compile(r'"?(.*?)"?\s+(\S+)'),
+    re.compile(r'"?([^,;|]*?)"?[,;|]"?(.*?)"?'),
     re.compile(r"(.*)()"),
 ]
+# The empty cells that a spreadsheet leaves at the end of a line, read from that end.
+EMPTY_CELLS = re.compile(r'(?:(?:"")?[\s,;|])*')
+NUMBER_AND_COMMENT = re.compile(r"([-+.\d]+)\s+#.*")
 PATH_COLUMNS = ["path", "filepath", "file_path", "image_path", "filename", "file_name", "file"]
 PATH_COLUMNS += ["image", "image_name", "image_id"]
 LABEL_COLUMNS = ["label", "class", "class_name", "category", "labels", "target"]
@@ -63,12 +67,19 @@ def read_list(file: InputFile, storage: Storage, encoding: str | None) -> LabelF
     for number, raw in enumerate(lines, 1):
         # Lists joined with `cat` keep their byte order marks, and DOS ends a file with Ctrl-Z.
         text = raw.decode("utf-8", "surrogateescape").strip("\ufeff\x1a").strip()
+        text = text[: len(text) - len(EMPTY_CELLS.findall(text[::-1])[0])]
         if not text:
             found.skipped["blank_lines"] += 1
             continue
         name, label = next(filter(None, (form.fullmatch(text) for form in LINE_FORMS))).groups("")
+        if commented := NUMBER_AND_COMMENT.fullmatch(label):
+            label = commented[1]
         found.rows.append(LabelRow(file, number, raw, name, label))
     return found
+
+
+def no_rows(file: InputFile) -> UsageError:
+    return UsageError(f"{file.path} is empty. It should have a row for each image.")
 
 
 class LabelTable:
@@ -81,13 +92,15 @@ class LabelTable:
         self.csv = CsvSource(Spec(source=spec.source, features=hints), storage)
         heads = self.csv.sample([file])
         if not heads:
-            raise UsageError(f"{file.path} is empty. It should have a row for each image.")
+            raise no_rows(file)
         top = heads[0].text.lstrip().splitlines()[0].decode("utf-8", "replace")
         if spec.source.header is None and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
             self.csv.spec = with_source(self.csv.spec, header=False)
         self.csv.spec = self.csv.resolve([file]).spec
         layout = self.csv.layout(heads[0])
         self.names: list[str] = self.csv.column_names([file])
+        if not self.names:
+            raise no_rows(file)
         self.path = self.column(options.path_column, PATH_COLUMNS) or self.names[0]
         self.label = self.column(options.label_column, LABEL_COLUMNS)
         self.split = self.column(None, [SPLIT_COLUMN])
