@@ -1,10 +1,10 @@
-"""Seeded mutation of valid files, and what must hold for any bytes that a parser is given."""
+"""The parsers to fuzz, and what must hold for any bytes that one of rows is given."""
 
 import gzip
 import json
 import random
 import struct
-from typing import NamedTuple
+from functools import partial
 
 import google_crc32c
 import pyarrow as pa
@@ -12,30 +12,11 @@ import pyarrow as pa
 from recordmill.formats.tfrecord.encode import encodable, encode
 from recordmill.schemas.errors import RecordmillError
 from recordmill.schemas.spec import sequence_names
+from recordmill.transforms.window import cut_wide
+from tests.fuzz.images import check_picture
+from tests.fuzz.mutation import mutated, text
+from tests.fuzz.side_files import check_labels, check_vocabulary
 from tests.reading import read_all
-
-TOKENS = [
-    *(bytes([byte]) for byte in b'",;:#.-+e[]{} \t\r\n\0\xff\x80\x7f\x0a\x12\x1a\\'),
-    *(b'""', b"\r\n", b"qid:", b"NA", b"nan", b"inf", b"null", b"\xef\xbb\xbf", "é".encode()),
-    *(b"9223372036854775808", b"1e400", b"0" * 40, b"1.000000059604644775390625", b"\xff" * 10),
-]
-
-
-def mutated(rng, content):
-    data = bytearray(content)
-    for _ in range(rng.choice([0, 1, 1, 2, 4, 16])):
-        at, size = rng.randint(0, len(data)), rng.choice([0, 1, 1, 2, 9, 40])
-        origin = rng.randint(0, len(data))
-        data[at : at + size] = rng.choice(
-            [
-                b"",
-                rng.choice(TOKENS),
-                rng.choice(TOKENS) * 33,
-                rng.randbytes(size),
-                data[origin : origin + 30],
-            ]
-        )
-    return bytes(data[: rng.randint(0, len(data))] if rng.random() < 0.1 else data)
 
 
 def framed(payload):
@@ -58,59 +39,67 @@ def records(rng):
     return mutated(rng, content) if rng.random() < 0.2 else content
 
 
-def text(content):
-    return lambda rng: mutated(rng, content.encode())
-
-
 def optional(**features):
     return {"features": {name: {"required": False, **each} for name, each in features.items()}}
 
 
-class Target(NamedTuple):
-    format: str
-    make: object
-    specs: list
+def source(spec=None, **options):
+    return (spec or {}) | {"source": options}
+
+
+def wide(**windows):
+    return {"windows": {"layout": "wide", "history": 2, "horizon": 1} | windows}
 
 
 INTS, FLOATS, TEXT = {"type": "int64"}, {"type": "float"}, {"type": "bytes"}
+TABLE = "i,f,t,l,d\n" + '-12,0.5e1,"a ""é""\nb","1,2,3",2024-01-31\n7,NA,plain,"[1, 2]",\n' * 4
+TABS = "i\tf\tt\tl\td\r\n" + '1\t.5\t"open\t1,2\t\r\n2\t7\t5" ""é\t[3]\t2024-01-31\r\n' * 4
+SPACES = "  i    f  t  l d\n" + ' -1  0.5  "a é"  1,2 2024-01-31 \n 20   NA  b "[1, 2]" ""\n' * 4
+GERMAN = "Preise im Mai;;;;\ri;f;t;l;d\r" + '1.200;1.234,5;"ö;\rß";1,2;\r7;-0,25;€;[1, 2];\r' * 4
+COLUMNS = optional(i=INTS, f=FLOATS, t=TEXT, l=INTS | {"separator": ","}, d={"type": "timestamp"})
+PACKED = optional(
+    p=FLOATS | {"columns": ["i", "f"]}, l=FLOATS | {"separator": " "}, t={"type": "bool"}
+)
+WORDS = optional(f=FLOATS, t=TEXT | {"separator": " "})
+SERIES = "road,t1,t2\n" + 'a,1,2,0,4,3,2\n"b,c",1,,2.5\nd\n' * 3
+STATES = wide(missing=0, target={"type": "int64", "shift": -1, "min": 0, "max": 3})
+PAIRS = "+1 qid:3 1:0.5 22:-1e-3\t7:1 # note\n0,2 4:1\n\n-1\n" * 4
+RANKING = optional(y=INTS | {"column": "label", "max": 1}, qid=TEXT, ids=INTS | {"max": 21})
+STEPS = optional(label=FLOATS | {"separator": ","}, values=FLOATS | {"sequence": True})
 ROW = {"i": 1, "f": 0.5, "b": 'a "é"', "n": {"list": [1, 2], "on": True}, "z": None}
-TARGETS = {
-    "csv": Target(
-        "csv",
-        text(
-            "i,f,t,l,d\n" + '-12,0.5e1,"a ""é""\nb","1,2,3",2024-01-31\n7,NA,plain,"[1, 2]",\n' * 4
-        ),
-        [
-            None,
-            optional(
-                i=INTS, f=FLOATS, t=TEXT, l=INTS | {"separator": ","}, d={"type": "timestamp"}
-            ),
-            optional(
-                p=FLOATS | {"columns": ["i", "f"]},
-                l=FLOATS | {"separator": " "},
-                t={"type": "bool"},
-            ),
-            optional(f=FLOATS, t=TEXT | {"separator": " "})
-            | {"source": {"decimal": ",", "thousands": "."}},
-        ],
+LINES = f"{json.dumps(ROW)}\n{json.dumps(ROW, ensure_ascii=False)}\n" * 3
+FIELDS = optional(i=INTS, f=FLOATS, b=TEXT, l=INTS | {"column": "n/list", "repeated": True})
+
+# Each case is a way to make a file, and the specs to read it with.
+CSV = [(text(TABLE), [None, COLUMNS, PACKED, source(WORDS, decimal=",", thousands=".")])]
+DIALECTS = [
+    (text(TABS), [source(quoting=False), source(COLUMNS, quoting=False)]),
+    (text(SPACES), [source(delimiter=" "), source(COLUMNS, delimiter=" ")]),
+    (
+        text(SPACES),
+        [source(WORDS, delimiter=" ", quoting=False), source(delimiter=" ", skip_spaces=False)],
     ),
-    "wide": Target(
-        "csv",
-        text("road,t1,t2\n" + 'a,1,2,0,4,3,2\n"b,c",1,,2.5\nd\n' * 3),
-        [{"windows": {"layout": "wide", "history": 2, "horizon": 1}}],
+    (text(GERMAN), [None, COLUMNS, source(PACKED, decimal=",", thousands=".")]),
+    (text(GERMAN, "cp1252"), [None, COLUMNS, source(WORDS, encoding="cp1252")]),
+    (text(TABLE, "utf-16"), [None, COLUMNS]),
+    (text(TABS, "utf-16-be"), [None, source(COLUMNS, encoding="utf-16", quoting=False)]),
+    (
+        text("sep=|\n# a\n# b\n" + TABLE.replace(",", "| ")),
+        [None, source(header=False, skip_lines=4)],
     ),
-    "libsvm": Target(
-        "libsvm", text("+1 qid:3 1:0.5 22:-1e-3\t7:1 # note\n0,2 4:1\n\n-1\n" * 4), [None]
-    ),
-    "jsonl": Target(
-        "jsonl",
-        text(f"{json.dumps(ROW)}\n{json.dumps(ROW, ensure_ascii=False)}\n" * 3),
-        [None, optional(i=INTS, f=FLOATS, b=TEXT, l=INTS | {"column": "n/list", "repeated": True})],
-    ),
-    "tfrecord": Target(
-        "tfrecord", records, [None, optional(i=INTS | {"repeated": True}, f=FLOATS)]
-    ),
-}
+]
+WIDE = [
+    (text(SERIES), [wide(), STATES, wide(horizon=0, last_only=True, history_type="int64")]),
+    (text(SERIES), [source(wide(skip_columns=2, stride=2), header=False, missing=["t2", "4"])]),
+    (text(SERIES.replace(",", "  ")), [source(wide(), delimiter=" ")]),
+    (text(SERIES.replace(",", "; ").replace(".", ","), "utf-16"), [wide(drop_missing="target")]),
+]
+LIBSVM = [
+    (text(PAIRS), [None, RANKING, STEPS]),
+    (text(PAIRS.replace("\n", "\r")), [None, source(STEPS, missing=["-1"])]),
+    (text(PAIRS.replace("\n", " \r\n"), "utf-16"), [None, RANKING]),
+]
+TFRECORD = [(records, [None, optional(i=INTS | {"repeated": True}, f=FLOATS)])]
 
 
 def outcome(path, spec, unit_bytes, format):
@@ -122,17 +111,36 @@ def outcome(path, spec, unit_bytes, format):
     assert ledger.rows_read == len(result.rows) + len(result.rejects) + ledger.dropped.total()
     for batch in result.batches:
         batch.rows.validate(full=True)
-        if len(batch) and not result.spec.windows:
-            sequences = sequence_names(result.spec)
-            encode(encodable(batch.rows, sequences), sequences)
+        sequences = sequence_names(result.spec)
+        for part in cut_wide(batch, result.spec, 999) if result.spec.windows else [batch]:
+            if len(part):
+                encode(encodable(part.rows, sequences), sequences)
     return repr(result.rows), [(reject.line, reject.raw) for reject in result.rejects]
 
 
-def check(name, seed, path):
+def check_rows(format, cases, rng, folder):
     """Any bytes give rows, rejects or a clear error, and the same ones for any unit size."""
-    rng, target = random.Random(seed), TARGETS[name]
-    content, spec = target.make(rng), rng.choice(target.specs)
+    make, specs = rng.choice(cases)
+    content, spec, path = make(rng), rng.choice(specs), folder / "input"
     path.write_bytes(gzip.compress(content, 1) if rng.random() < 0.1 else content)
-    whole = outcome(path, spec, 10**6, target.format)
-    assert outcome(path, spec, rng.randint(30, 200), target.format) == whole
+    whole = outcome(path, spec, 10**6, format)
+    assert outcome(path, spec, rng.randint(30, 200), format) == whole
     return whole is not None
+
+
+TARGETS = {
+    "csv": partial(check_rows, "csv", CSV),
+    "csv-dialects": partial(check_rows, "csv", DIALECTS),
+    "wide": partial(check_rows, "csv", WIDE),
+    "libsvm": partial(check_rows, "libsvm", LIBSVM),
+    "jsonl": partial(check_rows, "jsonl", [(text(LINES), [None, FIELDS])]),
+    "tfrecord": partial(check_rows, "tfrecord", TFRECORD),
+    "images": check_picture,
+    "labels": check_labels,
+    "vocabulary": check_vocabulary,
+}
+
+
+def check(name, seed, folder):
+    """Whether the file of this seed, which is left in `folder`, was read and not refused."""
+    return TARGETS[name](random.Random(seed), folder)

@@ -2,7 +2,6 @@ import io
 import os
 import random
 import struct
-import zlib
 
 import numpy as np
 import pytest
@@ -13,51 +12,9 @@ from recordmill.formats.images.picture import BadImage
 from recordmill.formats.images.png import chunks_of
 from recordmill.formats.images.reencode import picture_of
 from recordmill.schemas.images import Images
-from tests.formats.images.pictures import picture, png_of, rotated
+from tests.formats.images.pictures import SAMPLES, animation, picture, png_of, rotated, spoiled
 
 ROUNDS = int(os.environ.get("RECORDMILL_FUZZ_ROUNDS", 150))
-
-
-def interlaced_png():
-    """Five by three gray pixels, in the passes that so small an image has."""
-    rows = b"".join(b"\0" + bytes(range(width)) for width in (1, 1, 1, 3, 2, 2, 5))
-    header = struct.pack(">IIBBBBB", 5, 3, 8, 0, 0, 0, 1)
-    return png_of([(b"IHDR", header), (b"IDAT", zlib.compress(rows)), (b"IEND", b"")])
-
-
-def animation(format):
-    frames = [Image.open(io.BytesIO(picture(seed))) for seed in (1, 2)]
-    return picture(0, format, save_all=True, append_images=frames)
-
-
-def padded_jpeg():
-    return picture().replace(b"\xff\xdb", b"junk\xff\xdb", 1)
-
-
-SAMPLES = {
-    "jpeg": lambda: picture(),
-    "gray jpeg": lambda: picture(mode="L"),
-    "cmyk jpeg": lambda: picture(mode="CMYK"),
-    "progressive jpeg": lambda: picture(progressive=True),
-    "jpeg with restarts": lambda: picture(size=(64, 48), restart_marker_blocks=2),
-    "jpeg with bytes between segments": padded_jpeg,
-    "png": lambda: picture(format="PNG"),
-    "1-bit png": lambda: picture(format="PNG", mode="1", size=(21, 5)),
-    "16-bit png": lambda: picture(format="PNG", mode="I;16"),
-    "gray png with alpha": lambda: picture(format="PNG", mode="LA"),
-    "png with alpha": lambda: picture(format="PNG", mode="RGBA"),
-    "png with a palette": lambda: picture(format="PNG", mode="P"),
-    "png with a transparent palette": lambda: picture(format="PNG", mode="P", transparency=0),
-    "png with a transparent color": lambda: picture(format="PNG", transparency=(1, 2, 3)),
-    "interlaced png": interlaced_png,
-    "bmp": lambda: picture(format="BMP", size=(5, 3)),
-    "gray bmp": lambda: picture(format="BMP", mode="L", size=(5, 3)),
-    "bmp with alpha": lambda: picture(format="BMP", mode="RGBA", size=(5, 3)),
-    "gif": lambda: picture(format="GIF", mode="1"),
-    "animated gif": lambda: animation("GIF"),
-    "webp": lambda: picture(format="WEBP"),
-    "webp with alpha": lambda: picture(format="WEBP", mode="RGBA", lossless=True),
-}
 
 
 def tensorflow_shape(content):
@@ -74,26 +31,6 @@ def checked_shape(content):
         return check_image(content)[2:5]
     except BadImage:
         return None
-
-
-def spoiled(content, chance):
-    if content.startswith(b"\x89PNG") and chance.random() < 0.5:
-        # With right checksums, so that the damage reaches the checks behind them.
-        chunks = [(name, bytes(body)) for name, body in chunks_of(content)]
-        name, body = chunks.pop(index := chance.randrange(len(chunks)))
-        if chance.random() < 0.7:
-            chunks.insert(index, (name, spoiled(body or b"x", chance)))
-        else:
-            for _ in range(chance.randrange(3)):
-                chunks.insert(chance.randrange(len(chunks) + 1), (name, body))
-        return png_of(chunks)
-    if chance.random() < 0.25:
-        return content[: -chance.choice([1, 2, 3, chance.randint(1, len(content))])]
-    damaged = bytearray(content)
-    for _ in range(chance.choice([1, 1, 2, 5])):
-        at = chance.randrange(len(damaged))
-        damaged[at] = chance.choice([damaged[at] ^ 1 << chance.randrange(8), 0xFF, 0])
-    return bytes(damaged)
 
 
 @pytest.mark.filterwarnings("ignore")
