@@ -58,7 +58,11 @@ def title_rows(
     is_prose = all(row.cells[0].startswith("#") or " " in row.cells[0].strip() for row in above)
     if all(len(row.cells) != width for row in above):
         return count if is_prose else 0
-    if options.header is not None or any(map(is_number, table[0])):
+    if options.header is False or any(map(is_number, table[0])):
+        return 0
+    if is_prose and above[-1].after < rows[count].first:  # a blank row sets it off
+        return count
+    if options.header:
         return 0
     raise DataError(
         f"{path}, line {above[0].first + 1}: {show(above[0].cells[0])} could be a title or part of "
@@ -78,7 +82,7 @@ def sure_header(rows: Sequence[Row], most: int, width: int, expected: Collection
             return count if count_named(row, expected) > named else 0
         is_fuller = all(len(filled_cells(each)) < len(filled_cells(row)) for each in above)
         table = [each.cells for each in rows[count:]]
-        return count if is_fuller and is_words_above_numbers(table) else 0
+        return count if count and is_fuller and is_words_above_numbers(table) else 0
     return 0
 
 

@@ -30,7 +30,7 @@ def first_lines(
 ) -> tuple[list[str], int, str | None]:
     """The lines with their ends, how many of them to skip, and the delimiter if it is given."""
     newline = head.newline.decode()
-    if newline == "\r" and re.search(rb"\r\n[^\r\n]", outside_quotes(head.text)):
+    if newline == "\r" and re.search(rb"\r\n[^\r\n]", outside_quotes(head.text).split(b'"')[0]):
         raise DataError(f"{head.path}: some lines end in CR and some in CRLF. Save it with one.")
     limit = count + (options.skip_lines or 0)
     *whole, rest = head.text.decode("utf-8", "surrogateescape").split(newline, limit)

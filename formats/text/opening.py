@@ -103,7 +103,7 @@ def newline_of(text: bytes) -> bytes:
 
 def outside_quotes(text: bytes) -> bytes:
     """The start of a text, with each quoted part as one letter."""
-    return re.sub(rb'"[^"]*("|\Z)', b"q", text[:HEAD_BYTES])
+    return re.sub(rb'"[^"]*"', b"q", text[:HEAD_BYTES])
 
 
 def encoding_of(start: bytes, declared: str | None, path: str) -> str:

@@ -31,6 +31,12 @@ def test_titles_are_passed_over(text, spec, write):
     assert not result.rejects
 
 
+@pytest.mark.parametrize("header", [None, True])
+def test_a_title_set_off_from_a_table_of_words(header, write):
+    result = read_all(write("Our pets,\n,\nname,kind\nRex,dog\n"), header=header)
+    assert result.rows == [{"name": b"Rex", "kind": b"dog"}]
+
+
 @pytest.mark.parametrize("form", ["2024-01-0{}", "2024-01-01T0{}:00Z", "{}.5%", '"[{}, 2]"'])
 def test_a_first_row_with_the_pattern_of_the_others_is_no_header(form, write):
     text = "".join(f"{form.format(n)},{word}\n" for n, word in enumerate(["x", "y", "z"], 1))
