@@ -51,14 +51,23 @@ def is_row_end(data: Bytes, at: int, stop: int, newline: int) -> bool:
 
 
 @inline
-def are_lines_rows(data: Bytes, at: int, stop: int, syntax: tuple[int, ...], width: int) -> bool:
-    """Whether each line of a row has by itself the delimiters of a whole row."""
+def are_lines_rows(
+    data: Bytes, at: int, stop: int, syntax: tuple[int, ...], widths: tuple[int, int, int]
+) -> bool:
+    """Whether a row's first line has the cells of a whole row, and so have most of the others.
+
+    The first may have more, since a quote is opened for the sake of a delimiter.
+    """
+    row, balance = at, 0
     while at < stop:
         end = find_either(data, at, stop, syntax[0], syntax[0])
-        if count_byte(data, at, end, syntax[1]) != width - 1:
+        cells = count_byte(data, at, end, syntax[1]) + 1
+        if at == row and cells < widths[0]:
             return False
+        if at > row and not is_filler(data, at, end, syntax[1]):
+            balance += 1 if widths[0] <= cells <= widths[2] else -1
         at = end + 1
-    return True
+    return balance > 0
 
 
 @inline
@@ -184,7 +193,7 @@ def split_rows(
         elif widths[0] <= cells <= widths[2] and not has_surplus:
             good[START, goods], good[STOP, goods], good[LINE, goods] = row, end, line
             goods += 1
-            if lines > 1 and cells > 1 and are_lines_rows(data, row, end, syntax, cells):
+            if lines > 1 and are_lines_rows(data, row, end, syntax, widths):
                 first_joined, joined = first_joined if joined else line, joined + 1
         else:
             bad[START, bads], bad[STOP, bads], bad[LINE, bads] = row, end, line

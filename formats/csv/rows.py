@@ -64,7 +64,7 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
 
 def joined_notice(path: str, line: int) -> str:
     return (
-        f"{path}, line {line}: a quoted cell runs over lines that each look like a row ({{count}} "
+        f"{path}, line {line}: a quoted cell runs over lines that look like rows ({{count}} "
         "such from here on). If a quote was left open, close it; if quotes are plain text in this "
         "file, use --no-quoting."
     )

@@ -79,6 +79,21 @@ def test_an_unclosed_quote_costs_only_its_own_row(later, write):
     assert "not closed" in reject.reason
 
 
+@pytest.mark.parametrize(
+    ("text", "spec"),
+    [
+        ('id,t\n1,"open, and more\n2,fine\n3,disk 5"\n4,ok\n', None),
+        ('id,t\n1,"open\n\n2,fine\n3,disk 5"\n4,ok\n', None),
+        ('id,t\n1,"open\n2\n3,fine\n4,disk 5"\n5,ok\n', None),
+        ('t\n"open\nfine\ndisk 5"\nok\n', None),
+        ('id,t1\n"a,1,2\nb,1,2,3\nc",1,2\n', {"windows": {"layout": "wide", "history": 1}}),
+    ],
+)
+def test_a_quote_that_a_later_row_happens_to_close_is_noticed(text, spec, write):
+    [notice] = read_all(write(text), spec).ledger.notices
+    assert "line 2: a quoted cell runs over lines" in notice
+
+
 def test_too_few_or_too_many_cells(write):
     result = read_all(write("a,b,c\n1,2,3\n4,5\n6,7,8,9\n1,2,3,\n7,8,9\n5,5,5\n"))
     assert result.column("a") == [1, 7, 5]
