@@ -71,6 +71,8 @@ class CsvSource(TextSource[CsvLayout]):
         if self.spec.source.decimal is None and any(map(self.has_decimal_commas, layouts)):
             found["decimal"] = ","
         unusual = {key: value for key, value in found.items() if USUAL.get(key) != value}
+        if len(heads) < sum(file.size > 0 for file in files):
+            found.pop("skip_lines", None)  # a file with no title would lose its first rows
         return Resolved(with_source(self.spec, **found), describe(unusual))
 
     def has_decimal_commas(self, layout: CsvLayout) -> bool:

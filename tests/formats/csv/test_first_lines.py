@@ -83,3 +83,9 @@ def test_mixed_line_ends_never_leave_a_line_feed_in_a_cell(write):
 def test_numbers_copied_from_a_page_stay_text_with_a_warning(cell, write):
     [warning] = read_all(write(f"n,x\n1,{cell}\n2,{cell}\n")).warnings
     assert warning.startswith("x: written as bytes")
+
+
+def test_the_titles_of_some_files_cost_no_other_its_first_row(write, tmp_path):
+    for number in range(5):
+        write("# a note\n" * (number != 3) + f"{number + 5},2\n9,3\n", f"in/{number}.csv")
+    assert read_all(tmp_path / "in").column("column_2") == [2, 3] * 5
