@@ -90,8 +90,6 @@ class Spec(Section):
              "windows make their own features: leave out features and schema"),
             (self.windows and self.split_by and self.split_by.values,
              "windows split by time with split_by.cutoffs, not by values"),
-            (self.windows and self.windows.layout == "wide" and not self.source.quoting,
-             "wide series are read with quoting"),
             (twice := set(self.source.paths) & set(divided_splits(self)) - {"train"},
              f"{', '.join(sorted(twice))} has inputs of its own, so train cannot also be divided "
              "into it; rename one"),
@@ -205,6 +203,8 @@ def anchored(spec: Spec, folder: str) -> Spec:
     def anchor(path: str) -> str:
         if "://" in path:
             return path
+        if not os.path.isabs(path) and not os.path.lexists(os.path.join(folder, path)):
+            path = path.replace("\\", "/")  # as a spec from Windows has them
         if "://" in folder and not os.path.isabs(path):
             scheme, _, rest = folder.partition("://")
             return f"{scheme}://{os.path.normpath(os.path.join(rest, path))}"

@@ -91,7 +91,10 @@ DIALECTS = [
 WIDE = [
     (text(SERIES), [wide(), STATES, wide(horizon=0, last_only=True, history_type="int64")]),
     (text(SERIES), [source(wide(skip_columns=2, stride=2), header=False, missing=["t2", "4"])]),
-    (text(SERIES.replace(",", "  ")), [source(wide(), delimiter=" ")]),
+    (
+        text(SERIES.replace(",", "  ")),
+        [source(wide(), delimiter=" ", quoting=q) for q in (True, False)],
+    ),
     (text(SERIES.replace(",", "; ").replace(".", ","), "utf-16"), [wide(drop_missing="target")]),
 ]
 LIBSVM = [

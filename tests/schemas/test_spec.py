@@ -126,3 +126,8 @@ def test_a_bound_in_seconds_is_not_read_back_as_a_date(write):
     hour = {"type": "timestamp", "format": "%Y%m%d%H", "min": "2023-11-26T15:06:40"}
     spec = load_spec(write(dump_spec(build_spec({"features": {"t": hour}}, None, {})), "spec.yaml"))
     assert spec.features["t"].min == 1701011200
+
+
+def test_paths_as_windows_writes_them(write, tmp_path):
+    spec = load_spec(write("source:\r\n  paths: [data\\*.csv]\r\n", "spec.yaml"))
+    assert spec.source.paths == {"train": [f"{tmp_path}/data/*.csv"]}

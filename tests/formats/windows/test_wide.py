@@ -187,3 +187,10 @@ def test_headers_known_by_their_id_or_dates(write, header):
 def test_a_first_series_is_not_taken_for_a_header(write):
     assert series_in(write("a,-,-,-,3,1\n"), missing=["-"]) == {"a": [None, None, None, 3, 1]}
     assert series_in(write("X1,3,1,2\n17,1\n")) == {"X1": [3, 1, 2], "17": [1]}
+
+
+def test_quotes_can_be_plain_text(write):
+    path = write('id,"t1,t2\n"a,1,2\nb",3,4\n""c,5,6\n')
+    assert series_in(path, quoting=False) == {'"a': [1, 2], 'b"': [3, 4], '""c': [5, 6]}
+    [reject] = read_all(write('id,"t1,t2\na,1,"2"\n'), {"windows": WIDE}, quoting=False).rejects
+    assert reject.field == "t2" and "is not a number" in reject.reason
