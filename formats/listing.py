@@ -1,6 +1,7 @@
 """From the paths a user names to the files they stand for."""
 
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from recordmill.schemas.manifest import MANIFEST, STAGING
 CLUTTER = {"thumbs.db", "desktop.ini"}
 # By name, since a folder such as `_background_` may well hold data.
 TOOL_FOLDERS = {"_temporary", "_logs", "_delta_log", "_spark_metadata", "__MACOSX", "__pycache__"}
+SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(?:ing|id|idation)?(?![a-z])")
 
 
 class InputFile(NamedTuple):
@@ -100,6 +102,17 @@ def matches(
             "Name the files themselves, or set --format."
         )
     return kept
+
+
+def mixed_splits(files: Sequence[InputFile]) -> list[str]:
+    """A warning if both `train/a.csv` and `test/a.csv`, or their like, go to train."""
+    paths = [file.path for file in files if file.split == "train"]
+    start = posixpath.commonprefix(paths).rfind("/") + 1
+    named = {found[1]: p for p in paths if (found := SPLIT_WORD.search(p[start:].lower()))}
+    if "train" not in named or len(named) == 1:
+        return []
+    train, other = named.pop("train"), min(named.values())
+    return [f"{train} and {other} both go to train. To keep them apart, write train=... test=..."]
 
 
 def dataset_folders(found: Iterable[FileInfo]) -> set[str]:

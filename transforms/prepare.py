@@ -3,7 +3,7 @@
 import os
 from functools import cache
 
-from recordmill.formats.listing import Listing
+from recordmill.formats.listing import Listing, mixed_splits
 from recordmill.formats.registry import detect_format, open_source
 from recordmill.formats.source import UNIT_BYTES, Resolved, Source
 from recordmill.formats.storage import Storage
@@ -63,6 +63,8 @@ def resolve(source: Source, listing: Listing) -> Resolved:
     columns = with_spec(source, spec).column_names(listing.files) if is_checked else []
     if source.spec.schema_file and (others := unread_columns(spec, columns)):
         warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
+    if spec.source.format != "images":  # where train may well be a class
+        warnings += mixed_splits(listing.files)
     refuse_unknown_columns(spec, columns)
     resolved = with_spec(source, without_excluded(spec, columns)).resolve(listing.files)
     return Resolved(

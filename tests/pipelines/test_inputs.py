@@ -115,3 +115,11 @@ def test_the_input_is_listed_once(write, tmp_path, monkeypatch):
     _, listing = find_inputs(build_spec(None, inputs, {}))
     assert [file.path for file in listing.files] == list(map(str, paths))
     assert set(asked.values()) == {1}
+
+
+@pytest.mark.parametrize("names", [("train/a.csv", "test/a.csv"), ("x_train.csv", "x_valid.csv")])
+def test_held_out_files_that_go_to_train_are_warned_of(names, write, convert, tmp_path):
+    paths = [write(numbered_rows(2), f"in/{name}") for name in names]
+    assert "both go to train" in manifest_of(convert(tmp_path / "in"))["warnings"][0]
+    apart = convert(dict(zip(["train", "test"], paths, strict=True)))
+    assert "both go to train" not in str(manifest_of(apart))
