@@ -7,6 +7,7 @@ import glob as local_glob
 import os
 import shutil
 import stat
+import threading
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from typing import BinaryIO
 from recordmill.formats.storage import FileInfo
 
 PARTIAL = ".partial"
+CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
 
 
 def is_local(path: str) -> bool:
@@ -133,6 +135,23 @@ def delete(paths: Iterable[str]) -> None:
     for path in paths:
         with suppress(FileNotFoundError):
             os.remove(path)
+
+
+def discard(path: str) -> None:
+    """Delete a local file, without waiting for the device to free its blocks."""
+
+    def close(held: int) -> None:
+        with suppress(OSError):
+            os.close(held)
+        CLOSING.release()
+
+    with suppress(FileNotFoundError):
+        held = os.open(path, os.O_RDONLY)
+        try:
+            os.remove(path)
+        finally:
+            CLOSING.acquire()
+            threading.Thread(target=close, args=(held,), daemon=True).start()
 
 
 def delete_folder(folder: str) -> None:

@@ -54,7 +54,7 @@ def write_shard(
     # The next shard reuses their room on disk and in the page cache, which is much the quicker.
     for part in slices if note.taken else ():
         if watch.count_copied(part.piece.path, path, part.stop - part.start) == part.piece.records:
-            files.delete([part.piece.path])
+            files.discard(part.piece.path)
     return note.shard
 
 
