@@ -45,14 +45,13 @@ def _store(typing: Any, data: Any, at: Any, value: Any) -> Any:
 
 
 @intrinsic
-def _copy(typing: Any, target: Any, at: Any, source: Any, count: Any) -> Any:
+def _copy(typing: Any, target: Any, at: Any, source: Any, start: Any, count: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         origin = context.make_array(signature.args[2])(context, builder, args[2]).data
-        cgutils.raw_memcpy(
-            builder, address_of(context, builder, signature, args, I8), origin, args[3], 1
-        )
+        to = address_of(context, builder, signature, args, I8)
+        cgutils.raw_memcpy(builder, to, builder.gep(origin, [args[3]]), args[4], 1)
 
-    return types.void(target, types.int64, source, types.int64), emit
+    return types.void(target, types.int64, source, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -145,7 +144,9 @@ def byte_at(data: Bytes, at: int) -> int:
 @inline
 def cell_at(data: Bytes, starts: np.ndarray, stops: np.ndarray, row: int) -> tuple[int, int]:
     """A cell's bounds. Those of one column lie far apart, so a later one is fetched meanwhile."""
-    prefetch(data, starts[np.uint64(min(row + 16, len(starts) - 1))])
+    later = np.uint64(min(row + 16, len(starts) - 1))
+    prefetch(data, starts[later])
+    prefetch(data, stops[later])
     return signed(starts[np.uint64(row)]), signed(stops[np.uint64(row)])
 
 
@@ -176,8 +177,8 @@ def store32(data: Bytes, at: int, word: int) -> None:
 
 @inline
 def copy16(target: Bytes, at: int, source: Bytes, start: int) -> None:
-    store64(target, at, load64(source, start))
-    store64(target, at + 8, load64(source, start + 8))
+    target[at + 15], source[start + 15]
+    _copy(target, at, source, start, 16)
 
 
 @inline
@@ -186,7 +187,7 @@ def copy_bytes(target: Bytes, at: int, source: Bytes, start: int, stop: int) -> 
     count = stop - start
     if count > 0:
         target[at + count - 1], source[stop - 1]
-        _copy(target, at, source[start:], count)
+        _copy(target, at, source, start, count)
     return at + count
 
 

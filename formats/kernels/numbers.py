@@ -77,6 +77,14 @@ def is_missing_word(data: Bytes, at: int, stop: int) -> bool:
 
 
 @inline
+def value_of_digits(word: np.uint64) -> np.uint64:
+    """The number that eight digits of a byte each stand for, the first in the lowest byte."""
+    word = ((word * U64(2561)) >> U64(8)) & U64(0x00FF00FF00FF00FF)
+    word = ((word * U64(6553601)) >> U64(16)) & U64(0x0000FFFF0000FFFF)
+    return (word * U64(42949672960001)) >> U64(32)
+
+
+@inline
 def eight_digits(data: Bytes, at: int, stop: int) -> tuple[np.uint64, int]:
     """The value and count of the digits among the next eight bytes."""
     word = load64(data, at) ^ U64(0x3030303030303030)
@@ -84,10 +92,7 @@ def eight_digits(data: Bytes, at: int, stop: int) -> tuple[np.uint64, int]:
     count = min(trailing_zeros(others) >> 3, stop - at)
     # Two shifts, because one of 64 bits is undefined.
     half = U64(32 - 4 * count)
-    word = word << half << half
-    word = ((word * U64(2561)) >> U64(8)) & U64(0x00FF00FF00FF00FF)
-    word = ((word * U64(6553601)) >> U64(16)) & U64(0x0000FFFF0000FFFF)
-    return (word * U64(42949672960001)) >> U64(32), count
+    return value_of_digits(word << half << half), count
 
 
 @inline

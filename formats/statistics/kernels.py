@@ -10,7 +10,7 @@ import numpy as np
 
 from recordmill.formats.kernels.hashing import GOLDEN, U64, mix
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import array_at, leading_zeros, load64
+from recordmill.formats.kernels.machine import array_at, leading_zeros, load64, stack_kilobyte
 
 INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
 REGISTER_BITS = 12
@@ -18,6 +18,7 @@ REGISTERS = 1 << REGISTER_BITS
 SLOT_BITS = 14
 SLOTS = 1 << SLOT_BITS
 LANES = 256
+FEW_KEYS, BLOCK_KEYS = 8, 1024
 TEXT_BYTES = 128  # what is kept of a text, to show it
 INFINITY_BITS = 0x7F800000
 
@@ -139,24 +140,45 @@ def measure(
         first[lane] = second[lane] = 0
 
 
+@inline
+def count_known_keys(keys: np.ndarray, table: np.ndarray, slots: np.ndarray) -> bool:
+    """Count the keys if these slots hold them all. A few are quickest in a vector pass each."""
+    times = array_at(stack_kilobyte(), len(slots), np.int64)
+    left = len(keys)
+    for entry in range(len(slots)):
+        key, equal = table[slots[entry], 0], 0
+        for at in range(len(keys)):
+            equal += keys[at] == key
+        times[entry], left = equal, left - equal
+    for entry in range(0 if left else len(slots)):
+        table[slots[entry], 1] += times[entry]
+    return left == 0
+
+
 @helper
 def count_keys(keys: np.ndarray, table: np.ndarray, found: np.ndarray, counts: np.ndarray) -> int:
     """Count each key. Writes where each first stands in `found`, and returns how many there
     are, or -1 if they do not fit. `table` has a key and a count for each slot, and is left clear.
     """
     distinct = 0
-    for at in range(len(keys)):
-        key = keys[at]
-        slot = (U64(key) * GOLDEN) >> U64(64 - SLOT_BITS)
-        while table[slot, 0] != key and table[slot, 1]:
-            slot = (slot + U64(1)) & U64(SLOTS - 1)
-        if not table[slot, 1]:
-            if distinct == len(found):
+    for start in range(0, len(keys), BLOCK_KEYS):
+        block = keys[start : start + BLOCK_KEYS]
+        if distinct > len(found):
+            break
+        if distinct <= FEW_KEYS and count_known_keys(block, table, counts[:distinct]):
+            continue
+        for at in range(len(block)):
+            key = block[at]
+            slot = (U64(key) * GOLDEN) >> U64(64 - SLOT_BITS)
+            while table[slot, 0] != key and table[slot, 1]:
+                slot = (slot + U64(1)) & U64(SLOTS - 1)
+            if not table[slot, 1]:
+                if distinct == len(found):
+                    distinct += 1
+                    break
+                table[slot, 0], found[distinct], counts[distinct] = key, start + at, slot
                 distinct += 1
-                break
-            table[slot, 0], found[distinct], counts[distinct] = key, at, slot
-            distinct += 1
-        table[slot, 1] += 1
+            table[slot, 1] += 1
     for entry in range(min(distinct, len(found))):
         used = counts[entry]
         counts[entry], table[used, 1] = table[used, 1], 0

@@ -3,13 +3,25 @@
 import numpy as np
 
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import Bytes, byte_at, cell_at, copy_bytes, find_either
+from recordmill.formats.kernels.machine import (
+    VECTOR_BYTES,
+    Bytes,
+    between,
+    byte_at,
+    cell_at,
+    copy_bytes,
+    find_either,
+    load64,
+    matches,
+    trailing_zeros,
+)
 from recordmill.formats.kernels.numbers import (
     MISSING,
     NO_MARK,
     NOT_UTF8,
     OK,
     ROUNDED,
+    ZERO,
     is_blank,
     is_missing_word,
     parse_float,
@@ -17,6 +29,7 @@ from recordmill.formats.kernels.numbers import (
     quick_float,
     quick_int,
     trimmed,
+    value_of_digits,
 )
 from recordmill.formats.kernels.quoting import QUOTE
 from recordmill.formats.kernels.utf8 import is_ascii, is_utf8
@@ -86,6 +99,30 @@ def store_list_carefully(
     return count, worst
 
 
+@inline
+def store_short_ints(
+    data: Bytes, at: int, stop: int, separator: int, ints: Array, count: int
+) -> int:
+    """Store a list of one to eight digits each. Return the values stored so far, or else -1.
+
+    Ends are found 32 bytes at a time, so that no number waits for the one before it.
+    """
+    for base in range(at, stop + 1, VECTOR_BYTES):
+        last = 1 << min(stop - base, VECTOR_BYTES)
+        ends = ~between(data, base, ZERO, ZERO + 9) & (last - 1)
+        if ends & ~matches(data, base, separator):
+            return -1
+        ends |= last & 0xFFFFFFFF
+        while ends:
+            end = base + trailing_zeros(ends)
+            if not 0 < end - at <= 8:
+                return -1
+            word = load64(data, at) << np.uint64(64 - 8 * (end - at))
+            ints[np.uint64(count)] = value_of_digits(word & np.uint64(0x0F0F0F0F0F0F0F0F))
+            count, at, ends = count + 1, end + 1, ends & (ends - 1)
+    return count
+
+
 @kernel
 def parse_numbers(
     data: Bytes,
@@ -118,9 +155,15 @@ def parse_numbers(
             statuses[row] = status
         return
     offsets[0] = count = 0
+    are_short = len(ints) > 0
     for row in range(len(statuses)):
         at, stop = cell_at(data, starts, stops, row)
         worst, end = OK, at
+        if are_short and at < stop:
+            stored = store_short_ints(data, at, stop, separator, ints, count)
+            are_short = stored >= 0
+            if are_short:
+                count, end = stored, stop
         while end != stop:
             end, status = store_quickly(data, at, stop, point, ints, floats, count)
             count, at, worst = count + 1, end + 1, max(worst, status)

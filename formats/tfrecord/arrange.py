@@ -4,12 +4,13 @@ import numpy as np
 
 from recordmill.formats.kernels.hashing import mix
 from recordmill.formats.kernels.jit import inline, kernel
-from recordmill.formats.kernels.machine import Bytes, copy_bytes
+from recordmill.formats.kernels.machine import Bytes, copy_bytes, store64, trailing_zeros
 from recordmill.formats.ragged import frozen, scratch
 from recordmill.formats.tfrecord.encode import Records
 
 Array = np.ndarray
 U64 = np.uint64
+ZEROS = U64(0x3030303030303030)
 
 
 @kernel
@@ -42,14 +43,29 @@ def taken(records: Records, order: Array) -> Records:
 
 
 @inline
+def decimal_digits(value: np.uint64) -> np.uint64:
+    """The eight digits of a number below 10^8, a byte each, by halving in every lane at once."""
+    high = value // U64(10_000)
+    word = high | (value - high * U64(10_000)) << U64(32)
+    high = (word * U64(10486) >> U64(20)) & U64(0x0000007F0000007F)  # each lane over 100
+    word = high | (word - high * U64(100)) << U64(16)
+    high = (word * U64(103) >> U64(10)) & U64(0x000F000F000F000F)  # each lane over 10
+    return high | (word - high * U64(10)) << U64(8)
+
+
+@inline
 def write_decimal(out: Bytes, at: int, value: int, then: int) -> int:
-    rest, stop, limit = U64(value), at + 1, U64(10)
-    while rest >= limit:
-        stop, limit = stop + 1, limit * U64(10)
-    for place in range(stop - 1, at - 1, -1):
-        out[place], rest = U64(48) + rest % U64(10), rest // U64(10)
-    out[stop] = then
-    return stop + 1
+    """A number below 10^16. Writes up to seven bytes past its end."""
+    high, low = U64(value) // U64(10**8), U64(value) % U64(10**8)
+    digits = decimal_digits(high or low)
+    zeros = min(trailing_zeros(digits) >> 3, 7)
+    store64(out, at, (digits | ZEROS) >> U64(8 * zeros))
+    at += 8 - zeros
+    if high:
+        store64(out, at, decimal_digits(low) | ZEROS)
+        at += 8
+    out[U64(at)] = then
+    return at + 1
 
 
 @kernel
@@ -64,5 +80,5 @@ def write_index(ends: Array, base: int, out: Bytes) -> int:
 
 def index_lines(ends: Array, base: int) -> Array:
     """The index of records that are about to be written at offset `base`."""
-    out = scratch(len(ends) * 2 * (len(str(base + ends[-1])) + 1), np.uint8)
+    out = scratch(len(ends) * 2 * (len(str(base + ends[-1])) + 1) + 8, np.uint8)
     return out[: write_index(frozen(ends), base, out)]

@@ -53,10 +53,10 @@ class Encoder:
         self.table = np.zeros((len(names), kernels.TABLE_WIDTH), np.int64)
         self.held = []  # the table has only addresses, which keep nothing alive
         for entry, name in zip(self.table, names, strict=True):
-            kind, arrays = arrays_of(rows[name], name in sequences)
+            kind, width, arrays = arrays_of(rows[name], name in sequences)
             self.held.append(arrays := [key_field(name), *arrays])
             places = [number for array in arrays for number in (array.ctypes.data, len(array))]
-            entry[:] = [kind, name in sequences, *places]
+            entry[:] = [kind, width, name in sequences, *places]
         count = rows.num_rows
         self.sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
         self.totals, self.ends = np.zeros((2, count), np.int64), np.empty(count + 1, np.int64)
@@ -83,13 +83,21 @@ def key_field(name: str) -> np.ndarray:
     return np.frombuffer(bytes([*prefix, size]) + text + bytes(kernels.KEY_PADDING), np.uint8)
 
 
-def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, list[np.ndarray]]:
-    """A column's kind, and its arrays in the order of the kernels' table."""
+def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, int, list[np.ndarray]]:
+    """A column's kind and width, and its arrays in the order of the kernels' table."""
     rows = Ragged.of(column)
     steps = Ragged.of(rows.values) if is_sequence else Ragged(NOTHING, NOTHING, rows.values)
     arrays = [rows.present, rows.offsets, steps.present, steps.offsets]
     if steps.values.type == pa.int64():
-        return kernels.INT64, [*arrays, numbers_of(steps.values), NOTHING]
+        numbers = numbers_of(steps.values)
+        if are_one_byte(numbers[:100]) and are_one_byte(numbers):
+            return kernels.INT64, 1, [*arrays, NOTHING, numbers.astype(np.uint8)]
+        return kernels.INT64, 0, [*arrays, numbers, NOTHING]
     if steps.values.type == pa.float32():
-        return kernels.FLOAT, [*arrays, NOTHING, numbers_of(steps.values).view(np.uint8)]
-    return kernels.BYTES, [*arrays, offsets_of(steps.values), bytes_of(steps.values)]
+        return kernels.FLOAT, 4, [*arrays, NOTHING, numbers_of(steps.values).view(np.uint8)]
+    return kernels.BYTES, 0, [*arrays, offsets_of(steps.values), bytes_of(steps.values)]
+
+
+def are_one_byte(numbers: np.ndarray) -> bool:
+    """Whether each is its own varint, as classes and flags are."""
+    return bool(numbers.view(np.uint64).max(initial=0) < 128)

@@ -14,35 +14,37 @@ written later: the next field, or the frame around the record.
 import numpy as np
 
 from recordmill.formats.kernels.crc import masked_crc
-from recordmill.formats.kernels.jit import inline, kernel
+from recordmill.formats.kernels.jit import helper, inline, kernel
 from recordmill.formats.kernels.machine import (
     Bytes,
     array_at,
+    byte_at,
     copy16,
     copy_bytes,
-    leading_zeros,
     load32,
     stack_kilobyte,
     store32,
     store64,
 )
+from recordmill.formats.kernels.varints import field_size, varint_size, write_field, write_varint
 
 Array = np.ndarray
-Key = tuple[Bytes, int]
-Leaves = tuple[int, Array, Bytes]
+Leaves = tuple[int, int, Array, Bytes]
 U64 = np.uint64
 ONE = U64(1)
 FIELD_1, FIELD_2 = 0x0A, 0x12
 BYTES, FLOAT, INT64 = 0x0A, 0x12, 0x1A  # the tags of Feature's three kinds
 HEADER_BYTES, FRAME_BYTES = 12, 16
 KEY_PADDING = OVERRUN_BYTES = 16
-BLOCK_ROWS = 32  # rows written a column at a time, few enough to stay in the processor's cache
+SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry is under 128
+BLOCK_ROWS = 128  # rows written a column at a time, few enough to stay in the processor's cache
 # A column's row in the table. Each array takes two places: its address and its length.
-KIND, IS_SEQUENCE, KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 0, 1, 2, 4, 8, 12, 14, 16
+KIND, WIDTH, IS_SEQUENCE = range(3)
+KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 3, 5, 9, 13, 15, 17
 
 
 @inline
-def key_of(column: Array) -> Key:
+def key_of(column: Array) -> tuple[Bytes, int]:
     """`0A size name` with KEY_PADDING spare bytes, and its size without them."""
     return array_at(column[KEY], column[KEY + 1], np.uint8), column[KEY + 1] - KEY_PADDING
 
@@ -56,56 +58,28 @@ def lists_at(column: Array, place: int) -> tuple[Bytes, Array]:
 
 @inline
 def leaves_of(column: Array) -> Leaves:
-    """The kind; the integers, or the offsets of byte strings; the bytes of floats or strings."""
+    """The kind, the width, the words and the content.
+
+    Numbers of one width are in the content as they are written. Other integers are the words.
+    For byte strings, the words are offsets into the content.
+    """
     words = array_at(column[WORDS], column[WORDS + 1], np.int64)
-    return column[KIND], words, array_at(column[CONTENT], column[CONTENT + 1], np.uint8)
-
-
-@inline
-def varint_size(value: int) -> int:
-    return (640 - 9 * leading_zeros(U64(value) | U64(1))) >> 6
-
-
-@inline
-def field_size(size: int) -> int:
-    return 2 + size if size < 128 else 1 + varint_size(size) + size
-
-
-@inline
-def write_varint(out: Bytes, at: int, value: int) -> int:
-    """Seven bits a byte, low first, with the top bit set on all bytes but the last."""
-    word, size = U64(value), varint_size(value)
-    spread = (word & U64(0x0FFFFFFF)) | ((word & U64(0x00FFFFFFF0000000)) << U64(4))
-    spread = (spread & U64(0x00003FFF00003FFF)) | ((spread & U64(0x0FFFC0000FFFC000)) << U64(2))
-    spread = (spread & U64(0x007F007F007F007F)) | ((spread & U64(0x3F803F803F803F80)) << U64(1))
-    if size <= 8:
-        store64(out, at, spread | (U64(0x0080808080808080) >> U64(64 - 8 * size)))
-    else:
-        store64(out, at, spread | U64(0x8080808080808080))
-        out[at + 8], out[at + 9] = word >> U64(56), 1
-    return at + size
-
-
-@inline
-def write_field(out: Bytes, at: int, tag: int, size: int) -> int:
-    store32(out, at, tag | size << 8)
-    if size < 128:
-        return at + 2
-    return write_varint(out, at + 1, size)
+    content = array_at(column[CONTENT], column[CONTENT + 1], np.uint8)
+    return column[KIND], column[WIDTH], words, content
 
 
 @inline
 def values_size(leaves: Leaves, start: int, stop: int) -> int:
-    kind, words, _ = leaves
+    kind, width, words, _ = leaves
     size = 0
-    if kind == INT64:
-        while start < stop:  # numba unrolls a `for`, which slows short lists
-            size, start = size + varint_size(words[U64(start)]), start + 1
-    elif kind == BYTES:
+    if width:
+        size = width * (stop - start)
+    elif kind == INT64:
+        for index in range(U64(start), U64(stop)):
+            size += varint_size(words[index])
+    else:
         for index in range(U64(start), U64(stop)):
             size += field_size(words[index + ONE] - words[index])
-    else:
-        size = 4 * (stop - start)
     return size
 
 
@@ -123,62 +97,63 @@ def open_feature(out: Bytes, at: int, kind: int, size: int) -> int:
 
 @inline
 def write_values(out: Bytes, at: int, leaves: Leaves, start: int, stop: int) -> int:
-    kind, words, content = leaves
-    if kind == INT64:
+    kind, width, words, content = leaves
+    if width and stop - start == 1:
+        store32(out, at, load32(content, 4 * start) if width == 4 else byte_at(content, start))
+        at += width
+    elif width:
+        at = copy_bytes(out, at, content, width * start, width * stop)
+    elif kind == INT64:
         for index in range(U64(start), U64(stop)):
             at = write_varint(out, at, words[index])
-    elif kind == BYTES:
+    else:
         for index in range(U64(start), U64(stop)):
             at = write_field(out, at, FIELD_1, words[index + ONE] - words[index])
             at = copy_bytes(out, at, content, words[index], words[index + ONE])
-    elif stop - start == 1:
-        store32(out, at, load32(content, 4 * start))
-        at += 4
-    else:
-        at = copy_bytes(out, at, content, 4 * start, 4 * stop)
     return at
 
 
-@inline
-def write_key(out: Bytes, at: int, key: Key) -> int:
-    copied = 0
-    while copied < key[1]:
-        copy16(out, at + copied, key[0], copied)
-        copied += 16
-    return at + key[1]
+@helper
+def open_entry(out: Bytes, at: int, key: Bytes, body: int) -> int:
+    at = write_field(out, at, FIELD_1, len(key) + field_size(body))
+    return write_field(out, copy_bytes(out, at, key, 0, len(key)), FIELD_2, body)
 
 
 @inline
-def open_entry(out: Bytes, at: int, key: Key, body: int) -> int:
-    at = write_field(out, at, FIELD_1, key[1] + field_size(body))
-    return write_field(out, write_key(out, at, key), FIELD_2, body)
+def open_short_entry(out: Bytes, at: int, key: Bytes, length: int, kind: int, size: int) -> int:
+    """All that stands before the values, when each size takes a byte. `key` is padded."""
+    wrapper = 0 if kind == BYTES else 2
+    store32(out, at, FIELD_1 | (length + 4 + wrapper + size) << 8)
+    copy16(out, at + 2, key, 0)
+    if length > 16:
+        copy16(out, at + 18, key, 16)
+        if length > 32:
+            copy16(out, at + 34, key, 32)
+    tags = FIELD_2 | (wrapper + 2) << 8 | kind << 16 | wrapper << 24 | FIELD_1 << 32
+    store64(out, at + 2 + length, tags + size * 0x010001000100)
+    return at + length + 6 + wrapper
 
 
 @inline
 def write_features(
-    out: Bytes, at: Array, first: int, column: Array, kind: int, sizes: Array
+    out: Bytes, at: Array, first: int, column: Array, leaves: Leaves, sizes: Array
 ) -> None:
     """One feature of the rows from `first`, each at its place in `at`, which is moved on."""
-    _, words, content = leaves_of(column)
+    kind = leaves[0]
     present, offsets = lists_at(column, ROWS)
-    key = key_of(column)
+    key, length = key_of(column)
+    short = SHORT_ENTRY - length if length <= SHORT_KEY else 0
     for place in range(len(at)):
         row = U64(first + place)
         if not present[row]:
             continue
-        to, size = at[place], np.int64(sizes[row])
-        wrapper = 2 if kind != BYTES and size else 0
-        entry = key[1] + 4 + wrapper + size
-        if entry < 128:  # then each size takes one byte, and those after the name fit one word
-            store32(out, to, FIELD_1 | entry << 8)
-            to = write_key(out, to + 2, key)
-            tags = FIELD_2 | (wrapper + 2) << 8 | kind << 16 | wrapper << 24 | FIELD_1 << 32
-            store64(out, to, tags + size * 0x010001000100)
-            to += 4 + wrapper
+        size = np.int64(sizes[row])
+        if 0 < size < short:
+            to = open_short_entry(out, at[place], key, length, kind, size)
         else:
-            to = open_entry(out, to, key, field_size(list_size(kind, size)))
+            to = open_entry(out, at[place], key[:length], field_size(list_size(kind, size)))
             to = open_feature(out, to, kind, size)
-        at[place] = write_values(out, to, (kind, words, content), offsets[row], offsets[row + ONE])
+        at[place] = write_values(out, to, leaves, offsets[row], offsets[row + ONE])
 
 
 @inline
@@ -186,11 +161,12 @@ def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes:
     leaves = leaves_of(column)
     present, offsets = lists_at(column, ROWS)
     has_step, steps = lists_at(column, STEPS)
+    key, length = key_of(column)
     for place in range(len(at)):
         row = U64(first + place)
         if not present[row]:
             continue
-        to = open_entry(out, at[place], key_of(column), np.int64(sizes[row]))
+        to = open_entry(out, at[place], key[:length], np.int64(sizes[row]))
         for step in range(U64(offsets[row]), U64(offsets[row + ONE])):
             if not has_step[step]:
                 to = write_field(out, to, FIELD_1, 0)
@@ -203,15 +179,15 @@ def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes:
 
 
 @inline
-def measure_features(column: Array, kind: int, sizes: Array, totals: Array) -> None:
-    _, words, content = leaves_of(column)
+def measure_features(column: Array, sizes: Array, totals: Array) -> None:
+    leaves, kind = leaves_of(column), column[KIND]
     present, offsets = lists_at(column, ROWS)
     key = key_of(column)[1]
     for row in range(len(totals)):
         if present[row]:
-            size = values_size((kind, words, content), offsets[row], offsets[U64(row + 1)])
+            size = values_size(leaves, offsets[row], offsets[U64(row + 1)])
             sizes[row] = size
-            if key + size < 122:
+            if key + size < SHORT_ENTRY:
                 totals[row] += key + size + (8 if kind != BYTES and size else 6)
             else:
                 totals[row] += field_size(key + field_size(field_size(list_size(kind, size))))
@@ -241,14 +217,11 @@ def measure_records(columns: Array, sizes: Array, totals: Array, ends: Array) ->
     is_sequence_example = False
     for number in range(len(columns)):
         column = columns[number]
-        # With its kind as a constant, each call compiles to a loop of its own.
         if column[IS_SEQUENCE]:
             is_sequence_example = True
             measure_feature_lists(column, sizes[number], totals[1])
-        elif column[KIND] == INT64:
-            measure_features(column, np.int64(INT64), sizes[number], totals[0])
         else:
-            measure_features(column, column[KIND], sizes[number], totals[0])
+            measure_features(column, sizes[number], totals[0])
     ends[0] = 0
     for row in range(len(ends) - 1):
         lists = field_size(totals[1, row]) if is_sequence_example else 0
@@ -281,11 +254,12 @@ def write_records(
                     for place in range(len(at)):
                         at[place] = write_field(out, at[place], FIELD_2, totals[1, first + place])
                 write_feature_lists(out, at, first, column, sizes[number])
-            elif column[KIND] == INT64:
-                write_features(out, at, first, column, np.int64(INT64), sizes[number])
-            elif column[KIND] == FLOAT:
-                write_features(out, at, first, column, np.int64(FLOAT), sizes[number])
-            else:
-                write_features(out, at, first, column, np.int64(BYTES), sizes[number])
+                continue
+            kind, width, words, content = leaves = leaves_of(column)
+            if width:
+                write_features(out, at, first, column, leaves, sizes[number])
+            else:  # with the width as a constant, this call compiles to a loop of its own
+                leaves = kind, np.int64(0), words, content
+                write_features(out, at, first, column, leaves, sizes[number])
         for row in range(first, first + len(at)):
             frame_record(out, ends[row] - ends[start], ends[row + 1] - ends[start])

@@ -21,7 +21,7 @@ from recordmill.schemas.columns import arrow_type
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.windows import SERIES, TIME, Windows
 
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 32 << 20
 RECORD_OVERHEAD_BYTES = 100
 
 

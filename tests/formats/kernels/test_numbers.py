@@ -116,3 +116,15 @@ def test_text_is_utf8_exactly_when_python_says_so():
     ]
     expected = [cell if cell.decode("utf-8", "ignore").encode() == cell else None for cell in cells]
     assert texts(Cells.of(pa.array(cells))).array.to_pylist() == expected
+
+
+@pytest.mark.parametrize("odd", ["1", "123456789", "-1", "2.0", " 3", "4;5", ""])
+def test_lists_of_short_integers_of_any_length_around_one_that_is_not(odd):
+    rng = random.Random(odd)
+    rows = [
+        [str(rng.randrange(10 ** rng.randint(1, 8))) for _ in range(rng.randint(1, 30))]
+        for _ in range(300)
+    ]
+    rows[250][-1:] = ["7", odd]
+    expected = [None if {"4;5", ""} & {*row} else [int(float(n)) for n in row] for row in rows]
+    assert parse(list(map(",".join, rows)), False, (ord(","), *PLAIN[1:]))[0] == expected

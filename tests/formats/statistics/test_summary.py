@@ -159,3 +159,11 @@ def test_a_column_may_not_change_its_type():
     partials = [*partials_of({"train": {"a": [1]}}), *partials_of({"train": {"a": [1.5]}})]
     with pytest.raises(UsageError, match='column "a" changes its type'):
         fold(["train"], partials)
+
+
+@pytest.mark.parametrize("distinct", [1, 3, 8, 9])
+def test_a_few_values_are_counted_exactly_and_so_is_a_late_one(distinct):
+    values = random.Random(distinct).choices(range(distinct), k=5000)
+    values[3500] = -7
+    tally = feature_of(values).series["values"]
+    assert dict(zip(tally.keys, tally.weights, strict=True)) == Counter(values)

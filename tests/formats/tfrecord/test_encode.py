@@ -1,11 +1,13 @@
 import math
 import random
+from itertools import pairwise
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from recordmill.formats.tfrecord.arrange import index_lines, random_order, taken
-from recordmill.formats.tfrecord.encode import encodable, encode
+from recordmill.formats.tfrecord.encode import Encoder, Records, encodable, encode
 from recordmill.schemas.errors import UsageError
 from tests.oracle import payloads_of
 
@@ -103,3 +105,31 @@ def test_reordering_and_the_index():
         lines.append(f"{offset} {len(payload) + 16}\n")
         offset += len(payload) + 16
     assert index_lines(records.ends, 10**12 - 500).tobytes().decode() == "".join(lines)
+
+
+@pytest.mark.parametrize("base", [0, *(10**digits - 20 for digits in range(2, 16)), 123456789012])
+def test_offsets_in_the_index_of_any_number_of_digits(base):
+    ends = np.cumsum([0, 19, 1, 1, 9999, 10**8, 87654321])
+    expected = "".join(f"{base + start} {stop - start}\n" for start, stop in pairwise(ends))
+    assert index_lines(ends, base).tobytes().decode() == expected
+
+
+@pytest.mark.parametrize("name_size", [1, 13, 14, 15, 29, 30, 31, 46, 47, 110])
+def test_entries_on_both_sides_of_one_byte_sizes_written_in_runs(name_size):
+    import tensorflow as tf
+
+    sizes = range(131)
+    columns = {
+        "int64_list": [[127] * n for n in sizes],
+        "float_list": [[0.5] * n for n in sizes],
+        "bytes_list": [[b"x" * n] for n in sizes],
+    }
+    wider = [[127] * n + [128] for n in sizes]
+    for kind, cells in [*columns.items(), ("int64_list", wider)]:
+        name, expected = "n" * name_size, [tf.train.Example() for _ in cells]
+        for record, cell in zip(expected, cells, strict=True):
+            fill(record.features.feature[name], kind, cell)
+        encoder = Encoder(encodable(pa.RecordBatch.from_pydict({name: cells})))
+        data = np.concatenate([encoder.write(*run) for run in pairwise([0, 1, 130, 131])])
+        payloads = Records(data, encoder.ends).payloads()
+        assert list(payloads) == [record.SerializeToString() for record in expected]
