@@ -1,5 +1,6 @@
 """Feature columns as flat NumPy arrays, which kernels read and write without copying."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -69,6 +70,16 @@ def binary_array(
 ) -> pa.Array:
     buffers = [validity(present), pa.py_buffer(offsets), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def texts_array(texts: Sequence[bytes]) -> pa.Array:
+    """In one copy. `pa.array` grows its buffer again and again, and imports pandas."""
+    offsets = np.cumsum([0, *map(len, texts)])
+    data = scratch(offsets[-1], np.uint8)
+    target = data.data
+    for start, text in zip(offsets.tolist(), texts, strict=False):
+        target[start : start + len(text)] = text
+    return binary_array(data, offsets)
 
 
 def list_array(

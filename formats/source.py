@@ -167,7 +167,8 @@ KNOWN_ENDINGS = {
     *(".md", ".rst", ".pdf", ".html", ".py", ".sh", ".ipynb", ".log", ".crc", ".md5", ".sha256"),
     *(".yaml", ".yml", ".toml", ".json", ".pbtxt", ".pb", ".idx", ".tmp", ".bak"),
     *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
-    *(".csv", ".tsv", ".libsvm", ".svm", ".parquet", ".jsonl", ".ndjson", ".tfrecord"),
+    *(".csv", ".tsv", ".libsvm", ".svm", ".parquet", ".jsonl", ".ndjson"),
+    *(".tfrecord", ".tfrecords"),
 }
 
 

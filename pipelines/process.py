@@ -43,6 +43,7 @@ def importing() -> Iterator[None]:
     finally:
         logging.getLogger().removeHandler(deaf)
         gc.freeze()
+        gc.set_threshold(50_000)  # a listing of many files is as slow to go through
         gc.enable()
 
 

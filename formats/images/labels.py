@@ -10,6 +10,7 @@ from recordmill.formats.csv.rows import read_rows
 from recordmill.formats.csv.source import CsvSource
 from recordmill.formats.images.folders import is_split_like
 from recordmill.formats.listing import InputFile
+from recordmill.formats.registry import ENDINGS
 from recordmill.formats.source import Resolved, Span, Unit
 from recordmill.formats.storage import Storage
 from recordmill.formats.text.opening import read_head, text_stream
@@ -20,10 +21,7 @@ from recordmill.schemas.images import Images
 from recordmill.schemas.spec import Spec, with_features, with_source
 
 LIST_ENDING = "_labels.txt"
-IMAGE_ENDINGS = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
-    *(".avif", ".heic", ".heif", ".jp2", ".jxl", ".ppm", ".pgm", ".pbm"),
-)
+IMAGE_ENDINGS = ENDINGS["images"]
 IMAGE_NAME = rf".*(?:{'|'.join(map(re.escape, IMAGE_ENDINGS))})"
 # The name ends with its last image ending, so both it and the label may hold spaces.
 LINE_FORMS = [

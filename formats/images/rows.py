@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import google_crc32c
 import numpy as np
-import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, Passage
 from recordmill.formats.cells import Cells, padded
 from recordmill.formats.images.catalog import Entry
 from recordmill.formats.images.picture import BadImage, Picture
 from recordmill.formats.images.reencode import picture_of
+from recordmill.formats.ragged import texts_array
 from recordmill.formats.storage import Storage
 from recordmill.formats.text.features import Parsed, batch_of, parse_feature
 from recordmill.schemas.columns import column_index
@@ -111,9 +111,9 @@ def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], spec: Spec
     """All but the image itself is read from text, so that every key of a feature works on it."""
     columns = feature.input_columns(name)
     if columns == [ENCODED]:
-        return Parsed(pa.array([each.picture.content for each in loaded], pa.large_binary()))
+        return Parsed(texts_array([each.picture.content for each in loaded]))
     texts = [text for column in columns for text in texts_of(column, loaded)]
-    cells = Cells.of(pa.array(texts, pa.large_binary()))
+    cells = Cells.of(texts_array(texts))
     rows = np.arange(len(texts)).reshape(len(columns), len(loaded))
     parsed = parse_feature(name, feature, [cells.take(some) for some in rows], spec.source)
     if columns == [LABEL] and not feature.may_be_absent:
