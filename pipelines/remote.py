@@ -1,6 +1,8 @@
 """Runs a job on Dataflow, Flink or any other Beam runner that has workers of its own."""
 
+import atexit
 import logging
+import shutil
 import sys
 import tempfile
 import time
@@ -58,6 +60,7 @@ def run(
             pipeline = beam.Pipeline(runner, options)
         except ValueError as error:
             raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
+        atexit.register(shutil.rmtree, pipeline.local_tempdir, ignore_errors=True)
         build(pipeline)
         set_defaults(pipeline)
         add_package(pipeline, Path(folder))

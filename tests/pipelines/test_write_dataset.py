@@ -44,6 +44,9 @@ def test_a_step_can_reject_rows_but_not_lose_them(write, tmp_path):
     losing = beam.Map(lambda batch: replace(batch, rows=batch.rows.slice(1)))
     with pytest.raises(recordmill.UsageError, match="Batch.drop"):
         run(spec, losing, tmp_path / "lost")
+    for step in (lambda b: b.drop([True], "short"), lambda b: b.reject([True], "n", "is short.")):
+        with pytest.raises(recordmill.UsageError, match="1 values for 3 rows"):
+            run(spec, beam.Map(step), tmp_path / "lost")
 
 
 def test_a_step_cannot_lose_a_whole_batch(write, tmp_path):
