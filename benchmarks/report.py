@@ -72,8 +72,9 @@ def figure_row(title: str, figure: Data) -> list[str]:
 
 def run_row(run: Data) -> list[str]:
     seconds = [cost["seconds"] for cost in run["costs"]]
+    size = run["input_bytes"]
     return [
-        f"{run['input']}, {run['input_bytes'] / 1e6:,.0f} MB",
+        f"{run['input']}, " + (f"{size / 1e6:,.0f} MB" if size > 1e6 else f"{size / 1e3:.0f} kB"),
         run["program"],
         f"{run['written']['records']:,}" if run["written"]["records"] else "",
         f"{run['seconds']:.2f}",
