@@ -50,7 +50,7 @@ class Console(Listener):
             def on_start(self, _: Any) -> None:
                 if not self.has_spoken:
                     self.has_spoken = True
-                    console.say("compiling kernels for this machine; later runs will not need to")
+                    console.say("compiling kernels; later jobs of this kind will not need to")
 
             def on_end(self, _: Any) -> None:
                 pass
