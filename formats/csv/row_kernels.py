@@ -10,6 +10,7 @@ from recordmill.formats.kernels.machine import (
     count_ones,
     find_either,
     matches,
+    signed,
     trailing_zeros,
 )
 from recordmill.formats.kernels.quoting import QUOTE, RETURN, SPACE, close_quote
@@ -112,7 +113,7 @@ def split_plain_line(
             end = base + trailing_zeros(ends)
             margin = 0
             if unexplained and end - at >= 2:
-                margin = np.int64((byte_at(data, at) == QUOTE) & (byte_at(data, end - 1) == QUOTE))
+                margin = signed((byte_at(data, at) == QUOTE) & (byte_at(data, end - 1) == QUOTE))
                 unexplained -= 2 * margin
             note_cell(places, cells, at + margin, end - margin)
             cells, at, ends = cells + 1, end + 1, ends & (ends - U64(1))
