@@ -24,7 +24,7 @@ def main(examples: Path, scratch: str) -> None:
         jobs.convert(build_spec(spec, inputs, options), output, runner, UNIT_BYTES)
         return output
 
-    for name in ("deepfm", "faces", "records", "sensors", "traffic"):
+    for name in ("deepfm", "faces", "records", "sensors", "tables", "traffic"):
         convert(examples / name / "spec.yaml")
     convert(inputs=f"{convert(examples / 'reviews' / 'spec.yaml')}/train")
     convert(inputs=f"{convert(examples / 'ctr' / 'spec.yaml')}/train")
