@@ -88,7 +88,7 @@ def refuse_foreign_files(output: str) -> None:
             if not entry.is_dir() or entry.name == STAGING or has_files(entry.path)
         ]
     else:
-        names = list(sizes_below(output))
+        names = list(files.sizes_below(output))
     harmless = {*CLUTTER, ".ds_store", ".gitkeep", ".keep", ".gitignore"}
     foreign = [name for name in names if name.lower() not in harmless and not name.startswith("._")]
     if foreign and not any(name.startswith(f"{STAGING}/") for name in names):
@@ -102,14 +102,9 @@ def has_files(folder: str) -> bool:
     return any(names for _, _, names in os.walk(folder))
 
 
-def sizes_below(folder: str) -> dict[str, int]:
-    """The size of every file, by its relative path."""
-    return {file.path[len(folder) + 1 :]: file.size for file in files.walk(folder)}
-
-
 def is_intact(output: str, manifest: Manifest) -> bool:
     """Local shards are held to their checksums; remote ones, which cost more to read, to sizes."""
-    sizes = sizes_below(output)
+    sizes = files.sizes_below(output)
     return all(path in sizes for path in manifest.files) and all(
         sizes.get(shard.path) == shard.bytes
         and (
@@ -140,7 +135,7 @@ def swap_in(staged: str, output: str, manifest: Manifest) -> None:
         stale = retire(output, paths) - set(paths)
         files.delete(f"{output}/{path}" for path in sorted(stale))
         files.move((f"{staged}/{path}", f"{output}/{path}") for path in paths)
-        sizes = sizes_below(output)
+        sizes = files.sizes_below(output)
         for shard in manifest.shards:
             if sizes.get(shard.path) != shard.bytes:
                 raise DataError(f"{output}/{shard.path} went missing while publishing. Run again.")
@@ -154,7 +149,7 @@ def swap_in(staged: str, output: str, manifest: Manifest) -> None:
 
 def refuse_collisions(output: str, new: set[str]) -> None:
     folders = {path[:at] for path in new for at, letter in enumerate(path) if letter == "/"}
-    if taken := sizes_below(output).keys() & (new | folders):
+    if taken := files.sizes_below(output).keys() & (new | folders):
         raise DataError(
             f"{output}/{min(taken)} is in the way, and recordmill did not write it. "
             "Move it, or choose another folder."
@@ -176,7 +171,7 @@ def clear_other_work(output: str, keep: str | None) -> None:
     """Delete what other jobs staged, but not the journal, nor the folder `keep`."""
     staging = f"{output}/{STAGING}"
     local = os.listdir(staging) if files.is_local(output) and os.path.isdir(staging) else []
-    for name in {*local, *(path.split("/")[0] for path in sizes_below(staging))}:
+    for name in {*local, *(path.split("/")[0] for path in files.sizes_below(staging))}:
         if f"{staging}/{name}" not in (keep, f"{output}/{JOURNAL}"):
             files.delete_folder(f"{staging}/{name}")
     if files.is_local(output):

@@ -85,7 +85,7 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
         found = review(spec, manifest, partials, folder, name=name)
         stage(found.files)
         manifest = manifest.model_copy(update={"warnings": manifest.warnings + found.warnings})
-    staged = [file.path[len(folder) + 1 :] for file in files.walk(folder)] if folder else []
+    staged = files.sizes_below(folder) if folder else {}
     others = {path for path in staged if not path.endswith(files.PARTIAL)}
     return manifest.model_copy(update={"files": sorted(others - {shard.path for shard in shards})})
 

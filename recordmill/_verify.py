@@ -100,7 +100,7 @@ def presence_problem(root: str, path: str) -> str | None:
 def extra_shards(root: str, manifest: Manifest) -> Iterator[str]:
     """Whatever a reader of a split's folder, or of `*/*.tfrecord*`, would take for a shard."""
     own = set(manifest.own_paths)
-    for path in (found.path[len(root) + 1 :] for found in files.walk(root)):
+    for path in files.sizes_below(root):
         in_split = path.partition("/")[0] in manifest.splits
         is_shard = in_split or re.fullmatch(r"([^/]+/)?[^/]+\.tfrecord(\.gz)?", path)
         if is_shard and path not in own and not is_hidden(path):

@@ -86,6 +86,11 @@ def walk(folder: str) -> list[FileInfo]:
     return sorted(walk_local(folder, ()) if is_local(folder) else remote().walk(folder))
 
 
+def sizes_below(folder: str) -> dict[str, int]:
+    """The size of every file, by its relative path."""
+    return {file.path[len(folder) + 1 :]: file.size for file in walk(folder)}
+
+
 def walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
     real = os.path.realpath(folder)
     if real in above or not os.path.isdir(folder):  # the first is a link that loops
