@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from recordmill.formats.cells import Cells
 from recordmill.formats.kernels.numbers import MISSING, OK
-from recordmill.formats.ragged import list_array, number_array, presence, view
+from recordmill.formats.ragged import list_array, nulled, number_array, presence, view
 from recordmill.formats.text.features import Parsed, packed, parse_feature
 from recordmill.formats.text.values import Values
 from recordmill.schemas.checks import default_scalar
@@ -121,10 +121,6 @@ def is_among(values: pa.Array, words: Sequence[str]) -> np.ndarray:
     import pyarrow.compute as pc
 
     return np.asarray(pc.is_in(as_text(values), pa.array(words, TEXT)))
-
-
-def nulled(values: pa.Array, mask: np.ndarray) -> pa.Array:
-    return values.take(pa.array(np.arange(len(values)), mask=mask)) if mask.any() else values
 
 
 def is_moment(kind: pa.DataType) -> bool:

@@ -90,6 +90,10 @@ def list_array(
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[values])
 
 
+def nulled(values: pa.Array, mask: np.ndarray) -> pa.Array:
+    return values.take(pa.array(np.arange(len(values)), mask=mask)) if mask.any() else values
+
+
 @lru_cache(maxsize=2)
 def counting(count: int) -> np.ndarray:
     """0, 1, 2 and so on, which the columns of a batch share."""

@@ -21,7 +21,6 @@ from recordmill.formats.conform import (
     conform,
     is_among,
     list_levels,
-    nulled,
     offsets_in,
     too_deep,
     wrapped,
@@ -29,7 +28,7 @@ from recordmill.formats.conform import (
 from recordmill.formats.listing import InputFile
 from recordmill.formats.parquet.columns import TypedRows, innermost, sorts_of
 from recordmill.formats.parquet.file import ParquetFile, open_parquet
-from recordmill.formats.ragged import list_array, presence
+from recordmill.formats.ragged import list_array, nulled, presence
 from recordmill.formats.source import Resolved, Source, Span, Unit
 from recordmill.formats.text.features import Parsed, batch_of
 from recordmill.schemas.columns import column_index, depth_of

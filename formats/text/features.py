@@ -10,7 +10,7 @@ import pyarrow as pa
 from recordmill.formats.batch import Batch, Origin, without_faults
 from recordmill.formats.cells import Cells
 from recordmill.formats.kernels.numbers import FRACTION, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
-from recordmill.formats.ragged import list_array
+from recordmill.formats.ragged import list_array, nulled
 from recordmill.formats.text.reasons import explain_cell
 from recordmill.formats.text.values import Values, is_listed, list_values, single_values
 from recordmill.schemas.checks import default_scalar
@@ -59,8 +59,7 @@ def interleaved(columns: Sequence[Cells]) -> Cells:
 
 def without_words(values: Values, cells: Cells, words: list[str]) -> Values:
     listed = is_listed(cells, words)
-    array = values.array.take(pa.array(np.arange(len(cells)), mask=listed))
-    return Values(array, np.where(listed, MISSING, values.statuses))
+    return Values(nulled(values.array, listed), np.where(listed, MISSING, values.statuses))
 
 
 def packed(name: str, feature: Feature, values: Values) -> tuple[pa.Array, list[Fault]]:

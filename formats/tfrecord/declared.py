@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.cells import Cells
-from recordmill.formats.conform import as_text, is_among, nulled, packed_columns
-from recordmill.formats.ragged import numbers_of, presence
+from recordmill.formats.conform import as_text, is_among, packed_columns
+from recordmill.formats.ragged import nulled, numbers_of, presence
 from recordmill.formats.text.features import Parsed, parse_feature
 from recordmill.formats.tfrecord.decode import TYPES, Column, Examples, Key
 from recordmill.schemas.errors import counted
