@@ -66,7 +66,8 @@ def canonical(name: str, column: pa.Array) -> pa.Array:
         cast = column.cast(kind)
     except pa.ArrowInvalid as error:
         raise UsageError(f"column {show(name)} does not fit {stored}: {error}") from None
-    if stored == "float" and infinities_in(cast) > infinities_in(column):
+    infinities = infinities_in(cast) if stored == "float" else 0
+    if infinities and infinities > infinities_in(column):
         raise UsageError(
             f"column {show(name)} holds a number too large for float32. "
             "Scale it down, or reject the row."
