@@ -3,6 +3,7 @@
 A feature is a column of int64, float32 or large_binary: plain for one value a row, in a
 large_list for several, and in two large_lists for a feature list with several values a step.
 A null row is a missing value. Lists hold no null values, though a step may be null.
+Windows share their values instead: see `formats/sharing.py`.
 """
 
 from collections.abc import Sequence
@@ -31,6 +32,10 @@ def is_list(kind: pa.DataType) -> bool:
     return bool(
         pa.types.is_large_list(kind) or pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind)
     )
+
+
+def is_view(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind))
 
 
 def depth_of(kind: pa.DataType) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from recordmill.schemas.columns import depth_of, stored_type
+from recordmill.schemas.columns import depth_of, is_view, stored_type
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.section import as_list
@@ -26,6 +26,11 @@ class Observed(NamedTuple):
 
 
 def observe(column: pa.Array) -> Observed:
+    if pa.types.is_dictionary(column.type):
+        return Observed(str(stored_type(column.type.value_type)), 0, len(column), 1, 1)
+    if is_view(column.type):
+        kind, sizes = str(stored_type(column.type.value_type)), np.from_dlpack(column.sizes)
+        return Observed(kind, 1, len(column), int(sizes.min()), int(sizes.max()))
     depth, present = depth_of(column.type), len(column) - column.null_count
     kind = str(stored_type(column.type))
     if depth == 0:

@@ -1,7 +1,8 @@
 """A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
 
-A piece is its framed records and their n + 1 offsets as int64. A receipt's file is the batch's
-rejects, its statistics, and a line of JSON.
+A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
+stream and its CRC-32C, which are encoded when the shard is written. A receipt's file is the
+batch's rejects, its statistics, and a line of JSON.
 """
 
 import json
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO
 
 import google_crc32c
 import numpy as np
+import pyarrow as pa
 
 from recordmill.formats.batch import Position
 from recordmill.formats.ragged import scratch
@@ -22,6 +24,7 @@ from recordmill.schemas.written_schema import Observed
 from recordmill.transforms import files
 
 CHUNK_BYTES = 1 << 20
+SEALED_CRC = 0x48674BC7  # of any bytes that are followed by their own CRC-32C
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,18 @@ class Piece:
     path: str
     records: int
     record_bytes: int
+    holds_columns: bool
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    def read_columns(self) -> pa.RecordBatch:
+        """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
+        content = files.read(self.path)
+        if extend_crc(0, content) != SEALED_CRC:
+            raise DataError(f"{self.path} was changed while the job was running. Run again.")
+        return pa.ipc.open_stream(content).read_next_batch()
 
     def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
         """The offsets at which records start to stop begin, and the end of the last."""
@@ -56,6 +67,7 @@ class Receipt:
     records: int
     record_bytes: int
     crc32c: int  # of the piece
+    holds_columns: bool
     reject_bytes: int
     statistics_bytes: int
     rejected: int
@@ -63,7 +75,8 @@ class Receipt:
     columns: dict[str, Observed]
 
     def piece(self, folder: str) -> Piece:
-        return Piece(f"{folder}/{self.position.name}.piece", self.records, self.record_bytes)
+        path = f"{folder}/{self.position.name}.piece"
+        return Piece(path, self.records, self.record_bytes, self.holds_columns)
 
     def path(self, folder: str) -> str:
         return f"{folder}/{self.position.name}.receipt"
@@ -97,6 +110,15 @@ class Receipt:
         data["ledger"] = Ledger(**ledger)
         data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
         return Receipt(**data)
+
+
+def column_parts(rows: pa.RecordBatch) -> list[Any]:
+    """The content of a piece that holds columns."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema) as stream:
+        stream.write_batch(rows)
+    content = np.frombuffer(sink.getvalue(), np.uint8)
+    return [content, extend_crc(0, content).to_bytes(4, "little")]
 
 
 def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -11,6 +11,7 @@ from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
 
 from recordmill.formats.batch import Batch, without_faults
 from recordmill.formats.ragged import Ragged, list_array
+from recordmill.formats.sharing import is_shared, spans_of, unshared
 from recordmill.schemas.columns import ARROW_TYPES
 from recordmill.schemas.errors import UsageError, counted, show
 from recordmill.schemas.feature import Feature
@@ -71,12 +72,16 @@ def as_lists(rows: pa.RecordBatch, inputs: Sequence[Layout]) -> pa.RecordBatch:
 
 def plain_lists(column: pa.Array) -> pa.Array:
     """tf.Transform wants lists whose values are no slice, and hold nothing that no row uses."""
+    column = unshared(column)
     values = column.flatten() if pa.types.is_large_list(column.type) else column.drop_null()
     offsets = np.concatenate([[0], lengths_of(column).cumsum()])
     return list_array(pa.concat_arrays([values]) if values.offset else values, offsets)
 
 
 def lengths_of(column: pa.Array) -> np.ndarray:
+    if is_shared(column):
+        starts, stops, _ = spans_of(column)
+        return stops - starts
     lists = Ragged.of(column)
     return np.diff(lists.offsets) * lists.present
 

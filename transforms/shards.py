@@ -9,9 +9,9 @@ import numpy as np
 
 from recordmill.formats.ragged import scratch
 from recordmill.formats.tfrecord.arrange import index_lines, random_order, taken
-from recordmill.formats.tfrecord.encode import Records
+from recordmill.formats.tfrecord.encode import Encoder, Records
 from recordmill.schemas.manifest import Shard, index_path
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.transforms import files
 from recordmill.transforms.layout import Slice
 from recordmill.transforms.pieces import runs_of, write_checksummed
@@ -67,7 +67,8 @@ def copy_records(
     def chunks(index: Any) -> Iterator[Any]:
         nonlocal count
         offset = 0
-        for data, ends in shuffled(path, slices, spec.seed) if spec.shuffle else in_order(slices):
+        runs = shuffled(path, slices, spec.seed) if spec.shuffle else in_order(slices, spec)
+        for data, ends in runs:
             watch.advance(0)
             if index:
                 index.write(index_lines(ends, offset).data)
@@ -86,14 +87,24 @@ def gzip_member(data: np.ndarray) -> bytes:
     return bytes(deflate.gzip_compress(data, GZIP_LEVEL))
 
 
-def in_order(slices: Iterable[Slice]) -> Iterator[Records]:
+def in_order(slices: Iterable[Slice], spec: Spec) -> Iterator[Records]:
     for part in sorted(slices, key=lambda part: part.first):
-        with files.open_file(part.piece.path) as file:
-            ends = part.piece.read_ends(file, part.start, part.stop)
-            for start, stop in runs_of(ends):
-                data = scratch(ends[stop] - ends[start], np.uint8)
-                part.piece.read_into(file, int(ends[start]), data)
-                yield Records(data, ends[start : stop + 1])
+        yield from encoded(part, spec) if part.piece.holds_columns else copied(part)
+
+
+def encoded(part: Slice, spec: Spec) -> Iterator[Records]:
+    encoder = Encoder(part.piece.read_columns()[part.start : part.stop], sequence_names(spec))
+    for start, stop in runs_of(encoder.ends):
+        yield Records(encoder.write(start, stop), encoder.ends[start : stop + 1])
+
+
+def copied(part: Slice) -> Iterator[Records]:
+    with files.open_file(part.piece.path) as file:
+        ends = part.piece.read_ends(file, part.start, part.stop)
+        for start, stop in runs_of(ends):
+            data = scratch(ends[stop] - ends[start], np.uint8)
+            part.piece.read_into(file, int(ends[start]), data)
+            yield Records(data, ends[start : stop + 1])
 
 
 def loaded(part: Slice) -> Slice:

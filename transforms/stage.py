@@ -18,7 +18,7 @@ from recordmill.schemas.errors import UsageError
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.schemas.written_schema import observe
-from recordmill.transforms.pieces import Receipt, runs_of, write_checksummed
+from recordmill.transforms.pieces import Receipt, column_parts, runs_of, write_checksummed
 from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
 
@@ -84,11 +84,11 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
     sequences = sequence_names(spec)
     rows = encodable(batch.rows, sequences)
-    record_bytes = crc = 0
+    record_bytes, crc, holds_columns = 0, 0, False
     if workspace.output and len(batch):
         path = f"{workspace.pieces}/{batch.position.name}.piece"
         seed = seed_for(spec.seed, batch.position.name) if spec.shuffle else None
-        record_bytes, crc = write_piece(path, rows, sequences, seed)
+        record_bytes, crc, holds_columns = write_piece(path, rows, sequences, seed)
     statistics = b""
     if spec.statistics and len(batch):
         from recordmill.formats.statistics.partial import summarize
@@ -103,6 +103,7 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
         records=len(batch),
         record_bytes=record_bytes,
         crc32c=crc,
+        holds_columns=holds_columns,
         reject_bytes=len(reject_lines),
         statistics_bytes=len(statistics),
         rejected=len(rejects),
@@ -117,16 +118,21 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
 
 def write_piece(
     path: str, rows: pa.RecordBatch, sequences: frozenset[str], seed: int | None
-) -> tuple[int, int]:
-    """In random order, if there is a `seed`. Return the records' size and the piece's checksum."""
+) -> tuple[int, int, bool]:
+    """Return the records' size, the piece's checksum, and whether it holds columns.
+
+    With a `seed`, it holds records in random order. Otherwise columns, if they take half the room.
+    """
     if seed is None:
         encoder = Encoder(rows, sequences)
         ends = encoder.ends
+        if 2 * rows.get_total_buffer_size() <= ends[-1]:
+            return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
         chunks: Iterable[np.ndarray] = starmap(encoder.write, runs_of(ends))
     else:
         data, ends = taken(encode(rows, sequences), random_order(rows.num_rows, seed))
         chunks = [data]
-    return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1]
+    return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
 
 
 def seed_for(seed: int, name: str) -> int:

@@ -23,8 +23,10 @@ TEXT_BYTES = 128  # what is kept of a text, to show it
 INFINITY_BITS = 0x7F800000
 
 # Where a series lies in Arrow's memory. `data` holds numbers or offsets, and `text` the bytes.
+# Values that rows share have `uses`: how many times each one counts.
 SERIES = np.dtype(
-    [(name, "<i8") for name in ("kind", "start", "length", "validity", "data", "text", "text_size")]
+    [(name, "<i8") for name in ("kind", "start", "length", "validity", "uses", "data")]
+    + [(name, "<i8") for name in ("text", "text_size")]
 )
 # `low`, `high` and `anchor` are keys. `first_moment` and `second_moment` are taken about the
 # anchor, which keeps the deviation of large, close values. `drawn` is the size of the sample.
@@ -76,15 +78,34 @@ def gather_keys(series: Any, figures: Any, keys: np.ndarray, rows: np.ndarray) -
     elif series.kind == LENGTHS:
         for at in range(length):
             keys[at] = words[at + 1] - words[at]
+    source = words if series.kind == INTEGERS else keys
+    if series.uses:
+        return keep_used(series, figures, source, keys, rows)
     if series.validity:
         validity = array_at(series.validity, (series.start + length + 7) >> 3, np.uint8)
-        source = words if series.kind == INTEGERS else keys
         count = U64(0)
         for at in range(length):
             keys[count], rows[count], bit = source[at], at, U64(series.start + at)
             count += U64((validity[bit >> U64(3)] >> (bit & U64(7))) & U64(1))
         length = np.int64(count)
     return drop_non_finite(keys[:length], figures) if largest >= INFINITY_BITS else length
+
+
+@inline
+def keep_used(
+    series: Any, figures: Any, source: np.ndarray, keys: np.ndarray, rows: np.ndarray
+) -> int:
+    """Keep the finite keys that some row holds. Their uses are moved up with them."""
+    uses, count = array_at(series.uses, series.length, np.int64), U64(0)
+    for at in range(series.length):
+        key, times = source[at], uses[at]
+        if series.kind == FLOATS and abs(key) >= INFINITY_BITS:
+            figures.infinities += times * (abs(key) == INFINITY_BITS)
+            figures.nans += times * (abs(key) > INFINITY_BITS)
+        elif times:
+            keys[count], rows[count], uses[count] = key, at, times
+            count += U64(1)
+    return np.int64(count)
 
 
 @inline
@@ -156,16 +177,21 @@ def count_known_keys(keys: np.ndarray, table: np.ndarray, slots: np.ndarray) -> 
 
 
 @helper
-def count_keys(keys: np.ndarray, table: np.ndarray, found: np.ndarray, counts: np.ndarray) -> int:
-    """Count each key. Writes where each first stands in `found`, and returns how many there
-    are, or -1 if they do not fit. `table` has a key and a count for each slot, and is left clear.
+def count_keys(
+    keys: np.ndarray, uses: np.ndarray, table: np.ndarray, found: np.ndarray, counts: np.ndarray
+) -> int:
+    """Count each key: once, unless there are `uses`. Returns how many differ, or -1 if too many.
+
+    Writes where each first stands in `found`. `table` has a key and a count for each slot, and
+    is left clear.
     """
     distinct = 0
     for start in range(0, len(keys), BLOCK_KEYS):
         block = keys[start : start + BLOCK_KEYS]
         if distinct > len(found):
             break
-        if distinct <= FEW_KEYS and count_known_keys(block, table, counts[:distinct]):
+        are_few = distinct <= FEW_KEYS and not len(uses)
+        if are_few and count_known_keys(block, table, counts[:distinct]):
             continue
         for at in range(len(block)):
             key = block[at]
@@ -178,7 +204,7 @@ def count_keys(keys: np.ndarray, table: np.ndarray, found: np.ndarray, counts: n
                     break
                 table[slot, 0], found[distinct], counts[distinct] = key, start + at, slot
                 distinct += 1
-            table[slot, 1] += 1
+            table[slot, 1] += uses[U64(start + at)] if len(uses) else 1
     for entry in range(min(distinct, len(found))):
         used = counts[entry]
         counts[entry], table[used, 1] = table[used, 1], 0
@@ -194,6 +220,18 @@ def add_to_registers(keys: np.ndarray, registers: np.ndarray) -> None:
         registers[register] = max(
             registers[register], leading_zeros(hashed << U64(REGISTER_BITS)) + 1
         )
+
+
+@helper
+def draw_places(seed: int, uses: np.ndarray, count: int, places: np.ndarray) -> None:
+    """Sample `count` values: one from each stretch of equal length, so that no period is hit."""
+    place = passed = 0
+    for draw in range(len(places)):
+        within = np.int64(mix(seed + draw) >> U64(1)) % count
+        at = (draw * count + within) // len(places)
+        while len(uses) and passed + uses[place] <= at:
+            passed, place = passed + uses[place], place + 1
+        places[draw] = place if len(uses) else at
 
 
 @helper
@@ -235,26 +273,27 @@ def summarize_series(
         series, figures = all_series[number], all_figures[number]
         if not series.length:
             continue
-        if series.kind == INTEGERS and not series.validity:
+        if series.kind == INTEGERS and not series.validity and not series.uses:
             keys = array_at(series.data + 8 * series.start, series.length, np.int64)
         else:
             keys = scratch_keys[: gather_keys(series, figures, scratch_keys, rows)]
-        figures.count = figures.drawn = len(keys)
+        uses = array_at(series.uses, len(keys) if series.uses else 0, np.int64)
+        figures.count = figures.drawn = uses.sum() if series.uses else len(keys)
         counts = entry_counts[entries:]
-        distinct = count_keys(keys, table, found, counts)
+        distinct = count_keys(keys, uses, table, found, counts)
         is_sampled = distinct < 0
         if is_sampled:
-            measure(keys, counts[:0], series.kind == FLOATS, lanes, figures)
+            measure(keys, uses, series.kind == FLOATS, lanes, figures)
             add_to_registers(keys, registers[sketches])
             sketches += 1
             figures.drawn = len(found)
-            # One draw from each stretch of equal length, so that no period in the data is hit.
+            draw_places(seed, uses, figures.count, found)
             for draw in range(len(found)):
-                within = np.int64(mix(seed + draw) >> U64(1)) % len(keys)
-                at = (draw * len(keys) + within) // len(found)
-                entry_keys[entries + draw], rows[draw] = keys[at], rows[at]
+                entry_keys[entries + draw], found[draw] = keys[found[draw]], rows[found[draw]]
+            for draw in range(len(found)):
+                rows[draw] = found[draw]
             keys = entry_keys[entries : entries + len(found)]
-            distinct = count_keys(keys, table, found, counts)
+            distinct = count_keys(keys, uses[:0], table, found, counts)
         for entry in range(distinct):
             entry_keys[entries + entry] = keys[found[entry]]
         if distinct and not is_sampled:

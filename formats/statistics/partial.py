@@ -12,9 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.batch import Position
-from recordmill.formats.ragged import offsets_of, presence, scratch
+from recordmill.formats.ragged import number_array, offsets_of, presence, scratch
+from recordmill.formats.sharing import is_shared, spans_of, uses_of
 from recordmill.formats.statistics import kernels
 from recordmill.formats.statistics.kernels import FIGURES, REGISTERS, SERIES, SLOTS, TEXT_BYTES
+from recordmill.schemas.columns import is_view
 from recordmill.schemas.spec import Spec
 
 ENCODED_IMAGE = "image/encoded"
@@ -23,6 +25,15 @@ MOST_ENTRIES, FEWEST_ENTRIES, ENTRIES_A_BATCH = 2048, 256, 1 << 18
 
 # `steps` are the lengths of a list of lists, `lengths` those of a list, `sizes` those of texts.
 Role = Literal["steps", "lengths", "sizes", "values"]
+
+
+class Series(NamedTuple):
+    """The kernel overwrites `uses`, so each series has its own."""
+
+    role: Role
+    kind: int
+    array: pa.Array
+    uses: np.ndarray | None = None
 
 
 class Part(NamedTuple):
@@ -44,11 +55,11 @@ def entry_limit(columns: int) -> int:
 
 def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
     listed = [
-        (name, role, kind, array)
+        (name, each)
         for name, column in zip(rows.schema.names, rows.columns, strict=True)
-        for role, kind, array in series_of(name, column)
+        for each in series_of(name, column)
     ]
-    series = np.array([located(kind, array) for _, _, kind, array in listed], SERIES)
+    series = np.array([located(each) for _, each in listed], SERIES)
     limit = entry_limit(rows.num_columns)
     longest = int(series["length"].max(initial=0))
     room = np.minimum(series["length"], limit)
@@ -78,25 +89,30 @@ def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
         registers[: np.count_nonzero(figures["drawn"] < figures["count"])],
         texts[: figures["text_size"].sum()],
     ]
-    header = json.dumps([len(rows), [each[:3] for each in listed]], separators=(",", ":"))
+    names = [(name, each.role, each.kind) for name, each in listed]
+    header = json.dumps([len(rows), names], separators=(",", ":"))
     return b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays)])
 
 
-def series_of(name: str, column: pa.Array) -> Iterator[tuple[Role, int, pa.Array]]:
+def series_of(name: str, column: pa.Array) -> Iterator[Series]:
+    uses = None
+    if is_shared(column):
+        spans = spans_of(column)
+        if is_view(column.type):
+            yield Series("lengths", kernels.INTEGERS, number_array(spans.stops - spans.starts))
+        column, uses = spans.values, uses_of(spans)
     while pa.types.is_large_list(column.type):
         inner = flattened(column)
-        yield "steps" if pa.types.is_large_list(inner.type) else "lengths", kernels.LENGTHS, column
+        role: Role = "steps" if pa.types.is_large_list(inner.type) else "lengths"
+        yield Series(role, kernels.LENGTHS, column)
         column = inner
     if not pa.types.is_large_binary(column.type):
-        yield (
-            "values",
-            kernels.INTEGERS if pa.types.is_int64(column.type) else kernels.FLOATS,
-            column,
-        )
+        kind = kernels.INTEGERS if pa.types.is_int64(column.type) else kernels.FLOATS
+        yield Series("values", kind, column, uses)
         return
-    yield "sizes", kernels.LENGTHS, column
+    yield Series("sizes", kernels.LENGTHS, column, None if uses is None else uses.copy())
     if name != ENCODED_IMAGE:
-        yield "values", kernels.TEXTS, column
+        yield Series("values", kernels.TEXTS, column, uses)
 
 
 def flattened(lists: pa.Array) -> pa.Array:
@@ -107,14 +123,16 @@ def flattened(lists: pa.Array) -> pa.Array:
     return lists.values[offsets[0] : offsets[-1]]
 
 
-def located(kind: int, array: pa.Array) -> tuple[int, ...]:
+def located(series: Series) -> tuple[int, ...]:
     """The fields of `kernels.SERIES`."""
+    _, kind, array, uses = series
     if array.null_count == len(array):
-        return kind, 0, 0, 0, 0, 0, 0
+        return kind, 0, 0, 0, 0, 0, 0, 0
     validity, data, *rest = array.buffers()
     text = (rest[0].address, rest[0].size) if kind == kernels.TEXTS and rest[0] else (0, 0)
     flags = validity.address if array.null_count else 0
-    return kind, array.offset, len(array), flags, data.address, *text
+    counted = 0 if uses is None else uses.ctypes.data
+    return kind, array.offset, len(array), flags, counted, data.address, *text
 
 
 def read_partial(partial: bytes) -> tuple[int, list[Part]]:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from recordmill.formats.ragged import Ragged, bytes_of, numbers_of, offsets_of, scratch
+from recordmill.formats.ragged import Ragged, bytes_of, numbers_of, offsets_of, presence, scratch
+from recordmill.formats.sharing import is_shared, spans_of, unshared
 from recordmill.formats.tfrecord import encode_kernels as kernels
 from recordmill.schemas.columns import canonical, depth_of
 from recordmill.schemas.errors import UsageError, show
@@ -28,8 +29,11 @@ class Records(NamedTuple):
 
 def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.RecordBatch:
     """`rows` in the layout of `schemas/columns.py`, which a user's step may have left."""
-    columns = {name: canonical(name, rows[name]) for name in rows.schema.names}
-    for name, column in columns.items():
+    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    for name, given in columns.items():
+        if name not in sequences and is_shared(given):
+            continue
+        columns[name] = column = canonical(name, unshared(given))
         depth = depth_of(column.type)
         if depth == 2 and name not in sequences:
             raise UsageError(f"column {show(name)} holds lists of lists: declare sequence: true.")
@@ -85,9 +89,13 @@ def key_field(name: str) -> np.ndarray:
 
 def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, int, list[np.ndarray]]:
     """A column's kind and width, and its arrays in the order of the kernels' table."""
-    rows = Ragged.of(column)
-    steps = Ragged.of(rows.values) if is_sequence else Ragged(NOTHING, NOTHING, rows.values)
-    arrays = [rows.present, rows.offsets, steps.present, steps.offsets]
+    if is_shared(column):
+        present, (starts, stops, values) = presence(column), spans_of(column)
+    else:
+        rows = Ragged.of(column)
+        present, starts, stops, values = rows.present, rows.offsets, rows.offsets[1:], rows.values
+    steps = Ragged.of(values) if is_sequence else Ragged(NOTHING, NOTHING, values)
+    arrays = [present, starts, stops, steps.present, steps.offsets]
     if steps.values.type == pa.int64():
         numbers = numbers_of(steps.values)
         if are_one_byte(numbers[:100]) and are_one_byte(numbers):

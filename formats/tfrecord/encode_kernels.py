@@ -40,7 +40,7 @@ SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry
 BLOCK_ROWS = 128  # rows written a column at a time, few enough to stay in the processor's cache
 # A column's row in the table. Each array takes two places: its address and its length.
 KIND, WIDTH, IS_SEQUENCE = range(3)
-KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 3, 5, 9, 13, 15, 17
+KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 3, 5, 11, 15, 17, 19
 
 
 @inline
@@ -50,10 +50,18 @@ def key_of(column: Array) -> tuple[Bytes, int]:
 
 
 @inline
-def lists_at(column: Array, place: int) -> tuple[Bytes, Array]:
-    """Which rows, or which steps, are present, and their offsets."""
-    present = array_at(column[place], column[place + 1], np.uint8)
-    return present, array_at(column[place + 2], column[place + 3], np.int64)
+def rows_of(column: Array) -> tuple[Bytes, Array, Array]:
+    """Which rows are present, and where each starts and stops among the values or the steps."""
+    present = array_at(column[ROWS], column[ROWS + 1], np.uint8)
+    starts = array_at(column[ROWS + 2], column[ROWS + 3], np.int64)
+    return present, starts, array_at(column[ROWS + 4], column[ROWS + 5], np.int64)
+
+
+@inline
+def steps_of(column: Array) -> tuple[Bytes, Array]:
+    """Which steps are present, and their offsets."""
+    present = array_at(column[STEPS], column[STEPS + 1], np.uint8)
+    return present, array_at(column[STEPS + 2], column[STEPS + 3], np.int64)
 
 
 @inline
@@ -140,7 +148,7 @@ def write_features(
 ) -> None:
     """One feature of the rows from `first`, each at its place in `at`, which is moved on."""
     kind = leaves[0]
-    present, offsets = lists_at(column, ROWS)
+    present, starts, stops = rows_of(column)
     key, length = key_of(column)
     short = SHORT_ENTRY - length if length <= SHORT_KEY else 0
     for place in range(len(at)):
@@ -153,21 +161,21 @@ def write_features(
         else:
             to = open_entry(out, at[place], key[:length], field_size(list_size(kind, size)))
             to = open_feature(out, to, kind, size)
-        at[place] = write_values(out, to, leaves, offsets[row], offsets[row + ONE])
+        at[place] = write_values(out, to, leaves, starts[row], stops[row])
 
 
 @inline
 def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes: Array) -> None:
     leaves = leaves_of(column)
-    present, offsets = lists_at(column, ROWS)
-    has_step, steps = lists_at(column, STEPS)
+    present, starts, stops = rows_of(column)
+    has_step, steps = steps_of(column)
     key, length = key_of(column)
     for place in range(len(at)):
         row = U64(first + place)
         if not present[row]:
             continue
         to = open_entry(out, at[place], key[:length], np.int64(sizes[row]))
-        for step in range(U64(offsets[row]), U64(offsets[row + ONE])):
+        for step in range(U64(starts[row]), U64(stops[row])):
             if not has_step[step]:
                 to = write_field(out, to, FIELD_1, 0)
                 continue
@@ -181,11 +189,11 @@ def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes:
 @inline
 def measure_features(column: Array, sizes: Array, totals: Array) -> None:
     leaves, kind = leaves_of(column), column[KIND]
-    present, offsets = lists_at(column, ROWS)
+    present, starts, stops = rows_of(column)
     key = key_of(column)[1]
     for row in range(len(totals)):
         if present[row]:
-            size = values_size(leaves, offsets[row], offsets[U64(row + 1)])
+            size = values_size(leaves, starts[row], stops[row])
             sizes[row] = size
             if key + size < SHORT_ENTRY:
                 totals[row] += key + size + (8 if kind != BYTES and size else 6)
@@ -196,12 +204,12 @@ def measure_features(column: Array, sizes: Array, totals: Array) -> None:
 @inline
 def measure_feature_lists(column: Array, sizes: Array, totals: Array) -> None:
     leaves = leaves_of(column)
-    present, offsets = lists_at(column, ROWS)
-    has_step, steps = lists_at(column, STEPS)
+    present, starts, stops = rows_of(column)
+    has_step, steps = steps_of(column)
     for row in range(len(totals)):
         if present[row]:
             size = 0
-            for step in range(U64(offsets[row]), U64(offsets[row + 1])):
+            for step in range(U64(starts[row]), U64(stops[row])):
                 values = list_size(leaves[0], values_size(leaves, steps[step], steps[step + ONE]))
                 size += field_size(field_size(values) if has_step[step] else 0)
             sizes[row] = size

@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, marking_last, noting
-from recordmill.formats.kernels.jit import kernel
-from recordmill.formats.kernels.machine import Bytes, copy_bytes
-from recordmill.formats.ragged import list_array, number_array, offsets_of, scratch
+from recordmill.formats.ragged import number_array, offsets_of
+from recordmill.formats.sharing import list_views, lookups
 from recordmill.formats.windows.points import (
     history_values,
     is_missing,
@@ -45,19 +44,9 @@ class Stretches:
 Assign = Callable[[np.ndarray, np.ndarray], tuple[Sequence[str], np.ndarray]]
 
 
-@kernel
-def copy_windows(points: Bytes, starts: np.ndarray, size: int, windows: Bytes) -> None:
-    for number in range(len(starts)):
-        copy_bytes(windows, number * size, points, starts[number], starts[number] + size)
-
-
 def windows_of(table: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
     """For each start, `length` rows of `table` as one list."""
-    width, point_bytes = length * table.shape[1], table.shape[1] * table.itemsize
-    values = scratch(len(starts) * width, table.dtype)
-    points = table.reshape(-1).view(np.uint8)
-    copy_windows(points, starts * point_bytes, length * point_bytes, values.view(np.uint8))
-    return list_array(number_array(values), np.arange(len(starts) + 1) * width)
+    return list_views(table.reshape(-1), starts * table.shape[1], length * table.shape[1])
 
 
 def no_windows(windows: Windows, split: str) -> Batch:
@@ -116,7 +105,9 @@ class Cutter:
 
     def cut(self, numbers: np.ndarray) -> Iterator[Batch]:
         windows, stretches = self.windows, self.stretches
-        runs = self.firsts.searchsorted(numbers, "right") - 1
+        low, high = self.firsts.searchsorted(numbers[[0, -1]], "right")
+        counts = np.diff(self.firsts[low - 1 : high + 1].clip(numbers[0], numbers[-1] + 1))
+        runs = np.repeat(np.arange(low - 1, high), counts)
         within = (numbers - self.firsts[runs]) * windows.stride
         within = self.spare[runs] if windows.last_only else within
         starts, offsets = stretches.bounds[runs] + within, stretches.offsets[runs] + within
@@ -144,7 +135,7 @@ class Cutter:
 
     def batch(self, runs: np.ndarray, starts: np.ndarray, offsets: np.ndarray, split: str) -> Batch:
         windows, stretches = self.windows, self.stretches
-        columns = {SERIES: stretches.ids.take(number_array(runs)), "offset": number_array(offsets)}
+        columns = {SERIES: lookups(stretches.ids, runs), "offset": number_array(offsets)}
         if stretches.times is not None:
             columns[TIME] = number_array(stretches.times[starts])
         columns["history"] = windows_of(self.history, starts, windows.history)

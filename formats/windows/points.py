@@ -71,7 +71,11 @@ def history_values(columns: Sequence[pa.Array], windows: Windows) -> np.ndarray:
 
 
 def target_values(columns: Sequence[pa.Array], windows: Windows) -> np.ndarray:
-    return np.stack([shifted(numbers_of(column), windows.target) for column in columns], axis=1)
+    """A row for each point. No target holds a missing one, so it is 0, which is quick to encode."""
+    table = np.stack([shifted(numbers_of(column), windows.target) for column in columns], axis=1)
+    for number, column in enumerate(columns):
+        table[is_missing(column, windows), number] = 0
+    return table
 
 
 def rounding_notices(name: str, columns: Sequence[pa.Array], kind: str) -> Counter[str]:
