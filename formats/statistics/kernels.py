@@ -10,7 +10,13 @@ import numpy as np
 
 from recordmill.formats.kernels.hashing import GOLDEN, U64, mix
 from recordmill.formats.kernels.jit import helper, inline, kernel
-from recordmill.formats.kernels.machine import array_at, leading_zeros, load64, stack_kilobyte
+from recordmill.formats.kernels.machine import (
+    array_at,
+    leading_zeros,
+    load64,
+    signed,
+    stack_kilobyte,
+)
 
 INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
 REGISTER_BITS = 12
@@ -105,7 +111,7 @@ def keep_used(
         elif times:
             keys[count], rows[count], uses[count] = key, at, times
             count += U64(1)
-    return np.int64(count)
+    return signed(count)
 
 
 @inline

@@ -99,7 +99,7 @@ def series_of(name: str, column: pa.Array) -> Iterator[Series]:
     if is_shared(column):
         spans = spans_of(column)
         if is_view(column.type):
-            yield Series("lengths", kernels.INTEGERS, number_array(spans.stops - spans.starts))
+            yield Series("lengths", kernels.LENGTHS, number_array(spans.stops - spans.starts))
         column, uses = spans.values, uses_of(spans)
     while pa.types.is_large_list(column.type):
         inner = flattened(column)
@@ -128,6 +128,7 @@ def located(series: Series) -> tuple[int, ...]:
     _, kind, array, uses = series
     if array.null_count == len(array):
         return kind, 0, 0, 0, 0, 0, 0, 0
+    kind = kernels.INTEGERS if pa.types.is_int64(array.type) else kind  # lengths, ready made
     validity, data, *rest = array.buffers()
     text = (rest[0].address, rest[0].size) if kind == kernels.TEXTS and rest[0] else (0, 0)
     flags = validity.address if array.null_count else 0

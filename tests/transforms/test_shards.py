@@ -8,9 +8,11 @@ import pytest
 
 from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
 from recordmill.formats.cells import Cells
+from recordmill.schemas.errors import DataError
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.spec import parse_spec
 from recordmill.transforms.layout import lay_out
+from recordmill.transforms.pieces import Piece
 from recordmill.transforms.shards import write_shard
 from recordmill.transforms.stage import stage
 from recordmill.transforms.watch import Watch
@@ -33,11 +35,11 @@ def test_sorted_input_comes_out_mixed_within_and_across_shards(write, convert):
 
 
 def staged(sizes, spec, workspace):
+    """Every other batch is cut from a long array, and so is staged as records."""
     numbers = iter(range(sum(sizes)))
     for unit, size in enumerate(sizes):
-        rows = pa.RecordBatch.from_pydict(
-            {"n": pa.array([next(numbers) for _ in range(size)], pa.int64())}
-        )
+        values = [next(numbers) for _ in range(size)] + [0] * 999 * (unit % 2)
+        rows = pa.RecordBatch.from_pydict({"n": pa.array(values, pa.int64())[:size]})
         origin = Origin.of(
             Passage("f", np.arange(size), Cells.of(pa.array([""] * size, pa.string())))
         )
@@ -66,6 +68,50 @@ def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path
     assert contents[0] == contents[1]
     assert len(counts) == min(spec.num_shards, sum(sizes)) and max(counts) - min(counts) <= 1
     assert (sorted(numbers) if spec.shuffle else numbers) == list(range(sum(sizes)))
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_columns_are_staged_where_they_save_room_and_keep_their_order(shuffle, tmp_path):
+    workspace = Workspace(str(tmp_path), "out")
+    receipts = list(staged([200, 200], parse_spec({"shuffle": shuffle}), workspace))
+    sizes = [path.stat().st_size for path in sorted(tmp_path.rglob("*.piece"))]
+    assert [each.holds_columns for each in receipts] == [not shuffle, False]
+    assert (2 * sizes[0] < sizes[1]) == (not shuffle)
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda b: b[:-9], lambda b: b[:500] + b"?" + b[501:], lambda _: b""]
+)
+def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
+    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
+    [placement] = lay_out(list(staged([200], spec, workspace)), spec, workspace.pieces)
+    [piece], [(path, part)] = tmp_path.rglob("*.piece"), slices_of(placement, False)
+    piece.write_bytes(spoil(piece.read_bytes()))
+    with pytest.raises(DataError, match="was changed while the job was running"):
+        write_shard(path, [part], spec, workspace, Watch())
+    assert not list(tmp_path.rglob("*.tfrecord"))
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip"])
+def test_staged_columns_keep_their_gaps_and_feature_lists(write, convert, compression, monkeypatch):
+    read, read_columns = [], Piece.read_columns
+    monkeypatch.setattr(Piece, "read_columns", lambda piece: read.append(1) or read_columns(piece))
+    name = "a name that takes far more room than its value " * 3 + "does"
+    rows = [(n if n % 3 else "", "7 " * (n % 4), "x" * (n % 5)) for n in range(900)]
+    features = {
+        name: {"type": "int64", "column": "n", "required": False},
+        "steps": {"type": "int64", "separator": " ", "sequence": True},
+        "text": {"type": "bytes", "required": False},
+    }
+    path = write("kind,n,steps,text\n" + "".join(f"a,{n},{s.strip()},{t}\n" for n, s, t in rows))
+    folder = convert(path, features=features, num_shards=7, compression=compression)
+    assert len(read) == 7
+    assert records_of(folder) == [
+        {"steps": [[7]] * len(steps.split())}
+        | ({name: [n]} if n else {})
+        | ({"text": [text.encode()]} if text else {})
+        for n, steps, text in rows
+    ]
 
 
 def test_the_bytes_are_those_of_the_stock_transform(write, convert, tmp_path):
