@@ -85,7 +85,10 @@ class Manifest(Entry):
         return [shard.path for shard in self.shards] + self.files
 
     def to_bytes(self) -> bytes:
-        return json.dumps(self.model_dump(), indent=1).encode() + b"\n"
+        """Each input takes one line: there may be millions, and indenting is done in Python."""
+        rest = json.dumps(self.model_dump(exclude={"inputs"}), indent=1).removesuffix("\n}")
+        inputs = ",".join(f"\n  {json.dumps(vars(each))}" for each in self.inputs)
+        return f'{rest},\n "inputs": [{inputs}\n ]\n}}\n'.encode()
 
 
 def index_path(shard_path: str) -> str:

@@ -40,7 +40,7 @@ def open_file(path: str) -> BinaryIO:
 
 
 def read(path: str) -> bytes:
-    with open_file(path) as file:
+    with open(path, "rb", buffering=0) if is_local(path) else open_file(path) as file:
         return file.read()
 
 
