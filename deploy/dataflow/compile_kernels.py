@@ -6,6 +6,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from recordmill.pipelines import jobs
 from recordmill.pipelines.listener import Listener
 from recordmill.pipelines.runner import Runner
@@ -31,6 +33,9 @@ def main(examples: Path, scratch: str) -> None:
     clicks, splits = examples / "ctr" / "data", {"train": 0.5, "valid": 0.5}
     convert(inputs=clicks, splits=splits, shuffle=True)
     convert(inputs=clicks, splits=splits, split_key="ucity_id")
+    photo = Path(scratch, "photo.jpg")  # the examples' are small, and checked another way
+    Image.effect_noise((256, 256), 64).save(photo)
+    convert(inputs=photo)
 
 
 if __name__ == "__main__":

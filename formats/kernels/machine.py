@@ -101,6 +101,14 @@ def leading_zeros(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
+def _reversed_bytes(typing: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bswap(args[0])
+
+    return types.uint64(types.uint64), emit
+
+
+@intrinsic
 def count_ones(typing: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.ctpop(args[0])
@@ -155,6 +163,11 @@ def load64(data: Bytes, at: int) -> np.uint64:
     """Eight bytes, little-endian."""
     data[at + 7]
     return _load(data, at, np.uint64(0))
+
+
+@inline
+def load64_big(data: Bytes, at: int) -> np.uint64:
+    return _reversed_bytes(load64(data, at))
 
 
 @inline

@@ -13,7 +13,7 @@ from recordmill.formats.tfrecord.encode import encodable, encode
 from recordmill.schemas.errors import RecordmillError
 from recordmill.schemas.spec import sequence_names
 from recordmill.transforms.window import cut_wide
-from tests.fuzz.images import check_picture
+from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
 from tests.fuzz.side_files import check_labels, check_vocabulary
 from tests.reading import read_all
@@ -139,6 +139,7 @@ TARGETS = {
     "jsonl": partial(check_rows, "jsonl", [(text(LINES), [None, FIELDS])]),
     "tfrecord": partial(check_rows, "tfrecord", TFRECORD),
     "images": check_picture,
+    "jpeg-codes": check_codes,
     "labels": check_labels,
     "vocabulary": check_vocabulary,
 }

@@ -21,6 +21,16 @@ def picture(seed=0, format="JPEG", mode="RGB", size=(24, 16), **options):
     return content.getvalue()
 
 
+def photo(seed=0, mode="RGB", size=(150, 110), **options):
+    """A JPEG with detail in some places and none in others, as a photo has."""
+    chance = np.random.default_rng(seed)
+    detail = np.linspace(0, 1, size[0])[:, None] ** 2 * chance.normal(0, 90, (*size[::-1], 3))
+    content = io.BytesIO()
+    image = Image.fromarray((detail + 128).clip(0, 255).astype(np.uint8)).convert(mode)
+    image.save(content, "JPEG", **{"quality": 97} | options)
+    return content.getvalue()
+
+
 def rotated(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
@@ -69,6 +79,8 @@ SAMPLES = {
     "progressive jpeg": lambda: picture(progressive=True),
     "jpeg with restarts": lambda: picture(size=(64, 48), restart_marker_blocks=2),
     "jpeg with bytes between segments": padded_jpeg,
+    "large jpeg": photo,
+    "large jpeg with its own codes": lambda: photo(optimize=True, restart_marker_rows=1),
     "png": lambda: picture(format="PNG"),
     "1-bit png": lambda: picture(format="PNG", mode="1", size=(21, 5)),
     "16-bit png": lambda: picture(format="PNG", mode="I;16"),

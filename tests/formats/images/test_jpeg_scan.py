@@ -1,0 +1,49 @@
+import itertools
+
+import pytest
+
+from recordmill.formats.images import jpeg
+from recordmill.formats.images.jpeg import SMALL_BYTES, complaint_about, is_plainly_sound
+from tests.formats.images.pictures import photo
+
+
+@pytest.mark.parametrize("quality", [1, 75, 100])
+@pytest.mark.parametrize("size", [(1, 1), (16, 16), (17, 9), (150, 33)])
+def test_every_usual_kind_of_baseline_file_is_followed_to_its_end(size, quality):
+    kinds = itertools.product(["RGB", "L"], [0, 1, 2], [False, True], [0, 1, 7])
+    for mode, subsampling, optimize, restart in kinds:
+        options = {"subsampling": subsampling, "optimize": optimize, "quality": quality}
+        content = photo(0, mode, size, restart_marker_blocks=restart, **options)
+        assert is_plainly_sound(content) and is_plainly_sound(content + b"a trailer")
+
+
+def test_real_photos_are_followed_to_their_end(shared_data):
+    paths = [path for path in shared_data.glob("images/**/*.jpg") if "awkward" not in path.parts]
+    assert paths and all(is_plainly_sound(path.read_bytes()) for path in paths)
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"mode": "CMYK"}])
+def test_other_kinds_are_left_to_the_decoder(options):
+    content = photo(**options)
+    assert not is_plainly_sound(content) and jpeg.check_jpeg(content).width == 150
+
+
+def test_a_large_plain_file_is_not_decoded(monkeypatch):
+    decoded, content = [], photo()
+    monkeypatch.setattr(jpeg, "complaint_about", lambda each: decoded.append(len(each)))
+    jpeg.check_jpeg(content)
+    assert len(content) > SMALL_BYTES > sum(decoded) > 0
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": True, "restart_marker_blocks": 1}])
+def test_no_flipped_bit_and_no_cut_passes_that_the_decoder_refuses(options):
+    content = photo(size=(40, 20), **options)
+    flipped = [
+        content[:at] + bytes([content[at] ^ 1 << bit]) + content[at + 1 :]
+        for at in range(len(content))
+        for bit in range(8)
+    ]
+    cut = [content[:at] + end for at in range(len(content) - 2) for end in (b"", b"\xff\xd9")]
+    passed = list(filter(is_plainly_sound, flipped))
+    assert 0 < len(passed) < len(flipped) and not any(map(complaint_about, passed))
+    assert not any(map(is_plainly_sound, cut))
