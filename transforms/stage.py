@@ -12,6 +12,7 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from recordmill.formats.batch import Batch
+from recordmill.formats.sharing import is_shared
 from recordmill.formats.tfrecord.arrange import random_order, taken
 from recordmill.formats.tfrecord.encode import Encoder, encodable, encode
 from recordmill.schemas.errors import UsageError
@@ -121,12 +122,13 @@ def write_piece(
 ) -> tuple[int, int, bool]:
     """Return the records' size, the piece's checksum, and whether it holds columns.
 
-    With a `seed`, it holds records in random order. Otherwise columns, if they take half the room.
+    With a `seed`, it holds records in random order. Otherwise it holds columns if sharing makes
+    them much the smaller. For a plain table, setting up the encoder twice costs what that saves.
     """
     if seed is None:
         encoder = Encoder(rows, sequences)
         ends = encoder.ends
-        if 2 * rows.get_total_buffer_size() <= ends[-1]:
+        if any(map(is_shared, rows.columns)) and 2 * rows.get_total_buffer_size() <= ends[-1]:
             return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
         chunks: Iterable[np.ndarray] = starmap(encoder.write, runs_of(ends))
     else:

@@ -8,11 +8,11 @@ import pytest
 
 from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
 from recordmill.formats.cells import Cells
+from recordmill.formats.sharing import list_views
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.spec import parse_spec
 from recordmill.transforms.layout import lay_out
-from recordmill.transforms.pieces import Piece
 from recordmill.transforms.shards import write_shard
 from recordmill.transforms.stage import stage
 from recordmill.transforms.watch import Watch
@@ -34,16 +34,22 @@ def test_sorted_input_comes_out_mixed_within_and_across_shards(write, convert):
     assert shard_bytes(other) != shard_bytes(folder)
 
 
+def batch_of(columns, unit=0):
+    rows = pa.RecordBatch.from_pydict(columns)
+    raw = Cells.of(pa.array([""] * len(rows), pa.string()))
+    origin = Origin.of(Passage("f", np.arange(len(rows)), raw))
+    return Batch(rows, origin, Ledger(), position=Position(unit))
+
+
 def staged(sizes, spec, workspace):
-    """Every other batch is cut from a long array, and so is staged as records."""
-    numbers = iter(range(sum(sizes)))
+    """Record n holds n and the 19 numbers after it, which every other batch has as shared."""
     for unit, size in enumerate(sizes):
-        values = [next(numbers) for _ in range(size)] + [0] * 999 * (unit % 2)
-        rows = pa.RecordBatch.from_pydict({"n": pa.array(values, pa.int64())[:size]})
-        origin = Origin.of(
-            Passage("f", np.arange(size), Cells.of(pa.array([""] * size, pa.string())))
-        )
-        yield stage(Batch(rows, origin, Ledger(), position=Position(unit)), spec, workspace)
+        numbers = np.arange(size + 19) + sum(sizes[:unit])
+        if size and unit % 2 == 0:
+            column = list_views(numbers, np.arange(size), 20)
+        else:
+            column = pa.array([numbers[n : n + 20] for n in range(size)], pa.list_(pa.int64()))
+        yield stage(batch_of({"n": column}, unit), spec, workspace)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -73,7 +79,7 @@ def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path
 @pytest.mark.parametrize("shuffle", [False, True])
 def test_columns_are_staged_where_they_save_room_and_keep_their_order(shuffle, tmp_path):
     workspace = Workspace(str(tmp_path), "out")
-    receipts = list(staged([200, 200], parse_spec({"shuffle": shuffle}), workspace))
+    receipts = list(staged([900, 900], parse_spec({"shuffle": shuffle}), workspace))
     sizes = [path.stat().st_size for path in sorted(tmp_path.rglob("*.piece"))]
     assert [each.holds_columns for each in receipts] == [not shuffle, False]
     assert (2 * sizes[0] < sizes[1]) == (not shuffle)
@@ -84,7 +90,7 @@ def test_columns_are_staged_where_they_save_room_and_keep_their_order(shuffle, t
 )
 def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
     workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
-    [placement] = lay_out(list(staged([200], spec, workspace)), spec, workspace.pieces)
+    [placement] = lay_out(list(staged([900], spec, workspace)), spec, workspace.pieces)
     [piece], [(path, part)] = tmp_path.rglob("*.piece"), slices_of(placement, False)
     piece.write_bytes(spoil(piece.read_bytes()))
     with pytest.raises(DataError, match="was changed while the job was running"):
@@ -93,24 +99,23 @@ def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])
-def test_staged_columns_keep_their_gaps_and_feature_lists(write, convert, compression, monkeypatch):
-    read, read_columns = [], Piece.read_columns
-    monkeypatch.setattr(Piece, "read_columns", lambda piece: read.append(1) or read_columns(piece))
-    name = "a name that takes far more room than its value " * 3 + "does"
-    rows = [(n if n % 3 else "", "7 " * (n % 4), "x" * (n % 5)) for n in range(900)]
-    features = {
-        name: {"type": "int64", "column": "n", "required": False},
-        "steps": {"type": "int64", "separator": " ", "sequence": True},
-        "text": {"type": "bytes", "required": False},
-    }
-    path = write("kind,n,steps,text\n" + "".join(f"a,{n},{s.strip()},{t}\n" for n, s, t in rows))
-    folder = convert(path, features=features, num_shards=7, compression=compression)
-    assert len(read) == 7
-    assert records_of(folder) == [
-        {"steps": [[7]] * len(steps.split())}
-        | ({name: [n]} if n else {})
-        | ({"text": [text.encode()]} if text else {})
-        for n, steps, text in rows
+def test_staged_columns_keep_their_gaps_and_feature_lists(compression, tmp_path):
+    features = {"steps": {"type": "int64", "separator": " ", "sequence": True}}
+    spec = parse_spec({"features": features, "num_shards": 7, "compression": compression})
+    texts, steps = [b"x" * (n % 5) or None for n in range(90)], [[7] * (n % 4) for n in range(90)]
+    windows = list_views(np.arange(189, dtype=np.float32), np.arange(90), 100)
+    batch = batch_of({"text": texts, "steps": steps, "window": windows})
+    workspace = Workspace(str(tmp_path), "out")
+    [placement] = lay_out([stage(batch, spec, workspace)], spec, workspace.pieces)
+    assert placement.piece.holds_columns
+    payloads = []
+    for path, part in slices_of(placement, False):
+        write_shard(path, [part], spec, workspace, Watch())
+        payloads += payloads_of(f"{workspace.dataset}/{path}")
+    assert list(map(as_dict, payloads)) == [
+        {"steps": [[7]] * len(steps[n]), "window": list(range(n, n + 100))}
+        | ({"text": [texts[n]]} if texts[n] else {})
+        for n in range(90)
     ]
 
 
