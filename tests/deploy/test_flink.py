@@ -69,9 +69,12 @@ def test_workers_import_the_wheel_and_not_the_checkout(cluster):
     assert run(WORKER / "python3", "-c", script, cwd=cluster.folder).startswith(str(WORKER.parent))
 
 
-@pytest.mark.parametrize("name", ["ctr", "deepfm", "faces", "reviews", "traffic", "sensors"])
-def test_example(name, flags, examples, tmp_path):
-    arguments = ["convert", f"--spec={examples}/{name}/spec.yaml"]
+@pytest.mark.parametrize(
+    "job", ["ctr", "deepfm", "faces", "reviews", "traffic", "traffic --no-shuffle", "sensors"]
+)
+def test_example(job, flags, examples, tmp_path):
+    name, *options = job.split()
+    arguments = ["convert", f"--spec={examples}/{name}/spec.yaml", *options]
     installed(*arguments, f"--output={tmp_path}/local")
     installed(*arguments, f"--output={tmp_path}/flink", *flags)
     assert_same(tmp_path / "flink", tmp_path / "local")

@@ -60,6 +60,12 @@ def test_small_ranges_and_inferred_types(bucket, key, convert, tmp_path):
     assert bucket.shards(f"{key}/out") == shard_bytes(convert(tmp_path / "in"))
 
 
+def test_windows_that_are_staged_as_columns(bucket, key, convert, examples):
+    options = {"spec": examples / "traffic" / "spec.yaml", "shuffle": False, "num_shards": 2}
+    convert(output=f"{bucket.url}/{key}/out", **options)
+    assert bucket.shards(f"{key}/out") == shard_bytes(convert(**options))
+
+
 def test_input_on_the_second_page_of_a_listing_is_found(bucket, key, convert):
     for number in range(PAGE):
         bucket.put(f"{key}/in/.{number}", b"")

@@ -1,5 +1,6 @@
 import random
 from collections import defaultdict
+from pathlib import Path
 
 import apache_beam as beam
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
 from recordmill.formats.cells import Cells
 from recordmill.formats.sharing import list_views
+from recordmill.pipelines.resume import finished_receipts
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.spec import parse_spec
@@ -96,6 +98,15 @@ def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
     with pytest.raises(DataError, match="was changed while the job was running"):
         write_shard(path, [part], spec, workspace, Watch())
     assert not list(tmp_path.rglob("*.tfrecord"))
+
+
+def test_a_resumed_run_keeps_only_the_columns_that_are_intact(tmp_path):
+    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
+    damaged, empty, sound = staged([900, 0, 900], spec, workspace)
+    piece = Path(damaged.piece(workspace.pieces).path)
+    piece.write_bytes(piece.read_bytes()[:-1])
+    assert damaged.holds_columns and sound.holds_columns
+    assert finished_receipts(workspace, spec, 1) == [empty, sound]
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])
