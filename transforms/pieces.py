@@ -1,7 +1,7 @@
 """A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
 
 A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
-stream and its CRC-32C, which are encoded when the shard is written. A receipt's file is the
+stream behind its CRC-32C, which are encoded when the shard is written. A receipt's file is the
 batch's rejects, its statistics, and a line of JSON.
 """
 
@@ -24,7 +24,6 @@ from recordmill.schemas.written_schema import Observed
 from recordmill.transforms import files
 
 CHUNK_BYTES = 1 << 20
-SEALED_CRC = 0x48674BC7  # of any bytes that are followed by their own CRC-32C
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,10 @@ class Piece:
 
     def read_columns(self) -> pa.RecordBatch:
         """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
-        content = files.read(self.path)
-        if extend_crc(0, content) != SEALED_CRC:
+        content = np.frombuffer(files.read(self.path), np.uint8)
+        if content[:8].tobytes() != seal_of(stream := content[8:]):
             raise DataError(f"{self.path} was changed while the job was running. Run again.")
-        return pa.ipc.open_stream(content).read_next_batch()
+        return pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
 
     def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
         """The offsets at which records start to stop begin, and the end of the last."""
@@ -118,7 +117,12 @@ def column_parts(rows: pa.RecordBatch) -> list[Any]:
     with pa.ipc.new_stream(sink, rows.schema) as stream:
         stream.write_batch(rows)
     content = np.frombuffer(sink.getvalue(), np.uint8)
-    return [content, extend_crc(0, content).to_bytes(4, "little")]
+    return [seal_of(content), content]
+
+
+def seal_of(content: np.ndarray) -> bytes:
+    """Eight bytes, so that what follows stays aligned."""
+    return extend_crc(0, content).to_bytes(8, "little")
 
 
 def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:

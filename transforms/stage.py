@@ -17,11 +17,13 @@ from recordmill.formats.tfrecord.arrange import random_order, taken
 from recordmill.formats.tfrecord.encode import Encoder, encodable, encode
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.ledger import Reject
-from recordmill.schemas.spec import Spec, sequence_names
+from recordmill.schemas.spec import DEFAULT_SHARD_BYTES, Spec, sequence_names
 from recordmill.schemas.written_schema import observe
 from recordmill.transforms.pieces import Receipt, column_parts, runs_of, write_checksummed
 from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
+
+FEW_SHARDS = 64
 
 
 @dataclass
@@ -83,13 +85,11 @@ def in_input_order(batch: Batch) -> tuple[Reject, ...]:
 def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
     if batch.rows.num_rows != len(batch):
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
-    sequences = sequence_names(spec)
-    rows = encodable(batch.rows, sequences)
+    rows = encodable(batch.rows, sequence_names(spec))
     record_bytes, crc, holds_columns = 0, 0, False
     if workspace.output and len(batch):
         path = f"{workspace.pieces}/{batch.position.name}.piece"
-        seed = seed_for(spec.seed, batch.position.name) if spec.shuffle else None
-        record_bytes, crc, holds_columns = write_piece(path, rows, sequences, seed)
+        record_bytes, crc, holds_columns = write_piece(path, rows, spec, batch.position.name)
     statistics = b""
     if spec.statistics and len(batch):
         from recordmill.formats.statistics.partial import summarize
@@ -117,24 +117,32 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
     return receipt
 
 
-def write_piece(
-    path: str, rows: pa.RecordBatch, sequences: frozenset[str], seed: int | None
-) -> tuple[int, int, bool]:
-    """Return the records' size, the piece's checksum, and whether it holds columns.
-
-    With a `seed`, it holds records in random order. Otherwise it holds columns if sharing makes
-    them much the smaller. For a plain table, setting up the encoder twice costs what that saves.
-    """
-    if seed is None:
-        encoder = Encoder(rows, sequences)
-        ends = encoder.ends
-        if any(map(is_shared, rows.columns)) and 2 * rows.get_total_buffer_size() <= ends[-1]:
-            return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
-        chunks: Iterable[np.ndarray] = starmap(encoder.write, runs_of(ends))
+def write_piece(path: str, rows: pa.RecordBatch, spec: Spec, name: str) -> tuple[int, int, bool]:
+    """Return the records' size, the piece's checksum, and whether it holds columns."""
+    if spec.shuffle:
+        order = random_order(rows.num_rows, seed_for(spec.seed, name))
+        data, ends = taken(encode(rows, sequence_names(spec)), order)
+        chunks: Iterable[np.ndarray] = [data]
     else:
-        data, ends = taken(encode(rows, sequences), random_order(rows.num_rows, seed))
-        chunks = [data]
+        encoder = Encoder(rows, sequence_names(spec))
+        ends = encoder.ends
+        if is_better_as_columns(rows, int(ends[-1]), spec):
+            return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
+        chunks = starmap(encoder.write, runs_of(ends))
     return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
+
+
+def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, spec: Spec) -> bool:
+    """For a plain table, setting up the encoder twice costs what the smaller piece saves.
+
+    Each shard reads such a piece whole, so it must not be cut among many.
+    """
+    if spec.num_shards:
+        has_few_cuts = spec.num_shards <= FEW_SHARDS
+    else:
+        has_few_cuts = (spec.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
+    shares_values = any(map(is_shared, rows.columns))
+    return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
 
 
 def seed_for(seed: int, name: str) -> int:

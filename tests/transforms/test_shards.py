@@ -78,13 +78,23 @@ def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path
     assert (sorted(numbers) if spec.shuffle else numbers) == list(range(sum(sizes)))
 
 
-@pytest.mark.parametrize("shuffle", [False, True])
-def test_columns_are_staged_where_they_save_room_and_keep_their_order(shuffle, tmp_path):
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, True),
+        ({"num_shards": 64}, True),
+        ({"shard_size": "1MB"}, True),
+        ({"shuffle": True}, False),
+        ({"num_shards": 65}, False),
+        ({"shard_size": "10kB"}, False),
+    ],
+)
+def test_shared_columns_are_staged_unless_many_shards_would_read_them(options, expected, tmp_path):
     workspace = Workspace(str(tmp_path), "out")
-    receipts = list(staged([900, 900], parse_spec({"shuffle": shuffle}), workspace))
+    receipts = list(staged([900, 900], parse_spec(options), workspace))
     sizes = [path.stat().st_size for path in sorted(tmp_path.rglob("*.piece"))]
-    assert [each.holds_columns for each in receipts] == [not shuffle, False]
-    assert (2 * sizes[0] < sizes[1]) == (not shuffle)
+    assert [each.holds_columns for each in receipts] == [expected, False]
+    assert (2 * sizes[0] < sizes[1]) == expected
 
 
 @pytest.mark.parametrize(
@@ -100,11 +110,12 @@ def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
     assert not list(tmp_path.rglob("*.tfrecord"))
 
 
-def test_a_resumed_run_keeps_only_the_columns_that_are_intact(tmp_path):
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_a_resumed_run_keeps_only_the_columns_that_it_staged(is_swapped, tmp_path):
     workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
     damaged, empty, sound = staged([900, 0, 900], spec, workspace)
-    piece = Path(damaged.piece(workspace.pieces).path)
-    piece.write_bytes(piece.read_bytes()[:-1])
+    piece, other = (Path(each.piece(workspace.pieces).path) for each in (damaged, sound))
+    piece.write_bytes(other.read_bytes() if is_swapped else piece.read_bytes()[:-1])
     assert damaged.holds_columns and sound.holds_columns
     assert finished_receipts(workspace, spec, 1) == [empty, sound]
 
