@@ -1,9 +1,12 @@
 import itertools
+import struct
 
+import numpy as np
 import pytest
 
-from recordmill.formats.images import jpeg
+from recordmill.formats.images import jpeg, jpeg_scan
 from recordmill.formats.images.jpeg import SMALL_BYTES, complaint_about, is_plainly_sound
+from recordmill.formats.images.jpeg_scan import first_tile
 from tests.formats.images.pictures import photo
 
 
@@ -47,3 +50,32 @@ def test_no_flipped_bit_and_no_cut_passes_that_the_decoder_refuses(options):
     passed = list(filter(is_plainly_sound, flipped))
     assert 0 < len(passed) < len(flipped) and not any(map(complaint_about, passed))
     assert not any(map(is_plainly_sound, cut))
+
+
+def gray_jpeg(height, width, ac_table, codes):
+    """Each block starts with the bit 0. `ac_table` is 16 counts of codes, and their symbols."""
+    segments = {
+        0xDB: bytes([0, *[1] * 64]),
+        0xC0: struct.pack(">BHH4B", 8, height, width, 1, 1, 0x11, 0),
+        0xC4: bytes([0, 1, *[0] * 15, 0, 0x10, *ac_table]),
+        0xDA: bytes([1, 1, 0, 0, 63, 0]),
+    }
+    headers = (struct.pack(">BBH", 0xFF, n, len(body) + 2) + body for n, body in segments.items())
+    return b"".join([b"\xff\xd8", *headers, codes, b"\xff\xd9"])
+
+
+@pytest.mark.parametrize("side", [65_500, 65_501])
+def test_a_side_is_held_to_the_decoders_limit(side):
+    only_end_of_block, codes = [1, *[0] * 15, 0], bytes(2047)
+    for content in (gray_jpeg(*size, only_end_of_block, codes) for size in [(8, side), (side, 8)]):
+        assert is_plainly_sound(content) == (complaint_about(content) is None) == (side == 65_500)
+
+
+def test_the_longest_block_stays_in_bounds_when_it_is_cut_off(monkeypatch):
+    monkeypatch.setattr(jpeg_scan, "scratch", np.zeros)  # so that what lies past the end is codes
+    sixteen_bits_and_ten = [*[0] * 15, 1, 10]
+    assert not is_plainly_sound(gray_jpeg(8, 8, sixteen_bits_and_ten, b""))
+
+
+def test_more_codes_than_their_length_allows_are_not_laid_out():
+    assert first_tile(gray_jpeg(8, 8, [200, *[0] * 15, *[0] * 200], b"\x3f")) is None
