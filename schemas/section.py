@@ -10,6 +10,7 @@ from recordmill.schemas.errors import show, suggest
 
 # Names that a split's folder would collide with.
 RESERVED_FOLDERS = {"index", "rejects", "transform"}
+FILE_ENDINGS = (".html", ".json", ".pb", ".pbtxt", ".txt", ".yaml")  # of those beside the splits
 
 
 class Section(BaseModel):
@@ -47,6 +48,11 @@ def check_split_name(name: str) -> str:
         raise ValueError(
             f"{show(name)} cannot name a split. Use letters, digits, _ and -, and none of: "
             + ", ".join(sorted(RESERVED_FOLDERS))
+        )
+    if name.lower().endswith(FILE_ENDINGS):
+        raise ValueError(
+            f"{show(name)} cannot name a split, since the dataset's own files end like that. "
+            "Leave out the ending"
         )
     return name
 

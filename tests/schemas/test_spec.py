@@ -65,6 +65,8 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("splits: {train: 0.8, valid: 0.1}", "add up to 0.9"),
         ("splits: {../up: 1}", "cannot name a split"),
         ("splits: {index: 1}", "cannot name a split"),
+        ("splits: {spec.yaml: 1}", "cannot name a split, since the dataset's own files"),
+        ("splits: {Manifest.JSON: 1}", "cannot name a split, since the dataset's own files"),
         ("max_rejects: -1", "neither a count"),
         ("shard_size: huge", "shard_size"),
         ("{shuffle: true, shard_by: file}", "leave out shard_by"),
