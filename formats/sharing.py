@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.kernels.jit import kernel
-from recordmill.formats.ragged import frozen, list_array, number_array, presence, view
+from recordmill.formats.ragged import frozen, list_array, number_array, presence, scratch, view
 from recordmill.schemas.columns import ARROW_TYPES, is_view
 
 
@@ -51,10 +51,11 @@ def is_shared(column: pa.Array) -> bool:
 
 def spans_of(shared: pa.Array) -> Spans:
     index = np.int64 if pa.types.is_large_list_view(shared.type) else np.int32
-    starts = view(shared, 1, index).astype(np.int64)
-    if is_view(shared.type):
-        return Spans(starts, starts + view(shared, 2, index), shared.values)
-    return Spans(starts, starts + 1, shared.dictionary)
+    starts, stops = scratch(2 * len(shared), np.int64).reshape(2, -1)
+    starts[:] = view(shared, 1, index)
+    stops[:] = view(shared, 2, index) if is_view(shared.type) else 1
+    stops += starts
+    return Spans(starts, stops, shared.values if is_view(shared.type) else shared.dictionary)
 
 
 @kernel

@@ -6,9 +6,11 @@ batch's rejects, its statistics, and a line of JSON.
 """
 
 import json
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import Any, BinaryIO
 
@@ -41,8 +43,9 @@ class Piece:
 
     def read_columns(self) -> pa.RecordBatch:
         """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
-        content = np.frombuffer(files.read(self.path), np.uint8)
-        if content[:8].tobytes() != seal_of(stream := content[8:]):
+        with files.open_file(self.path) as file:
+            self.read_into(file, 0, content := scratch(file.seek(0, os.SEEK_END), np.uint8))
+        if content[:8].tobytes() != seal_of([stream := content[8:]]):
             raise DataError(f"{self.path} was changed while the job was running. Run again.")
         return pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
 
@@ -111,18 +114,25 @@ class Receipt:
         return Receipt(**data)
 
 
+class Parts(list[np.ndarray]):
+    """A file for Arrow to write to, which keeps its buffers and copies none."""
+
+    closed = False
+
+    def write(self, part: Any) -> None:
+        self.append(np.frombuffer(part, np.uint8))
+
+
 def column_parts(rows: pa.RecordBatch) -> list[Any]:
     """The content of a piece that holds columns."""
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema) as stream:
+    with pa.ipc.new_stream(parts := Parts(), rows.schema) as stream:
         stream.write_batch(rows)
-    content = np.frombuffer(sink.getvalue(), np.uint8)
-    return [seal_of(content), content]
+    return [seal_of(parts), *parts]
 
 
-def seal_of(content: np.ndarray) -> bytes:
+def seal_of(parts: Iterable[np.ndarray]) -> bytes:
     """Eight bytes, so that what follows stays aligned."""
-    return extend_crc(0, content).to_bytes(8, "little")
+    return reduce(extend_crc, parts, 0).to_bytes(8, "little")
 
 
 def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:

@@ -15,6 +15,7 @@ from recordmill.formats.kernels.machine import (
     find_either,
     load64_big,
     signed,
+    total,
 )
 from recordmill.formats.ragged import scratch
 
@@ -57,7 +58,7 @@ def place_tables(data: Bytes, at: int, stop: int, places: Array) -> bool:
     """Each table is its class and number, 16 counts of codes by length, and their symbols."""
     while at + 17 <= stop and not data[at] & 0xEC:
         places[AC * (data[at] >> 4) + (data[at] & 3)] = at + 1
-        at += 17 + signed(data[at + 1 : at + 17].sum())
+        at += 17 + total(data[at + 1 : at + 17])
     return at == stop
 
 

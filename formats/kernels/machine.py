@@ -238,3 +238,12 @@ def count_byte(data: Bytes, at: int, stop: int, byte: int) -> int:
     for rest in range(at, stop):
         count += data[rest] == byte
     return count
+
+
+@inline
+def total(numbers: np.ndarray) -> int:
+    """A kernel that calls NumPy's `sum` imports more of numba each time that it is loaded."""
+    found = 0
+    for at in range(len(numbers)):
+        found += signed(numbers[at])
+    return found

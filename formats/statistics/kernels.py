@@ -16,6 +16,7 @@ from recordmill.formats.kernels.machine import (
     load64,
     signed,
     stack_kilobyte,
+    total,
 )
 
 INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
@@ -284,7 +285,7 @@ def summarize_series(
         else:
             keys = scratch_keys[: gather_keys(series, figures, scratch_keys, rows)]
         uses = array_at(series.uses, len(keys) if series.uses else 0, np.int64)
-        figures.count = figures.drawn = uses.sum() if series.uses else len(keys)
+        figures.count = figures.drawn = total(uses) if series.uses else len(keys)
         counts = entry_counts[entries:]
         distinct = count_keys(keys, uses, table, found, counts)
         is_sampled = distinct < 0

@@ -63,7 +63,8 @@ class Encoder:
             entry[:] = [kind, width, name in sequences, *places]
         count = rows.num_rows
         self.sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
-        self.totals, self.ends = np.zeros((2, count), np.int64), np.empty(count + 1, np.int64)
+        self.totals = scratch(2 * count, np.int64).reshape(2, count)
+        self.totals[:], self.ends = 0, scratch(count + 1, np.int64)
         kernels.measure_records(self.table, self.sizes, self.totals, self.ends)
 
     def write(self, start: int, stop: int) -> np.ndarray:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.formats.batch import Batch, Origin, marking_last, noting
-from recordmill.formats.ragged import number_array, offsets_of
+from recordmill.formats.kernels.jit import kernel
+from recordmill.formats.ragged import frozen, number_array, offsets_of, scratch
 from recordmill.formats.sharing import list_views, lookups
 from recordmill.formats.windows.points import (
     history_values,
@@ -20,7 +21,8 @@ from recordmill.schemas.columns import arrow_type
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.windows import SERIES, TIME, Windows
 
-BATCH_BYTES = 32 << 20
+Array = np.ndarray
+BATCH_BYTES = 64 << 20
 RECORD_OVERHEAD_BYTES = 100
 
 
@@ -44,6 +46,38 @@ class Stretches:
 Assign = Callable[[np.ndarray, np.ndarray], tuple[Sequence[str], np.ndarray]]
 
 
+@kernel
+def place_windows(
+    first: int,
+    run: int,
+    stride: int,
+    stretches: tuple[Array, ...],
+    gaps: Array,
+    parts: Array,
+    places: Array,
+    dropped: Array,
+) -> int:
+    """Write the stretch, first point and offset of each whole window from number `first`.
+
+    `gaps` has, for each rule, the missing points before each point. Returns how many are whole.
+    """
+    firsts, skips, bounds, offsets = stretches
+    count = 0
+    for number in range(first, first + places.shape[1]):
+        while firsts[run + 1] <= number:
+            run += 1
+        within = skips[run] + (number - firsts[run]) * stride
+        start = bounds[run] + within
+        for rule in range(len(parts)):
+            if gaps[rule, start + parts[rule, 0]] != gaps[rule, start + parts[rule, 1]]:
+                dropped[rule] += 1
+                break
+        else:
+            places[0, count], places[1, count], places[2, count] = run, start, offsets[run] + within
+            count += 1
+    return count
+
+
 def windows_of(table: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
     """For each start, `length` rows of `table` as one list."""
     return list_views(table.reshape(-1), starts * table.shape[1], length * table.shape[1])
@@ -65,6 +99,7 @@ class Cutter:
         counts = np.maximum(self.spare // windows.stride + 1, 0)
         counts = (counts > 0) & stretches.is_last if windows.last_only else counts
         self.firsts = np.concatenate([[0], np.cumsum(counts)])
+        self.skips = self.spare if windows.last_only else np.zeros_like(self.spare)
         self.is_used = np.zeros(stretches.bounds[-1], bool)  # whether a written window starts here
         self.counts = Counter[str]()
 
@@ -74,20 +109,18 @@ class Cutter:
         self.target = target_values(target, windows) if target else self.history[:, :0]
         self.notices = rounding_notices("history", history, windows.history_type)
         self.notices += rounding_notices("target", target, windows.target.type)
-        # Each rule is a count's name, the missing points before each point, and a part of a window.
-        self.rules: list[tuple[str, np.ndarray, int, int]] = []
+        # Each rule is a count's name, some columns, and the part of a window that needs them whole.
+        rules = {}
         if target:
-            gaps = self.gaps_before(target)
-            self.rules.append(("dropped_missing_target", gaps, windows.history, self.length))
+            rules["dropped_missing_target"] = target, (windows.history, self.length)
         if windows.drop_missing == "any":
-            gaps = self.gaps_before(history)
-            self.rules.append(("dropped_missing_history", gaps, 0, windows.history))
-
-    def gaps_before(self, columns: Sequence[pa.Array]) -> np.ndarray:
-        is_gap = np.any([is_missing(column, self.windows) for column in columns], axis=0)
-        before = np.zeros(len(is_gap) + 1, np.int32)
-        np.cumsum(is_gap, out=before[1:])
-        return before
+            rules["dropped_missing_history"] = history, (0, windows.history)
+        self.rules = list(rules)
+        self.parts = np.array([part for _, part in rules.values()], np.int64).reshape(-1, 2)
+        self.gaps = np.zeros((len(rules), len(self.history) + 1), np.int32)
+        for before, (columns, _) in zip(self.gaps, rules.values(), strict=True):
+            is_gap = np.any([is_missing(column, windows) for column in columns], axis=0)
+            np.cumsum(is_gap, out=before[1:])
 
     def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
         """At least one batch, of which the last holds the counts. `split` is for an empty one."""
@@ -96,42 +129,43 @@ class Cutter:
         size += self.windows.history * self.history.shape[1] * self.history.itemsize
         size += self.windows.horizon * self.target.shape[1] * self.target.itemsize
         total, count = int(self.firsts[-1]), max(batch_bytes // size, 1)
-        ranges = (np.arange(at, min(at + count, total)) for at in range(0, total, count))
-        parts = (part for numbers in ranges for part in self.cut(numbers))
+        parts = (
+            part for at in range(0, total, count) for part in self.cut(at, min(at + count, total))
+        )
         for part, is_last in marking_last(parts):
             yield noting(part, self.ledger()) if is_last else part
         if not self.counts["written"]:
             yield noting(no_windows(self.windows, split), self.ledger())
 
-    def cut(self, numbers: np.ndarray) -> Iterator[Batch]:
+    def cut(self, first: int, stop: int) -> Iterator[Batch]:
+        """The windows with these numbers, less those that a rule drops."""
         windows, stretches = self.windows, self.stretches
-        low, high = self.firsts.searchsorted(numbers[[0, -1]], "right")
-        counts = np.diff(self.firsts[low - 1 : high + 1].clip(numbers[0], numbers[-1] + 1))
-        runs = np.repeat(np.arange(low - 1, high), counts)
-        within = (numbers - self.firsts[runs]) * windows.stride
-        within = self.spare[runs] if windows.last_only else within
-        starts, offsets = stretches.bounds[runs] + within, stretches.offsets[runs] + within
-        is_kept = np.ones(len(numbers), bool)
-
-        def drop(name: str, is_unwanted: np.ndarray) -> None:
-            self.counts[name] += int(np.count_nonzero(is_unwanted & is_kept))
-            is_kept[is_unwanted] = False
+        places = scratch(3 * (stop - first), np.int64).reshape(3, -1)
+        dropped = np.zeros(len(self.rules), np.int64)
+        run = int(self.firsts.searchsorted(first, "right")) - 1
+        series = tuple(map(frozen, (self.firsts, self.skips, stretches.bounds, stretches.offsets)))
+        count = place_windows(
+            first, run, windows.stride, series, self.gaps, self.parts, places, dropped
+        )
+        self.counts.update(dict(zip(self.rules, dropped.tolist(), strict=True)))
+        runs, starts, offsets = places[:, :count]
 
         def splits_at(point: int) -> tuple[Sequence[str], np.ndarray]:
             times = offsets + point if stretches.times is None else stretches.times[starts + point]
             return self.assign(runs, times)
 
-        for name, gaps, first, after in self.rules:
-            drop(name, gaps[starts + after] != gaps[starts + first])
         # A window belongs to the split of its last point, so it holds nothing of a later split.
         names, choices = splits_at(self.length - 1)
         if windows.horizon > 1 and len(names) > 1:
-            drop("dropped_at_cutoff", splits_at(windows.history)[1] != choices)
-        self.is_used[starts[is_kept]] = True
+            straddles = splits_at(windows.history)[1] != choices
+            self.counts["dropped_at_cutoff"] += int(np.count_nonzero(straddles))
+            choices = np.where(straddles, -1, choices)
         for number, name in enumerate(names):
-            if len(chosen := np.flatnonzero(is_kept & (choices == number))):
-                self.counts["written"] += len(chosen)
-                yield self.batch(runs[chosen], starts[chosen], offsets[chosen], name)
+            chosen = np.flatnonzero(choices == number) if len(names) > 1 else slice(None)
+            if len(own := starts[chosen]):
+                self.is_used[own] = True
+                self.counts["written"] += len(own)
+                yield self.batch(runs[chosen], own, offsets[chosen], name)
 
     def batch(self, runs: np.ndarray, starts: np.ndarray, offsets: np.ndarray, split: str) -> Batch:
         windows, stretches = self.windows, self.stretches
