@@ -17,7 +17,8 @@ from recordmill.schemas.errors import RecordmillError, file_error, printable
 # Beam imports these whenever they are installed, which doubles the time that it takes to load.
 UNUSED_LOCALLY = (
     *("apitools", "google.api_core", "google.auth", "google.cloud", "oauth2client"),
-    *("boto3", "bson", "pandas", "pymongo"),
+    *("boto3", "bson", "dill", "pandas", "pymongo"),
+    *("apache_beam.io.gcp.bigquery", "pyarrow.parquet"),
 )
 
 
@@ -26,7 +27,8 @@ def import_lean_beam() -> None:
     hidden = [name for name in UNUSED_LOCALLY if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import
     try:
-        import apache_beam  # noqa: F401
+        # Any Write imports this later, and would bring the cloud clients after all.
+        import apache_beam.io.gcp.pubsub  # noqa: F401
     finally:
         for name in hidden:
             del sys.modules[name]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from recordmill.schemas.columns import ARROW_TYPES, depth_of
 from recordmill.schemas.errors import first_few, show, suggest
@@ -56,6 +55,8 @@ Rule = tuple[Callable[[pa.Array], pa.Array], Callable[[Any], str]]
 def value_rules(feature: Feature) -> Iterator[Rule]:
     if feature.min is None and feature.max is None and feature.values is None:
         return
+    import pyarrow.compute as pc  # slow to import, and most jobs have no rule
+
     # Bounds are rounded as the values were, so that 0.1 is not above a max of 0.1.
     kind = ARROW_TYPES[feature.stored_type]
     for bound, holds, side in [
@@ -87,6 +88,8 @@ def value_fault(
     is_bad: Callable[[pa.Array], pa.Array],
     explain: Callable[[Any], str],
 ) -> Fault:
+    import pyarrow.compute as pc
+
     levels = [column]
     while depth_of(levels[-1].type):
         levels.append(levels[-1].flatten())

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from recordmill.formats.batch import Batch, divided, select
 from recordmill.formats.cells import Cells
@@ -47,6 +46,8 @@ def split_batch(batch: Batch, spec: Spec) -> Iterator[Batch]:
 
 def plain_keys(keys: pa.Array) -> pa.Array:
     """`7.0` as `7`: pandas writes whole numbers so in any file in which the column has a gap."""
+    import pyarrow.compute as pc
+
     if not pc.any(pc.match_substring(keys, ".0")).as_py():
         return keys
     return pc.replace_substring_regex(keys, r"^(-?[0-9]+)\.0+$", r"\1")
@@ -63,6 +64,8 @@ def by_shares(hashes: np.ndarray, shares: Mapping[str, float]) -> tuple[list[str
 
 
 def by_value(keys: pa.Array, values: Mapping[str, list[str]]) -> tuple[list[str], np.ndarray]:
+    import pyarrow.compute as pc
+
     names = list(dict.fromkeys(["train", *values]))
     choices = np.zeros(len(keys), np.int64)
     for name, listed in values.items():
