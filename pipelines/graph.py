@@ -87,7 +87,7 @@ class Finish(beam.PTransform):
                 start
                 | "LayOut" >> each(place_pieces, job, self.kept, staged)
                 | GroupSlices(moves_data=job.spec.shuffle and not job.is_local)
-                | WriteShards(job.spec, job.workspace, job.watch)
+                | WriteShards(job.spec, job.workspace, job.watch, job.is_local)
             )
         awaited = map(beam.pvalue.AsIter, self.awaited)
         return start | "Publish" >> each(

@@ -12,6 +12,7 @@ from functools import cache
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.worker.statesampler import StateSampler
 
 from recordmill.pipelines.listener import Listener
 from recordmill.schemas.errors import UsageError
@@ -19,6 +20,7 @@ from recordmill.transforms import files
 from recordmill.transforms.watch import TooManyRejects, Watch
 
 LOCAL_NAMES = {"direct", "directrunner", "switchingdirectrunner", "fnapirunner"}
+SAMPLING_MILLISECONDS = 10
 
 
 @dataclass
@@ -62,7 +64,7 @@ class Runner:
         # The DirectRunner would first try to download Prism, and then fall back to this runner.
         # Threads run in parallel, since kernels release the GIL, and they open no port.
         self.options.view_as(DirectOptions).direct_num_workers = self.workers
-        with quiet_beam():
+        with quiet_beam(), prompt_bundles():
             pipeline = beam.Pipeline(FnApiRunner(), self.options)
             # Each transform asks for views of the options, and each view builds an argparse parser.
             vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
@@ -123,3 +125,17 @@ def quiet_beam() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
+
+
+@contextmanager
+def prompt_bundles() -> Iterator[None]:
+    """A bundle ends only when Beam's sampler next wakes: every 200 ms, which no option sets."""
+    start = StateSampler.__init__
+    usual = start.__defaults__
+    if usual == (200,):  # any other Beam is left as it is
+        start.__defaults__ = (SAMPLING_MILLISECONDS,)
+    try:
+        yield
+    finally:
+        if usual == (200,):
+            start.__defaults__ = usual

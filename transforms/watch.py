@@ -9,6 +9,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from queue import PriorityQueue
 from typing import Any
 
 from recordmill.schemas.errors import DataError, RecordmillError, counted, file_error
@@ -31,6 +32,7 @@ class Watch:
         self.rejected = self.budget = 0
         self.first_rejects: list[tuple[Any, Reject]] = []
         self.copied: dict[str, dict[str, int]] = {}
+        self.unwritten: PriorityQueue[tuple[str, Any]] = PriorityQueue()  # shards, for any worker
         self.lock = threading.Lock()
         WATCHES[self.token] = self
 

@@ -1,7 +1,9 @@
 """`WriteToTFRecord` for records that are framed already, with one shard an element."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from queue import Empty
 from typing import Any
 
 import apache_beam as beam
@@ -57,9 +59,9 @@ class WriteShards(beam.io.WriteToTFRecord):
     framed blocks, so that a shard's content does not depend on the runner.
     """
 
-    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch) -> None:
+    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch, is_local: bool) -> None:
         super().__init__(f"{workspace.dataset}/part")
-        self.sink = ShardSink(spec, workspace, watch)
+        self.sink = ShardSink(spec, workspace, watch, pools=is_local and not spec.shuffle)
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
         return shards | beam.io.Write(self.sink) | "InWindow" >> each(in_window, output=str)
@@ -77,6 +79,7 @@ class ShardSink(iobase.Sink):
     spec: Spec
     workspace: Workspace
     watch: Watch
+    pools: bool
 
     def initialize_write(self) -> None:
         return None
@@ -93,13 +96,27 @@ class ShardSink(iobase.Sink):
 
 @dataclass
 class ShardWriter(iobase.Writer):
+    """The local runner deals shards out once. Its workers pool them, so that none ends idle.
+
+    Not where a bundle may be retried, nor for a shuffle, whose slices are too many to hold at once.
+    """
+
     sink: ShardSink
     written: list[Shard]
 
     def write(self, shard: tuple[str, Iterable[Slice]]) -> None:
+        if self.sink.pools and self.sink.watch.is_heard:
+            self.sink.watch.unwritten.put(shard)
+        else:
+            self.write_now(shard)
+
+    def write_now(self, shard: tuple[str, Iterable[Slice]]) -> None:
         sink = self.sink
         with sink.watch.guard():
             self.written.append(write_shard(*shard, sink.spec, sink.workspace, sink.watch))
 
     def close(self) -> list[str]:
+        with suppress(Empty):
+            while True:
+                self.write_now(self.sink.watch.unwritten.get_nowait())
         return [shard.model_dump_json() for shard in self.written]

@@ -19,7 +19,7 @@ from recordmill.transforms.shards import write_shard
 from recordmill.transforms.stage import stage
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
-from recordmill.transforms.write import WriteShards, slices_of
+from recordmill.transforms.write import ShardSink, WriteShards, slices_of
 from tests.oracle import as_dict, payloads_of, records_of, shard_bytes, shard_paths
 
 
@@ -139,6 +139,19 @@ def test_staged_columns_keep_their_gaps_and_feature_lists(compression, tmp_path)
         | ({"text": [texts[n]]} if texts[n] else {})
         for n in range(90)
     ]
+
+
+@pytest.mark.parametrize("pools", [False, True])
+def test_a_local_worker_that_has_finished_takes_over_the_shards_of_another(pools, tmp_path):
+    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({"num_shards": 3})
+    [placement] = lay_out(list(staged([9], spec, workspace)), spec, workspace.pieces)
+    sink = ShardSink(spec, workspace, Watch(), pools)
+    busy, idle = sink.open_writer(None, "busy"), sink.open_writer(None, "idle")
+    for path, part in slices_of(placement, False):
+        busy.write((path, [part]))
+    assert [len(idle.close()), len(busy.close())] == ([3, 0] if pools else [0, 3])
+    payloads = [each for path in sorted(tmp_path.rglob("*.tfrecord")) for each in payloads_of(path)]
+    assert [as_dict(payload)["n"][0] for payload in payloads] == list(range(9))
 
 
 def test_the_bytes_are_those_of_the_stock_transform(write, convert, tmp_path):
