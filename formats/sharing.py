@@ -12,6 +12,8 @@ from recordmill.formats.kernels.jit import kernel
 from recordmill.formats.ragged import frozen, list_array, number_array, presence, scratch, view
 from recordmill.schemas.columns import ARROW_TYPES, is_view
 
+SHARED_TEXTS = pa.dictionary(pa.int32(), pa.large_binary())
+
 
 class Spans(NamedTuple):
     """Row i is values[starts[i]:stops[i]]."""
@@ -42,7 +44,7 @@ def is_shared(column: pa.Array) -> bool:
     """Whether it is such a column, and as plain as those that this module makes."""
     if is_view(column.type):
         values = column.values
-    elif column.type == pa.dictionary(pa.int32(), pa.large_binary()):
+    elif column.type == SHARED_TEXTS:
         values = column.dictionary
     else:
         return False
