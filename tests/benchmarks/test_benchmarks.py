@@ -3,6 +3,7 @@ import random
 import sys
 from xml.etree import ElementTree
 
+import psutil
 import pytest
 from click.testing import CliRunner
 
@@ -101,8 +102,18 @@ def test_different_records_fail_the_run():
         )
 
 
-def test_memory_and_files_are_those_of_the_whole_tree():
-    child = "import time; x = b'x' * 10**8; f = [*map(open, ['/dev/null'] * 40)]; time.sleep(1)"
+def test_memory_and_files_are_those_of_the_whole_tree(tmp_path, monkeypatch):
+    seen, num_fds = tmp_path / "seen", psutil.Process.num_fds
+
+    def count_files(process):
+        if (count := num_fds(process)) > 40:
+            seen.touch()
+        return count
+
+    # The child stays until it has been sampled, however long that takes.
+    monkeypatch.setattr(psutil.Process, "num_fds", count_files)
+    child = "import os, time; x = b'x' * 10**8; f = [*map(open, ['/dev/null'] * 40)]\n"
+    child += f"while not os.path.exists({str(seen)!r}): time.sleep(0.01)"
     parent = (
         f"import subprocess, sys; subprocess.run([sys.executable, '-c', {child!r}], check=True)"
     )

@@ -104,8 +104,8 @@ def test_an_option_that_the_job_server_does_not_know_is_refused(flags, large, tm
 
 def test_a_job_left_to_itself_publishes(cluster, flags, large, tmp_path):
     arguments, expected = large
-    installed(*arguments, f"--output={tmp_path}", "--no-wait", *flags)
-    assert not (tmp_path / "manifest.json").exists()
+    printed = installed(*arguments, f"--output={tmp_path}", "--no-wait", *flags)
+    assert "Submitted. The dataset is complete once" in printed
     wait_for((tmp_path / "manifest.json").exists, "the manifest")
     wait_for(lambda: cluster.last_job()["state"] == "FINISHED", "the end of the job")
     assert_same(tmp_path, expected)

@@ -135,7 +135,9 @@ def test_a_terminal_gets_a_progress_bar_with_rate_and_time_left(write, tmp_path)
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
     command = [sys.executable, "-m", "recordmill", "convert", write(TABLE), "-o", tmp_path / "out"]
-    subprocess.run(command, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
+    # tqdm redraws ten times a second at most, and a quick job would end before it does.
+    environment = os.environ | {"TQDM_MININTERVAL": "0"}
+    subprocess.run(command, env=environment, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
     os.close(theirs)
     shown = b""
     with suppress(OSError):
