@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from importlib import import_module
 
+from recordmill.formats import source
 from recordmill.formats.listing import InputFile, list_files
-from recordmill.formats.source import UNIT_BYTES, Source, ending_of, is_foreign
+from recordmill.formats.source import Source, ending_of, is_foreign
 from recordmill.formats.storage import Storage, compression_of, decompressed
 from recordmill.formats.tfrecord import header
 from recordmill.schemas.errors import UsageError
@@ -37,10 +38,12 @@ FORMAT_OF = {ending: name for name, endings in ENDINGS.items() for ending in end
 LIBSVM_ROW = re.compile(rb"\s*[-+\d.,eE]+(\s+(qid|\d+):[^\s,;#]*)+\s*(#.*)?")
 
 
-def open_source(spec: Spec, storage: Storage, unit_bytes: int = UNIT_BYTES) -> Source:
+def open_source(spec: Spec, storage: Storage) -> Source:
     is_wide = spec.windows and spec.windows.layout == "wide"
     module, name = (WIDE_SERIES if is_wide else SOURCES[str(spec.source.format)]).split(":")
-    return getattr(import_module(f"recordmill.formats.{module}"), name)(spec, storage, unit_bytes)
+    return getattr(import_module(f"recordmill.formats.{module}"), name)(
+        spec, storage, source.UNIT_BYTES
+    )
 
 
 def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> str:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from recordmill.formats.listing import Listing
-from recordmill.formats.source import UNIT_BYTES, Source
+from recordmill.formats.source import Source
 from recordmill.pipelines import destination, graph
 from recordmill.pipelines.fingerprint import digest, fingerprint_of, library_versions
 from recordmill.pipelines.inference import complete_spec
@@ -45,16 +45,16 @@ class Outcome(NamedTuple):
     was_up_to_date: bool = False
 
 
-def convert(spec: Spec, output: str, runner: Runner, unit_bytes: int = UNIT_BYTES) -> Outcome:
+def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
     output = files.absolute(output)
     with file_errors():
-        source, listing = list_inputs(spec, output, runner, unit_bytes)
+        source, listing = list_inputs(spec, output, runner)
         fingerprint = fingerprint_of(source.spec, listing)
         with destination.locked(output):
             if manifest := destination.claim(output, fingerprint, spec.overwrite):
                 return Outcome(manifest, was_up_to_date=True)
             # Pieces made by other versions are not mixed with this run's.
-            name = digest(json.dumps([fingerprint, library_versions(), unit_bytes]).encode())
+            name = digest(json.dumps([fingerprint, library_versions(), source.unit_bytes]).encode())
             workspace = Workspace.inside(output, name)
             resumes = runner.is_local and files.is_local(output) and can_resume(source.spec)
             destination.clear_other_work(output, keep=workspace.folder if resumes else None)
@@ -72,27 +72,25 @@ def convert(spec: Spec, output: str, runner: Runner, unit_bytes: int = UNIT_BYTE
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
     """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
     with file_errors(), scratch_workspace(runner) as workspace:
-        source, listing = list_inputs(spec, None, runner, UNIT_BYTES)
+        source, listing = list_inputs(spec, None, runner)
         run(prepared(source, listing, workspace, runner), listing, runner, resumes=False)
         path = workspace.path(MANIFEST)
         manifest = parse_manifest(files.read(path), path)
         return manifest, first_rejects(workspace.dataset) if manifest.rejected else []
 
 
-def infer(spec: Spec, runner: Runner, unit_bytes: int = UNIT_BYTES) -> tuple[Spec, list[str]]:
+def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str]]:
     """The complete spec, and warnings."""
     with file_errors(), scratch_workspace(runner) as workspace:
-        job = prepared(*list_inputs(spec, None, runner, unit_bytes), workspace, runner)
+        job = prepared(*list_inputs(spec, None, runner), workspace, runner)
     return job.spec, list(job.warnings)
 
 
-def list_inputs(
-    spec: Spec, output: str | None, runner: Runner, unit_bytes: int
-) -> tuple[Source, Listing]:
+def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Source, Listing]:
     paths = [path for some in spec.source.paths.values() for path in some]
     runner.check([*paths, *filter(None, [output, spec.baseline])])
     refuse_raw_bytes([*paths, output or ""])
-    source, listing = find_inputs(spec, output, unit_bytes)
+    source, listing = find_inputs(spec, output)
     if spec.shard_by:
         refuse_raw_bytes([file.path for file in listing.files])
         refuse_equal_names(source.spec, listing)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+import recordmill
+from tests.sizes import units_of
+
 # Set before numba or TensorFlow is imported, and inherited by every process a test starts.
 os.environ["NUMBA_BOUNDSCHECK"] = "1"
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
@@ -28,20 +31,13 @@ def examples():
 
 @pytest.fixture
 def convert(tmp_path):
-    """Convert in this process, with a chosen unit size, and return the dataset's folder."""
-    from recordmill.formats.source import UNIT_BYTES
-    from recordmill.pipelines import jobs
-    from recordmill.pipelines.listener import Listener
-    from recordmill.pipelines.runner import Runner
-    from recordmill.pipelines.spec_loading import build_spec
-
+    """`recordmill.convert` into a new folder, which is returned, with a chosen unit size."""
     names = (tmp_path / "datasets" / str(number) for number in itertools.count())
 
-    def run(inputs=None, spec=None, output=None, unit_bytes=UNIT_BYTES, **options):
+    def run(inputs=None, spec=None, output=None, unit_bytes=None, **options):
         output = output or next(names)
-        complete = build_spec(spec, inputs, options)
-        runner = Runner.of([], complete.workers, True, Listener())
-        jobs.convert(complete, str(output), runner, unit_bytes)
+        with units_of(unit_bytes):
+            recordmill.convert(inputs, output, spec=spec, **options)
         return output
 
     return run

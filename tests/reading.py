@@ -1,30 +1,32 @@
-"""Runs a source's own steps in a loop, without Beam, which is far quicker for small files."""
+"""What the readers make of some input, through `infer`, `ReadInputs` and `Validate`."""
 
-from functools import reduce
-from itertools import groupby
-from typing import NamedTuple
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+from pathlib import Path
 
-from recordmill.formats.source import UNIT_BYTES
-from recordmill.pipelines.spec_loading import build_spec
-from recordmill.schemas.errors import DataError
-from recordmill.schemas.ledger import total
-from recordmill.schemas.spec import input_features
-from recordmill.transforms import read
-from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.prepare import find_inputs, resolve, with_spec
-from recordmill.transforms.stage import in_input_order
-from recordmill.transforms.validate import validated
-from recordmill.transforms.watch import Watch
+import apache_beam as beam
+
+import recordmill
+from tests.sizes import units_of
+
+COLLECTED = []
 
 
-class Result(NamedTuple):
-    rows: list
-    rejects: list
-    ledger: object
-    spec: object
-    warnings: list
-    lines: list
+def collect(batch):
+    COLLECTED.append(batch)
+
+
+@dataclass
+class Result:
+    spec: recordmill.Spec
     batches: list
+    arguments: dict
+
+    @property
+    def rows(self):
+        return [row for batch in self.batches for row in batch.rows.to_pylist()]
 
     def column(self, name):
         return [row[name] for row in self.rows]
@@ -33,42 +35,44 @@ class Result(NamedTuple):
     def types(self):
         return {name: feature.type for name, feature in self.spec.features.items()}
 
+    @property
+    def features(self):
+        """As a spec would spell them."""
+        return self.spec.model_dump(exclude_defaults=True)["features"]
 
-def units_of(source, listing):
-    units = [unit for _, unit in read.plan(None, source, Inputs(listing, False))]
-    if not source.needs_scan(listing.files):
-        return units
-    scans = [pair for unit in units for pair in read.scan(unit, source, Watch())]
-    files = [(path, [scan for _, scan in own]) for path, own in groupby(scans, lambda p: p[0])]
-    return [unit for file in files for _, unit in read.settle(file, source)]
+    @property
+    def ledger(self):
+        return reduce(add, (batch.ledger for batch in self.batches))
+
+    @property
+    def rejects(self):
+        return sorted(self.ledger.rejects, key=lambda reject: (reject.file, reject.line or 0))
+
+    @property
+    def lines(self):
+        """Where each row stands, which is what it would be rejected with."""
+        emptied = (batch.reject([True] * len(batch), "", "?") for batch in self.batches)
+        return [r.line for batch in emptied for r in batch.ledger.rejects if r.reason == "?"]
+
+    @cached_property
+    def converted(self):
+        """The manifest and the text files of the dataset, with any number of rejects tolerated."""
+        options = self.arguments | {"max_rejects": "100%", "statistics": False}
+        with tempfile.TemporaryDirectory() as folder:
+            manifest = recordmill.convert(output=folder, **options).manifest
+            return manifest, {path.name: path.read_bytes() for path in Path(folder).glob("*.txt")}
+
+    @property
+    def warnings(self):
+        return self.converted[0].warnings
 
 
-def read_all(inputs, spec=None, unit_bytes=UNIT_BYTES, **options):
-    source, listing = find_inputs(build_spec(spec, inputs, options), None, unit_bytes)
-    spec, _, warnings = resolve(source, listing)
-    source = with_spec(source, spec)
-    for _ in range(3):
-        if not source.spec.features and not source.spec.windows:
-            profiles = map(source.profile, units_of(source, listing))
-            spec, _, more = source.infer(reduce(source.merge, profiles))
-            source, warnings = with_spec(source, spec), [*warnings, *more]
-    if not spec.features and not spec.windows:
-        raise DataError("there are no rows, or no columns")
-    batches = [
-        validated(batch, input_features(spec))
-        for unit in units_of(source, listing)
-        for batch in read.read_unit(unit, source, Watch())
-    ]
-    return Result(
-        [row for batch in batches for row in batch.rows.to_pylist()],
-        [reject for batch in batches for reject in in_input_order(batch)],
-        total(batch.ledger for batch in batches),
-        spec,
-        list(warnings),
-        [
-            reject.line
-            for batch in batches
-            for reject in batch.origin.rejects((row, None, "") for row in range(len(batch)))
-        ],
-        batches,
-    )
+def read_all(inputs, spec=None, unit_bytes=None, validates=True, **options):
+    arguments = {"inputs": inputs, "spec": spec, **options}
+    COLLECTED.clear()
+    with units_of(unit_bytes):
+        spec = recordmill.infer(**arguments)
+        with beam.Pipeline("FnApiRunner") as pipeline:
+            batches = pipeline | recordmill.ReadInputs(spec)
+            (batches | recordmill.Validate(spec) if validates else batches) | beam.Map(collect)
+    return Result(spec, sorted(COLLECTED, key=lambda batch: batch.position), arguments)

@@ -14,10 +14,9 @@ import jsonschema
 import pytest
 import yaml
 
-from recordmill._cli.main import cli
-from recordmill.pipelines.process import exit_status_of
 from recordmill.schemas.json_schema import json_schema
 from recordmill.schemas.spec_yaml import read_spec
+from tests.commands import status_of
 from tests.conftest import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +35,7 @@ def run_line(line):
             (words[1:-2], words[-1]) if words[-2] == ">" else (words[1:], os.devnull)
         )
         with open(target, "w") as output, redirect_stdout(output):
-            assert exit_status_of(cli, arguments, "recordmill") == 0, line
+            assert status_of(*arguments) == 0, line
     elif words:
         subprocess.run(["bash", "-ec", line], check=True)
 

@@ -3,7 +3,7 @@
 import pytest
 
 import recordmill
-from recordmill._verify import verify
+from tests.commands import verify
 from tests.conftest import ROOT
 
 SPECS = [

@@ -10,9 +10,9 @@ import pytest
 import recordmill
 from recordmill._cli.main import cli
 from recordmill._numpy_batches import RaggedArray
-from recordmill._verify import verify
 from recordmill.schemas.ledger import Reject
 from recordmill.schemas.manifest import Manifest
+from tests.commands import verify
 from tests.conftest import ROOT
 
 BATCH_METHODS = ["with_column", "drop", "reject"]

@@ -5,7 +5,7 @@ from functools import cache
 
 from recordmill.formats.listing import Listing, mixed_splits
 from recordmill.formats.registry import detect_format, open_source
-from recordmill.formats.source import UNIT_BYTES, Resolved, Source
+from recordmill.formats.source import Resolved, Source
 from recordmill.formats.storage import Storage
 from recordmill.schemas.column_choice import (
     named_columns,
@@ -20,9 +20,7 @@ from recordmill.schemas.spec_yaml import read_spec
 from recordmill.transforms import files
 
 
-def find_inputs(
-    spec: Spec, output: str | None = None, unit_bytes: int = UNIT_BYTES
-) -> tuple[Source, Listing]:
+def find_inputs(spec: Spec, output: str | None = None) -> tuple[Source, Listing]:
     """The source for a spec, with its format set and its paths absolute, and the files."""
     if not any(spec.source.paths.values()):
         raise UsageError("no input. Name a file, folder or glob, or give source.paths in a spec.")
@@ -34,8 +32,8 @@ def find_inputs(
             f"valid_count and images apply to images, and this is {spec.source.format}. "
             "To hold rows out, use --splits train=0.9,valid=0.1."
         )
-    listing = open_source(spec, storage, unit_bytes).list_inputs(output)
-    return open_source(spec, files.Files(), unit_bytes), listing
+    listing = open_source(spec, storage).list_inputs(output)
+    return open_source(spec, files.Files()), listing
 
 
 def listing_once() -> Storage:
@@ -47,7 +45,7 @@ def listing_once() -> Storage:
 
 
 def with_spec(source: Source, spec: Spec) -> Source:
-    return open_source(spec, source.storage, source.unit_bytes)
+    return open_source(spec, source.storage)
 
 
 def resolve(source: Source, listing: Listing) -> Resolved:
@@ -100,6 +98,6 @@ def open_complete_source(spec: Spec, output: str | None = None) -> tuple[Source,
         raise UsageError(f"{spec!r:.60} is not a Spec. Get one from recordmill.infer(spec=...).")
     source, listing = find_inputs(spec, output)
     spec = resolve(source, listing).spec
-    if not spec.features:
+    if not spec.features and not spec.windows:
         raise UsageError("the spec declares no features. Get them from recordmill.infer(...).")
     return with_spec(source, spec), listing

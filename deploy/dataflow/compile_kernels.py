@@ -8,13 +8,11 @@ from typing import Any
 
 from PIL import Image
 
-from recordmill.pipelines import jobs
-from recordmill.pipelines.listener import Listener
-from recordmill.pipelines.runner import Runner
-from recordmill.pipelines.spec_loading import build_spec
+import recordmill
+from recordmill.formats import source
 
 # Small enough that the examples' files are cut into ranges, as large ones are.
-UNIT_BYTES = 50_000
+source.UNIT_BYTES = 50_000
 
 
 def main(examples: Path, scratch: str) -> None:
@@ -22,8 +20,7 @@ def main(examples: Path, scratch: str) -> None:
 
     def convert(spec: Path | None = None, inputs: Any = None, **options: Any) -> str:
         output = f"{scratch}/{next(numbers)}"
-        runner = Runner.of([], 1, True, Listener())
-        jobs.convert(build_spec(spec, inputs, options), output, runner, UNIT_BYTES)
+        recordmill.convert(inputs, output, spec=spec, workers=1, **options)
         return output
 
     for name in ("deepfm", "faces", "records", "sensors", "tables", "traffic"):

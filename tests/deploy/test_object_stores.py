@@ -5,11 +5,10 @@ import json
 import pytest
 
 import recordmill
-from recordmill._cli.main import cli
+from recordmill import DataError, UsageError
 from recordmill.pipelines import graph
-from recordmill.pipelines.process import exit_status_of
-from recordmill.schemas.errors import DataError, UsageError
 from recordmill.transforms import remote_files
+from tests.commands import status_of
 from tests.deploy.emulators import PAGE
 from tests.deploy.tables import SPEC, table, write_tables
 from tests.oracle import shard_bytes
@@ -36,7 +35,7 @@ def test_convert_verify_head_and_load(bucket, key, tmp_path, capsys):
     folder = f"{bucket.url}/{key}"
 
     def command(*arguments, status=0):
-        assert exit_status_of(cli, list(arguments), "recordmill") == status
+        assert status_of(*arguments) == status
         return "".join(capsys.readouterr())
 
     for place in (tmp_path, folder):

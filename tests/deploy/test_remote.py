@@ -10,10 +10,10 @@ import apache_beam as beam
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions
 
+from recordmill import DataError, UsageError
 from recordmill.pipelines import remote
 from recordmill.pipelines.remote_failures import failure_in
 from recordmill.pipelines.remote_package import pinned_requirements, write_wheel
-from recordmill.schemas.errors import DataError, UsageError
 
 DATAFLOW = "--runner=DataflowRunner --project=my-project --region=r --temp_location=gs://bucket/t"
 CLUSTER = "--runner=FlinkRunner --flink_master=localhost:1 --job_endpoint=localhost:1"

@@ -7,7 +7,7 @@ import sys
 import pytest
 from apache_beam.options.pipeline_options import PipelineOptions
 
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill import DataError, UsageError
 from recordmill.transforms import files, remote_files
 from tests.deploy.emulators import PAGE
 

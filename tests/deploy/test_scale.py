@@ -8,10 +8,6 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.runner import PipelineResult, PipelineRunner, PipelineState
 
 import recordmill
-from recordmill.pipelines import jobs
-from recordmill.pipelines.listener import Listener
-from recordmill.pipelines.runner import Runner
-from recordmill.pipelines.spec_loading import build_spec
 
 SPEC = {"features": {"id": {"type": "int64"}}}
 
@@ -43,9 +39,10 @@ def launch(folder):
             opened.add(arguments[0])
 
     sys.addaudithook(note)
-    runner = Runner.of(PipelineOptions([], runner=keeper), 1, True, Listener())
+    options = PipelineOptions([], runner=keeper)
     started = time.process_time()
-    jobs.convert(build_spec(SPEC, folder, {}), f"{folder}-submitted", runner)
+    with pytest.raises(recordmill.DataError, match="has no manifest.json"):
+        recordmill.convert(folder, f"{folder}-submitted", spec=SPEC, beam_options=options)
     prefix.clear()  # a hook cannot be removed
     size, seconds = keeper.graph.ByteSize(), time.process_time() - started
     print(f"{folder.name}: opened {len(opened)}, graph {size:,} bytes, {seconds:.1f} s of CPU")

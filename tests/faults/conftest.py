@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from recordmill._verify import verify
+from tests.commands import verify
 from tests.faults import runs
 from tests.oracle import shard_bytes
 

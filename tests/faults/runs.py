@@ -10,15 +10,15 @@ import signal
 import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from recordmill._cli.main import cli
-from recordmill.pipelines import destination, jobs
-from recordmill.pipelines.process import run_command
+import recordmill.pipelines.jobs  # noqa: F401 - so that the server has imported Beam
+from recordmill._cli.main import main
+from recordmill.pipelines import destination
+from tests.sizes import units_of
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload([__name__])
@@ -47,11 +47,11 @@ def finish(process, log):
 def child(arguments, log, fault=None, *settings):
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(output, 1), os.dup2(output, 2)
-    jobs.convert = partial(jobs.convert, unit_bytes=UNIT_BYTES)
     if fault:
         fault(*settings)
     sys.argv[1:] = ["convert", *arguments]
-    run_command(cli, "recordmill")
+    with units_of(UNIT_BYTES):
+        main()
 
 
 def die():

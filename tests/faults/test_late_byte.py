@@ -3,8 +3,7 @@
 import pytest
 
 import recordmill
-from recordmill.formats.source import UNIT_BYTES
-from recordmill.schemas.errors import DataError
+from recordmill import DataError
 from tests.oracle import as_dict, manifest_of, payloads_of, rejects_of, shard_paths
 
 pytestmark = pytest.mark.external
@@ -19,7 +18,7 @@ LATE = {"n": [2], "city": ["Köln".encode()]}
 @pytest.fixture(scope="module")
 def path(tmp_path_factory):
     start = b"n,city\n" + b"1,%s\n" % CITY * ROWS
-    assert len(start) > max(100 << 20, 4 * UNIT_BYTES)
+    assert len(start) > 100 << 20
     path = tmp_path_factory.mktemp("late") / "cities.csv"
     path.write_bytes(start + b"2,K\xf6ln\n3,Bergen\n")
     return path

@@ -2,11 +2,11 @@
 
 import shutil
 
+from recordmill import RecordmillError
 from recordmill.formats.tokens.vocabulary import read_vocabulary
-from recordmill.schemas.errors import RecordmillError
 from tests.formats.images.pictures import picture, write
+from tests.fuzz.direct import read_all
 from tests.fuzz.mutation import text
-from tests.reading import read_all
 
 IMAGES = dict.fromkeys(["train/a.jpg", "train/b é.jpg", "train/sub/c.jpg"], picture())
 LABELS = [

@@ -9,14 +9,15 @@ from functools import partial
 import google_crc32c
 import pyarrow as pa
 
+from recordmill import RecordmillError
 from recordmill.formats.tfrecord.encode import encodable, encode
-from recordmill.schemas.errors import RecordmillError
 from recordmill.schemas.spec import sequence_names
 from recordmill.transforms.window import cut_wide
+from tests.fuzz.direct import read_all
 from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
 from tests.fuzz.side_files import check_labels, check_vocabulary
-from tests.reading import read_all
+from tests.sizes import units_of
 
 
 def framed(payload):
@@ -107,7 +108,8 @@ TFRECORD = [(records, [None, optional(i=INTS | {"repeated": True}, f=FLOATS)])]
 
 def outcome(path, spec, unit_bytes, format):
     try:
-        result = read_all(path, spec, unit_bytes, format=format)
+        with units_of(unit_bytes):
+            result = read_all(path, spec, format=format)
     except RecordmillError:
         return None
     ledger = result.ledger

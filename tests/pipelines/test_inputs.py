@@ -11,7 +11,6 @@ from recordmill.formats.images.labels import IMAGE_ENDINGS
 from recordmill.formats.registry import detect_format
 from recordmill.pipelines.spec_loading import build_spec
 from recordmill.transforms.files import Files
-from recordmill.transforms.prepare import find_inputs
 from tests.conftest import ROOT
 from tests.oracle import manifest_of, records_of, rejects_of
 from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in
@@ -102,7 +101,7 @@ def test_a_dataset_that_has_rejects_is_input_for_its_shards(convert):
         assert records_of(folder, split) == records_of(stored, split)
 
 
-def test_the_input_is_listed_once(write, tmp_path, monkeypatch):
+def test_the_input_is_listed_once(write, convert, tmp_path, monkeypatch):
     asked = Counter()
 
     def counting(name, request):
@@ -112,8 +111,9 @@ def test_the_input_is_listed_once(write, tmp_path, monkeypatch):
         monkeypatch.setattr(Files, name, counting(name, getattr(Files, name)))
     paths = [write("n\n1\n", name) for name in ("a.csv", "folder/b.csv", "glob/c.csv")]
     inputs = [paths[0], tmp_path / "folder", tmp_path / "glob/*.csv"]
-    _, listing = find_inputs(build_spec(None, inputs, {}))
-    assert [file.path for file in listing.files] == list(map(str, paths))
+    assert [each["path"] for each in manifest_of(convert(inputs))["inputs"]] == list(
+        map(str, paths)
+    )
     assert set(asked.values()) == {1}
 
 

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from recordmill._cli.main import cli
-from recordmill.pipelines.process import exit_status_of
+from tests.commands import status_of
 from tests.oracle import manifest_of, records_of, shard_bytes
 
 TABLE = "n,x\n1,2\n3,4\n"
@@ -22,7 +21,7 @@ def run(capsys, tmp_path, monkeypatch, write):
     write(GOOD, "good.csv"), write(BAD, "bad.csv")
 
     def command(line):
-        status = exit_status_of(cli, line.split(), "recordmill")
+        status = status_of(*line.split())
         return status, *capsys.readouterr()
 
     return command

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from recordmill._cli.head import print_head
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill import DataError, UsageError
+from tests.commands import command, status_of
 from tests.oracle import records_of
 from tests.records import converted, example, write_records
 
@@ -18,6 +18,11 @@ AWKWARD = example(
     },
     {"steps": [[1], [2, 3], None]},
 )
+
+
+def print_head(path, count, split, as_json):
+    flags = [*["--split", split] * bool(split), *["--json"] * as_json]
+    print(command("head", path, "--count", count, *flags).out, end="")
 
 
 def test_values_are_shortened_and_escaped(tmp_path, capsys):
@@ -70,9 +75,9 @@ def test_records_before_damage_are_shown(tmp_path, capsys):
     path = Path(write_records(tmp_path / "in", [example({"n": [1]})] * 2))
     path.write_bytes(path.read_bytes()[:-1])
     print_head(str(path), 1, None, True)
-    with pytest.raises(DataError, match="record 2"):
-        print_head(str(path), 2, None, True)
-    assert capsys.readouterr().out == '{"n": [1]}\n' * 2
+    assert status_of("head", path, "--count", 2, "--json") == 1
+    out, err = capsys.readouterr()
+    assert out == '{"n": [1]}\n' * 2 and "record 2" in err
 
 
 def test_what_holds_no_records(tmp_path, capsys):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from recordmill._verify import verify
-from recordmill.schemas.errors import DataError
+from recordmill import DataError
+from tests.commands import verify
 from tests.oracle import manifest_of, payloads_of
 from tests.records import converted, example, write_records
 

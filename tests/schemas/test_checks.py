@@ -1,6 +1,6 @@
 import pytest
 
-from recordmill.schemas.errors import UsageError
+from recordmill import UsageError
 from tests.reading import read_all
 
 CASES = [

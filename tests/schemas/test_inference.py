@@ -1,6 +1,6 @@
 import pytest
 
-from recordmill.schemas.errors import DataError
+from recordmill import DataError
 from tests.reading import read_all
 
 COUNT = [str(n) for n in range(1, 200)]

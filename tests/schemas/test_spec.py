@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from recordmill import UsageError
 from recordmill.pipelines.spec_loading import build_spec, load_spec, paths_by_split
-from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import spec_data
 from recordmill.schemas.spec_yaml import dump_spec
 

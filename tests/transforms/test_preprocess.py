@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import recordmill
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill import DataError, UsageError
 from tests.oracle import manifest_of, payloads_of, records_of, rejects_of, shard_bytes, shard_paths
+from tests.sizes import units_of
 
 IMPORTS = "import tensorflow as tf\nimport tensorflow_transform as tft\n"
 FUNCTION = f"""{IMPORTS}
@@ -59,11 +60,6 @@ def write_rows(path, rows):
 @pytest.fixture(scope="module")
 def analyzed(tmp_path_factory):
     """From units small enough to be many."""
-    from recordmill.pipelines import jobs
-    from recordmill.pipelines.listener import Listener
-    from recordmill.pipelines.runner import Runner
-    from recordmill.pipelines.spec_loading import build_spec
-
     home = tmp_path_factory.mktemp("transform")
     (home / "fn.py").write_text(FUNCTION)
     inputs = {
@@ -71,8 +67,8 @@ def analyzed(tmp_path_factory):
         "valid": write_rows(home / "valid.csv", VALID),
     }
     options = {"features": FEATURES, "transform": {"file": str(home / "fn.py")}, "max_rejects": 1}
-    runner = Runner.of([], 2, True, Listener())
-    jobs.convert(build_spec(None, inputs, options), str(home / "the output"), runner, 2000)
+    with units_of(2000):
+        recordmill.convert(inputs, home / "the output", workers=2, **options)
     return home / "the output"
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from recordmill import DataError
 from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
 from recordmill.formats.cells import Cells
 from recordmill.formats.sharing import list_views
 from recordmill.pipelines.resume import finished_receipts
-from recordmill.schemas.errors import DataError
 from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.spec import parse_spec
 from recordmill.transforms.layout import lay_out

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 import recordmill
-from recordmill.schemas.errors import UsageError
+from recordmill import UsageError
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill import DataError, UsageError
 from recordmill.schemas.spec import parse_spec
 from recordmill.transforms import regroup, window
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes

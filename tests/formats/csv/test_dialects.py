@@ -9,7 +9,7 @@ import zipfile
 import pytest
 import zstandard
 
-from recordmill.schemas.errors import DataError
+from recordmill import DataError
 from tests.reading import read_all
 
 CLEAN = "id,city,price\n1,Köln,1.5\n2,São Paulo,20.25\n3,Oslo,-3.0\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recordmill.schemas.errors import DataError
+from recordmill import DataError
 from tests.reading import read_all
 
 TABLE = "id,price\n7,1.5\n8,2.5\n9,3.5\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from recordmill.schemas.errors import UsageError
+from recordmill import UsageError
 from tests.formats.images.pictures import write
 from tests.reading import read_all
 

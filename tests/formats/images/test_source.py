@@ -1,42 +1,37 @@
-"""Layouts and label files, read without Beam; then whole jobs."""
+"""Layouts and label files, as they are read; then whole jobs."""
 
-import pickle
 import shutil
 import unicodedata
 
 import pytest
 
-from recordmill.formats.source import Unit
-from recordmill.pipelines.spec_loading import build_spec
-from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.ledger import total
-from recordmill.transforms.prepare import find_inputs, resolve, with_spec
+from recordmill import DataError, UsageError
+from tests.commands import command
 from tests.formats.images.pictures import picture, rotated, write
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
+from tests.reading import read_all
 
 LABEL, TEXT = "image/class/label", "image/class/text"
 
 
 class Reading:
     def __init__(self, inputs, spec=None, **options):
-        source, self.listing = find_inputs(build_spec(spec, inputs, options))
-        self.resolved = resolve(source, self.listing)
-        self.source = with_spec(source, self.resolved.spec)
-        units = [Unit(0, spans) for spans in self.source.plan(self.listing.files)]
-        batches = [(unit.split, batch) for unit in units for batch in self.source.read(unit)]
+        self.result = read_all(inputs, spec, **options)
         self.rows = {
-            f"{split}:{row['image/filename'].decode()}": row
-            for split, batch in batches
+            f"{batch.split}:{row['image/filename'].decode()}": row
+            for batch in self.result.batches
             for row in batch.rows.to_pylist()
         }
         self.labels = {key: row.get(LABEL) for key, row in self.rows.items()}
-        self.ledger = total(batch.ledger for _, batch in batches)
         self.rejects = {
             (reject.file.rpartition("/")[2], reject.line): reject.reason
-            for reject in self.ledger.rejects
+            for reject in self.result.rejects
         }
-        self.assets = self.source.assets(self.listing.files)
-        assert self.ledger.rows_read == len(self.rows) + len(self.ledger.rejects)
+        assert self.result.ledger.rows_read == len(self.rows) + len(self.result.rejects)
+
+    @property
+    def assets(self):
+        return self.result.converted[1]
 
 
 CLASSES = {"train:cat/a.jpg": 0, "train:dog/b.JPG": 1}
@@ -72,7 +67,7 @@ def test_layouts(tmp_path, files, inputs, expected):
         paths.setdefault(split or "train", []).append(f"{root}/{path}")
     found = Reading(paths)
     assert found.labels == expected
-    assert Reading(None, found.resolved.spec).rows == found.rows
+    assert Reading(None, found.result.spec).rows == found.rows
 
 
 def test_class_names_go_to_the_records_and_to_labels_txt(tmp_path):
@@ -81,7 +76,7 @@ def test_class_names_go_to_the_records_and_to_labels_txt(tmp_path):
     assert {(row[LABEL], row[TEXT].decode()) for row in found.rows.values()} == {
         *enumerate(["ant", "zebra", "émeu"])
     }
-    assert found.resolved.notes == ["images as split/class/file", "3 classes"]
+    assert "detected images as split/class/file, 3 classes\n" in command("infer", tmp_path).err
 
 
 def test_an_unclear_depth_is_refused_until_the_spec_settles_it(tmp_path):
@@ -98,7 +93,7 @@ def test_what_is_skipped_and_what_is_rejected(tmp_path):
     write(tmp_path, ["cat/a.jpg", "dog/b.jpg", "dog/caf\udce9.jpg", "stray.jpg"])
     write(tmp_path, {"dog/really.jpg": picture(format="PNG"), "dog/scan.tif": picture(0, "TIFF")})
     found = Reading(tmp_path)
-    assert found.listing.skipped == {"hidden_files": 3, "other_files": 3}
+    assert found.result.converted[0].skipped == {"hidden_files": 3, "other_files": 3}
     assert found.rejects.keys() == {("cut.jpg", None), ("stray.jpg", None), ("scan.tif", None)}
     assert "has no label" in found.rejects["stray.jpg", None]
     assert found.rows["train:dog/really.jpg"]["image/format"] == b"png"
@@ -162,7 +157,7 @@ def test_listed_labels_that_are_not_integers(tmp_path, labels, expected):
 def test_several_labels_an_image(tmp_path):
     write(tmp_path, {"train/a.jpg": None, "train/b.jpg": None})
     write(tmp_path, {"train_labels.txt": "a.jpg 1 5\nb.jpg 2"})
-    assert 'labels like "1 5" are taken for class names' in Reading(tmp_path).resolved.warnings[0]
+    assert 'labels like "1 5" are taken for class names' in Reading(tmp_path).result.warnings[0]
     found = Reading(tmp_path, {"features": {LABEL: {"type": "int64", "separator": " "}}})
     assert found.labels == {"train:a.jpg": [1, 5], "train:b.jpg": [2]} and not found.assets
 
@@ -182,7 +177,7 @@ def test_a_csv_of_labels(tmp_path, table, options):
     options = options | {"label_column": "k"} if options else options
     found = Reading(root, {"images": {"labels": str(tmp_path / "labels.csv"), **options}})
     assert found.labels == {"train:a.jpg": 1, "test:sub/b.jpg": 0}
-    assert Reading(None, found.resolved.spec).rows == found.rows
+    assert Reading(None, found.result.spec).rows == found.rows
 
 
 def test_further_columns_are_inferred_or_declared(tmp_path):
@@ -217,7 +212,6 @@ def test_order_follows_the_seed_and_valid_takes_the_first(examples, tmp_path):
     assert sum(key.startswith("valid") for key in spared.rows) == 40
     with pytest.raises(UsageError, match="train has 330 images"):
         Reading(data, valid_count=330)
-    assert b"train_0001" not in pickle.dumps(plain.source)
 
 
 def test_the_example_and_its_written_spec(examples, convert):

@@ -6,11 +6,11 @@ import random
 import numpy as np
 import pytest
 
+from recordmill import DataError, UsageError
 from recordmill.formats.cells import padded
 from recordmill.formats.jsonl.tree import read_tree
 from recordmill.formats.text.blocks import Block
-from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import SPLIT_KEY, spec_data
+from recordmill.schemas.spec import SPLIT_KEY
 from tests.reading import read_all
 
 ROUNDS = int(os.environ.get("RECORDMILL_FUZZ_ROUNDS", 150))
@@ -50,7 +50,7 @@ def read(write):
 )
 def test_inference_holds_for_the_whole_input(read, values, feature, expected, unit_bytes):
     found = read([f'{{"a": {value}}}' for value in values], unit_bytes=unit_bytes)
-    assert spec_data(found.spec)["features"] == {"a": feature}
+    assert found.features == {"a": feature}
     assert found.column("a") == expected and not found.rejects
 
 

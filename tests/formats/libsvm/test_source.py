@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill import DataError, UsageError
 from tests.reading import read_all
 
 

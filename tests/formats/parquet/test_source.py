@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import SPLIT_KEY, spec_data
+from recordmill import DataError, UsageError
+from recordmill.schemas.spec import SPLIT_KEY
 from tests.oracle import records_of, shard_bytes
 from tests.reading import read_all
 
@@ -59,7 +59,7 @@ def save(tmp_path):
 )
 def test_every_type(save, column, feature, expected, unit_bytes):
     found = read_all(save({"a": column}, row_group_size=1), unit_bytes=unit_bytes)
-    assert spec_data(found.spec)["features"] == {"a": feature}
+    assert found.features == {"a": feature}
     assert found.column("a") == expected and not found.rejects and not found.warnings
 
 

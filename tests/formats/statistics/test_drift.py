@@ -5,8 +5,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+from recordmill import UsageError
 from recordmill.formats.statistics.drift import compare
-from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import parse_spec
 from tests.formats.statistics.folding import table_of
 

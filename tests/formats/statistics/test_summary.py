@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from recordmill import UsageError
 from recordmill.formats.statistics.summary import fold
-from recordmill.schemas.errors import UsageError
 from tests.formats.statistics.folding import feature_of, partials_of, summary_of
 
 DRAWS = {

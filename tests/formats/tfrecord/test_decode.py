@@ -4,11 +4,11 @@ import struct
 import pytest
 from google.protobuf.message import DecodeError
 
+from recordmill import DataError
 from recordmill.formats.tfrecord import decode
 from recordmill.formats.tfrecord.decode import Key, parse
 from recordmill.formats.tfrecord.frames import records_in
 from recordmill.formats.tfrecord.preview import first_records
-from recordmill.schemas.errors import DataError
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.transforms.files import Files
 from tests.oracle import as_dict, payloads_of

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from recordmill import UsageError
 from recordmill.formats.tfrecord.arrange import index_lines, random_order, taken
 from recordmill.formats.tfrecord.encode import Encoder, Records, encodable, encode
-from recordmill.schemas.errors import UsageError
 from tests.oracle import payloads_of
 
 EDGES = [sign * (2**bits + step) for bits in range(63) for step in (-1, 0) for sign in (1, -1)]

@@ -6,12 +6,12 @@ import struct
 import google_crc32c
 import pytest
 
+from recordmill import DataError
 from recordmill.formats.listing import InputFile
 from recordmill.formats.source import Span
 from recordmill.formats.tfrecord.frames import read_records, records_in
 from recordmill.formats.tfrecord.header import is_tfrecord
 from recordmill.formats.tfrecord.spans import settle, walk
-from recordmill.schemas.errors import DataError
 from recordmill.schemas.limits import MAX_RECORD_BYTES
 from recordmill.transforms.files import Files
 from tests.records import write_records

@@ -1,33 +1,20 @@
 import random
-from functools import reduce
 
 import pytest
 
+from recordmill import DataError, UsageError
 from recordmill.formats.batch import joined
-from recordmill.formats.source import Unit
 from recordmill.formats.tfrecord.encode import encode
-from recordmill.formats.tfrecord.source import TfRecordSource
-from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import SPLIT_KEY, parse_spec, sequence_names, spec_data
-from recordmill.transforms.files import Files
+from recordmill.schemas.spec import SPLIT_KEY, sequence_names
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of
+from tests.reading import read_all
 from tests.records import example, random_example, without_gaps, write_records
 
 
-def read_path(path, unit_bytes=1 << 20, **keys):
-    """The steps of a job, without Beam: the resolved spec, and all rows as one batch."""
-    spec = parse_spec({"source": {"format": "tfrecord", "paths": [str(path)]}, **keys})
-    source = TfRecordSource(spec, Files(), unit_bytes)
-    files = source.list_inputs().files
-    resolved = source.resolve(files)
-    planned = list(source.plan(files))
-    if source.needs_scan(files):
-        planned = [(each,) for each in source.settle([(s, source.scan(s)) for (s,) in planned])]
-    units = [Unit(*each) for each in enumerate(planned)]
-    if not resolved.spec.features:
-        resolved = source.infer(reduce(source.merge, map(source.profile, reversed(units))))
-    source = TfRecordSource(resolved.spec, Files(), unit_bytes)
-    return resolved, joined([batch for unit in units for batch in source.read(unit)])
+def read_path(path, unit_bytes=None, **keys):
+    """What was found, and all rows as one batch that has not been validated."""
+    found = read_all(path, keys, unit_bytes, validates=False, format="tfrecord")
+    return found, joined(found.batches)
 
 
 @pytest.fixture
@@ -35,8 +22,8 @@ def read(tmp_path):
     return lambda payloads, **keys: read_path(write_records(tmp_path / "in", payloads), **keys)
 
 
-def rewritten(resolved, batch):
-    records = encode(batch.rows, sequence_names(resolved.spec))
+def rewritten(found, batch):
+    records = encode(batch.rows, sequence_names(found.spec))
     return [as_dict(payload) for payload in records.payloads()]
 
 
@@ -45,8 +32,8 @@ def rewritten(resolved, batch):
 def test_no_value_is_changed_or_lost(tmp_path, compression, unit_bytes):
     seeded = random.Random(3)
     payloads = [random_example(seeded) for _ in range(60)]
-    resolved, batch = read_path(write_records(tmp_path / "in", payloads, compression), unit_bytes)
-    assert rewritten(resolved, batch) == [without_gaps(as_dict(each)) for each in payloads]
+    found, batch = read_path(write_records(tmp_path / "in", payloads, compression), unit_bytes)
+    assert rewritten(found, batch) == [without_gaps(as_dict(each)) for each in payloads]
     assert (batch.ledger.rows_read, batch.ledger.rejects) == (60, ())
     assert batch.ledger.bytes_read == (tmp_path / "in").stat().st_size
 
@@ -63,8 +50,8 @@ def test_inference_holds_for_the_whole_input(read):
     last = usual | {"late list": [1.0, 2.0], "empty": bytes, "gap": None}
     steps = {"single": [[1], [2]], "wide": [[b"a"]]}
     payloads = [example(usual, steps)] * 20 + [example(last, steps | {"wide": [[b"a", b"b"]]})]
-    resolved, _ = read(payloads, unit_bytes=500, exclude=["no"])
-    assert spec_data(resolved.spec)["features"] == {
+    found, _ = read(payloads, unit_bytes=500, exclude=["no"])
+    assert found.features == {
         "one": {"type": "int64"},
         "late list": {"type": "float", "repeated": True},
         "empty": {"type": "bytes", "repeated": True},
@@ -77,9 +64,9 @@ def test_inference_holds_for_the_whole_input(read):
 
 def test_the_rarer_type_is_a_reject_that_names_its_record_in_a_cut_file(read):
     sound = example({"a": [1]})
-    resolved, batch = read([sound] * 40 + [example({"a": [1.0]}), sound], unit_bytes=100)
+    found, batch = read([sound] * 40 + [example({"a": [1.0]}), sound], unit_bytes=100)
     (reject,) = batch.ledger.rejects
-    assert "1 float, 41 int64" in resolved.warnings[0]
+    assert "1 float, 41 int64" in found.warnings[0]
     assert (len(batch), reject.line, reject.field) == (41, 41, "a")
     assert "stored as float, not as int64" in reject.reason
     assert f"offset {40 * (len(sound) + 16)}." in reject.reason

@@ -4,9 +4,9 @@ import re
 import pyarrow as pa
 import pytest
 
+from recordmill import UsageError
 from recordmill.formats.tokens.vocabulary import read_vocabulary
 from recordmill.formats.tokens.words import ids_of, words_of
-from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import parse_spec
 from recordmill.schemas.tokenize import Tokenize
 

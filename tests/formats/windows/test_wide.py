@@ -4,16 +4,12 @@ from collections import Counter
 
 import pytest
 
+from recordmill import DataError, UsageError
 from recordmill.formats.batch import is_whole
 from recordmill.formats.tfrecord.encode import encode
-from recordmill.pipelines.spec_loading import build_spec
-from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.ledger import total
-from recordmill.transforms.prepare import find_inputs
-from recordmill.transforms.read import read_unit
-from recordmill.transforms.watch import Watch
 from recordmill.transforms.window import cut_wide
-from tests.reading import read_all, units_of
+from tests.reading import read_all
 from tests.windowing import naive_windows, random_options
 
 WIDE = {"layout": "wide", "history": 2, "horizon": 1}
@@ -26,16 +22,9 @@ def series_in(path, windows=WIDE, **options):
     return {row["series"].decode(): row["points"] for row in result.rows}
 
 
-def batches_of(path, spec, unit_bytes=1 << 20, batch_bytes=16 << 20):
-    source, listing = find_inputs(build_spec(spec, [path], {"header": True}), None, unit_bytes)
-    return [
-        [
-            part
-            for batch in read_unit(unit, source, Watch())
-            for part in cut_wide(batch, source.spec, batch_bytes)
-        ]
-        for unit in units_of(source, listing)
-    ]
+def batches_of(path, spec, unit_bytes=None, batch_bytes=16 << 20):
+    found = read_all(path, spec, unit_bytes, header=True)
+    return [list(cut_wide(batch, found.spec, batch_bytes)) for batch in found.batches]
 
 
 @pytest.mark.parametrize(
