@@ -3,7 +3,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
-LAYERS := pipelines transforms formats schemas
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
 .PHONY: demo test lint bench test-faults fuzz test-versions json-schema
@@ -15,16 +14,11 @@ demo: $(CORE)
 test: lint
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-# mypy does not follow setup.py's folder mapping, so it is given the installed layout as links.
+# `mypy .` would see each file behind the package's three links twice.
 lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf .build/typed && mkdir -p .build/typed/recordmill
-	ln -s "$(CURDIR)"/recordmill/* $(addprefix "$(CURDIR)"/,$(LAYERS)) .build/typed/recordmill
-	cd .build/typed && "$(abspath $(BIN))"/mypy --config-file ../../pyproject.toml \
-		--cache-dir ../mypy -p recordmill
-	MYPYPATH=.build/typed $(BIN)/mypy --cache-dir .build/mypy --explicit-package-bases \
-		benchmarks examples
+	$(BIN)/mypy --cache-dir .build/mypy -p recordmill -p benchmarks -p examples
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)

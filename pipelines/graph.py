@@ -6,20 +6,20 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.pipelines.accounts import audited
+from recordmill.pipelines.commit.audit import audited
+from recordmill.pipelines.commit.publish import publish
 from recordmill.pipelines.job import Job
-from recordmill.pipelines.publish import publish
 from recordmill.schemas.manifest import Shard
-from recordmill.transforms.layout import Placement, lay_out
-from recordmill.transforms.pieces import Receipt
 from recordmill.transforms.plumbing import each
-from recordmill.transforms.preprocess import preprocessed
 from recordmill.transforms.read import PlanUnits, ReadUnits
+from recordmill.transforms.sink.layout import Placement, lay_out
+from recordmill.transforms.sink.pieces import Receipt
+from recordmill.transforms.sink.stage import StagePieces
+from recordmill.transforms.sink.write import GroupSlices, WriteShards
 from recordmill.transforms.split import Split
-from recordmill.transforms.stage import StagePieces
+from recordmill.transforms.tft.step import preprocessed
 from recordmill.transforms.validate import Validate
 from recordmill.transforms.watch import Watch
-from recordmill.transforms.write import GroupSlices, WriteShards
 
 
 def build(pipeline: beam.Pipeline, job: Job, kept: Sequence[Receipt] = ()) -> None:

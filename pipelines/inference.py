@@ -8,16 +8,16 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.formats.listing import Listing
-from recordmill.formats.source import Resolved, Source, Unit
-from recordmill.pipelines.runner import Runner
-from recordmill.schemas.column_choice import without_excluded
+from recordmill.core.source import Resolved, Source, Unit
+from recordmill.pipelines.column_choice import without_excluded
+from recordmill.pipelines.runners.runner import Runner
+from recordmill.pipelines.sources import resolve, with_spec
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec, parse_spec, spec_data
-from recordmill.transforms import files
+from recordmill.storage import files
+from recordmill.storage.listing import Listing
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.plumbing import each
-from recordmill.transforms.prepare import resolve, with_spec
 from recordmill.transforms.read import PlanUnits, reading
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
@@ -28,7 +28,7 @@ def complete_spec(
 ) -> Resolved:
     steps = [resolve(source, listing)]
     if source.spec.baseline:
-        from recordmill.pipelines.baseline import hold_to_baseline
+        from recordmill.quality.baseline import hold_to_baseline
 
         columns = with_spec(source, steps[0].spec).column_names(listing.files)
         steps.append(hold_to_baseline(steps[0].spec, columns))

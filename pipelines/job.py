@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recordmill.formats.source import Source
+from recordmill.core.source import Source
 from recordmill.schemas.spec import Spec
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.watch import Watch

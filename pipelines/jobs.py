@@ -12,15 +12,17 @@ from typing import NamedTuple
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
-from recordmill.formats.listing import Listing
-from recordmill.formats.source import Source
-from recordmill.pipelines import destination, graph
-from recordmill.pipelines.fingerprint import digest, fingerprint_of, library_versions
+from recordmill.core.ledger import Reject
+from recordmill.core.source import Source
+from recordmill.pipelines import graph
+from recordmill.pipelines.column_choice import unread_columns
+from recordmill.pipelines.commit import destination
+from recordmill.pipelines.commit.fingerprint import digest, fingerprint_of, library_versions
+from recordmill.pipelines.commit.resume import can_resume, finished_receipts
 from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.job import Job
-from recordmill.pipelines.resume import can_resume, finished_receipts
-from recordmill.pipelines.runner import Runner
-from recordmill.schemas.column_choice import unread_columns
+from recordmill.pipelines.runners.runner import Runner
+from recordmill.pipelines.sources import find_inputs, with_spec
 from recordmill.schemas.errors import (
     RecordmillError,
     UsageError,
@@ -29,13 +31,12 @@ from recordmill.schemas.errors import (
     first_few,
     show,
 )
-from recordmill.schemas.ledger import Reject
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, parse_manifest
 from recordmill.schemas.spec import Spec
-from recordmill.transforms import files
+from recordmill.storage import files
+from recordmill.storage.listing import Listing
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.prepare import find_inputs, with_spec
-from recordmill.transforms.preprocess import explained_failures
+from recordmill.transforms.tft.step import explained_failures
 from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
 

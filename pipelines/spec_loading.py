@@ -13,7 +13,7 @@ from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
 from recordmill.schemas.spec_yaml import read_spec
-from recordmill.transforms import files
+from recordmill.storage import files
 
 # An option of one of these sets replaces whichever of them the spec has.
 RIVALS = [{"num_shards", "shard_size", "shard_by"}, {"splits", "split_by", "valid_count"}]

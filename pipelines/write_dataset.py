@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 
 import apache_beam as beam
 
-from recordmill.pipelines import destination
+from recordmill.pipelines.commit import destination
 from recordmill.pipelines.graph import Finish
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
-from recordmill.pipelines.runner import is_local_runner
+from recordmill.pipelines.runners.runner import is_local_runner
+from recordmill.pipelines.sources import open_complete_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec
-from recordmill.transforms import files
+from recordmill.storage import files
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.prepare import open_complete_source
 from recordmill.transforms.split import Split
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace

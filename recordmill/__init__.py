@@ -1,24 +1,19 @@
 """Turn raw training data into validated, sharded TFRecord datasets."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
-# In a checkout, which shadows an installed copy, the lower layers stand beside this folder.
-if not os.path.isdir(os.path.join(__path__[0], "pipelines")):
-    __path__.append(os.path.dirname(__path__[0]))
-
 # Names load on first use: Beam takes seconds to import, and reading a dataset does not need it.
 _HOMES = {
-    "convert": "recordmill._jobs",
-    "infer": "recordmill._jobs",
-    "load": "recordmill._dataset",
-    "Dataset": "recordmill._dataset",
+    "convert": "recordmill.pipelines.api",
+    "infer": "recordmill.pipelines.api",
+    "load": "recordmill.dataset.dataset",
+    "Dataset": "recordmill.dataset.dataset",
     "Spec": "recordmill.schemas.spec",
-    "Batch": "recordmill.formats.batch",
-    "ReadInputs": "recordmill.transforms.read",
+    "Batch": "recordmill.core.batch",
+    "ReadInputs": "recordmill.pipelines.read_inputs",
     "Validate": "recordmill.transforms.validate",
     "EncodeExamples": "recordmill.transforms.encode",
     "WriteDataset": "recordmill.pipelines.write_dataset",
@@ -29,18 +24,18 @@ _HOMES = {
 __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
-    from recordmill._dataset import Dataset as Dataset
-    from recordmill._dataset import load as load
-    from recordmill._jobs import convert as convert
-    from recordmill._jobs import infer as infer
-    from recordmill.formats.batch import Batch as Batch
+    from recordmill.core.batch import Batch as Batch
+    from recordmill.dataset.dataset import Dataset as Dataset
+    from recordmill.dataset.dataset import load as load
+    from recordmill.pipelines.api import convert as convert
+    from recordmill.pipelines.api import infer as infer
+    from recordmill.pipelines.read_inputs import ReadInputs as ReadInputs
     from recordmill.pipelines.write_dataset import WriteDataset as WriteDataset
     from recordmill.schemas.errors import DataError as DataError
     from recordmill.schemas.errors import RecordmillError as RecordmillError
     from recordmill.schemas.errors import UsageError as UsageError
     from recordmill.schemas.spec import Spec as Spec
     from recordmill.transforms.encode import EncodeExamples as EncodeExamples
-    from recordmill.transforms.read import ReadInputs as ReadInputs
     from recordmill.transforms.validate import Validate as Validate
 
 

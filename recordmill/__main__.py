@@ -1,3 +1,3 @@
-from recordmill._cli.main import main
+from recordmill.cli.main import main
 
 main()

@@ -1,1 +1,1 @@
-"""The spec, the schema and the manifest, and checks on Arrow. Nothing here imports Beam."""
+"""The spec, the manifest and the errors: data only."""

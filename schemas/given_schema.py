@@ -10,8 +10,8 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.errors import UsageError, first_few
 from recordmill.schemas.layout import STORED_TYPES
+from recordmill.schemas.manifest import SEQUENCE_GROUP
 from recordmill.schemas.spec import Spec, parse_spec, spec_data
-from recordmill.schemas.written_schema import SEQUENCE_GROUP
 
 # Fields that are enforced, or that constrain nothing.
 UNDERSTOOD = {

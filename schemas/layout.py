@@ -8,8 +8,7 @@ from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.feature import StoredType
-from recordmill.schemas.manifest import CONVERT_ANEW
-from recordmill.schemas.written_schema import SEQUENCE_GROUP
+from recordmill.schemas.manifest import CONVERT_ANEW, SEQUENCE_GROUP
 
 STORED_TYPES: dict[int, StoredType] = {
     schema_pb2.INT: "int64",

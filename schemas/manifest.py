@@ -18,6 +18,7 @@ VOCABULARY = "vocab.txt"
 LABELS = "labels.txt"
 TRANSFORM = "transform"
 STAGING = ".staging"
+SEQUENCE_GROUP = "##SEQUENCE##"  # where tfx-bsl looks for feature lists in a schema
 # Into its own folder, a rerun would find the shards intact and do nothing.
 CONVERT_ANEW = "Convert the data again, into an empty folder."
 

@@ -5,8 +5,8 @@ from io import BytesIO, TextIOWrapper
 from typing import NamedTuple
 
 import recordmill
-from recordmill._cli.main import cli
-from recordmill.pipelines.process import exit_status_of
+from recordmill.cli.main import cli
+from recordmill.cli.process import exit_status_of
 
 
 class Printed(NamedTuple):

@@ -6,4 +6,4 @@ from unittest.mock import patch
 
 def units_of(size):
     """Inside it, jobs cut their input into units of `size` bytes. None leaves the usual size."""
-    return patch("recordmill.formats.source.UNIT_BYTES", size) if size else nullcontext()
+    return patch("recordmill.core.source.UNIT_BYTES", size) if size else nullcontext()

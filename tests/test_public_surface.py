@@ -8,9 +8,9 @@ from dataclasses import fields
 import pytest
 
 import recordmill
-from recordmill._cli.main import cli
-from recordmill._numpy_batches import RaggedArray
-from recordmill.schemas.ledger import Reject
+from recordmill.cli.main import cli
+from recordmill.core.ledger import Reject
+from recordmill.dataset.numpy_batches import RaggedArray
 from recordmill.schemas.manifest import Manifest
 from tests.commands import verify
 from tests.conftest import ROOT

@@ -3,9 +3,10 @@
 # The interpreters must be installed; uv finds them on PATH.
 set -euo pipefail
 uv=$1
-tests=(tests/formats/{csv,libsvm} tests/formats/kernels/test_numbers.py
-       tests/schemas/test_{spec,checks,inference}.py tests/pipelines/test_process.py
-       tests/formats/images/test_jpeg_scan.py tests/test_examples.py)
+tests=(tests/sources/{csv,libsvm} tests/kernels/test_numbers.py
+       tests/schemas/test_spec.py tests/core/test_checks.py tests/sources/test_inference.py
+       tests/cli/test_process.py
+       tests/sources/images/test_jpeg_scan.py tests/test_examples.py)
 
 for case in 3.11:lowest-direct 3.12:highest 3.13:highest; do
   home=.build/versions/${case/:/-}

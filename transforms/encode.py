@@ -6,8 +6,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.formats.batch import Batch
-from recordmill.formats.tfrecord.encode import encodable, encode
+from recordmill.core.batch import Batch
+from recordmill.records.encode import encodable, encode
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.spec import SPLIT_KEY, Spec, sequence_names
 from recordmill.transforms.plumbing import each

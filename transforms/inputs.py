@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from recordmill.formats.listing import InputFile, Listing
 from recordmill.schemas.errors import DataError
-from recordmill.transforms import files
+from recordmill.storage import files
+from recordmill.storage.listing import InputFile, Listing
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.formats.batch import Batch
+from recordmill.core.batch import Batch
 
 
 class BatchCoder(beam.coders.Coder):

@@ -8,33 +8,14 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.formats.batch import Batch, Position, joined, marking_last, numbered
-from recordmill.formats.source import Source, Unit
-from recordmill.schemas.ledger import Ledger
-from recordmill.schemas.spec import Spec
+from recordmill.core.batch import Batch, Position, joined, marking_last, numbered
+from recordmill.core.ledger import Ledger
+from recordmill.core.source import Source, Unit
 from recordmill.transforms.inputs import Inputs, check_unchanged
 from recordmill.transforms.plumbing import Spread, each, each_batch
-from recordmill.transforms.prepare import open_complete_source
 from recordmill.transforms.watch import Stopped, Watch
 
 Numbered = tuple[int, Any]
-
-
-@dataclass
-class ReadInputs(beam.PTransform):
-    """Read the files of a spec that has its features, giving `Batch` elements.
-
-    A value that is not of its feature's type makes its row a reject, which the batch carries.
-    """
-
-    spec: Spec
-
-    def expand(self, begin: Any) -> beam.PCollection:
-        source, listing = open_complete_source(self.spec)
-        units = begin | PlanUnits(
-            source, Inputs(listing, source.needs_scan(listing.files)), Watch()
-        )
-        return units | ReadUnits(source, Watch())
 
 
 @dataclass

@@ -13,16 +13,16 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import numpy as np
 
-from recordmill.formats.batch import Batch, Origin, Position, noting
-from recordmill.formats.ragged import number_array, numbers_of
-from recordmill.formats.windows import long
-from recordmill.formats.windows.cut import no_windows
+from recordmill.core.batch import Batch, Origin, Position, noting
+from recordmill.core.ledger import Ledger
+from recordmill.core.ragged import number_array, numbers_of
 from recordmill.schemas.errors import counted
-from recordmill.schemas.ledger import Ledger
 from recordmill.schemas.windows import Windows
-from recordmill.transforms import files
+from recordmill.steps.windows import long
+from recordmill.steps.windows.cut import no_windows
+from recordmill.storage import files
 from recordmill.transforms.plumbing import Spread, each
-from recordmill.transforms.stage import in_input_order
+from recordmill.transforms.sink.stage import in_input_order
 from recordmill.transforms.watch import SHOWN_REJECTS, too_many_rejects
 
 GROUP_BYTES = 32 << 20

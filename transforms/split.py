@@ -7,9 +7,9 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from recordmill.formats.batch import Batch, divided, select
-from recordmill.formats.cells import Cells
-from recordmill.schemas.ledger import Ledger
+from recordmill.core.batch import Batch, divided, select
+from recordmill.core.cells import Cells
+from recordmill.core.ledger import Ledger
 from recordmill.schemas.spec import SPLIT_KEY, Spec
 from recordmill.transforms.plumbing import each_batch
 

@@ -8,8 +8,14 @@ from typing import Any
 import apache_beam as beam
 import pyarrow as pa
 
-from recordmill.formats.batch import Batch, noting, without_faults
-from recordmill.formats.tokens.vocabulary import (
+from recordmill.core.batch import Batch, noting, without_faults
+from recordmill.core.ledger import Fault, Ledger
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.manifest import VOCABULARY
+from recordmill.schemas.spec import Spec
+from recordmill.schemas.tokenize import Tokenize as Options
+from recordmill.steps.tokenize.vocabulary import (
     built_vocabulary,
     commonest,
     counts_in,
@@ -18,16 +24,9 @@ from recordmill.formats.tokens.vocabulary import (
     summed,
     vocabulary_file,
 )
-from recordmill.formats.tokens.words import ids_of, words_of
-from recordmill.schemas.errors import UsageError
-from recordmill.schemas.feature import Feature
-from recordmill.schemas.ledger import Fault, Ledger
-from recordmill.schemas.manifest import VOCABULARY
-from recordmill.schemas.spec import Spec
-from recordmill.schemas.tokenize import Tokenize as Options
-from recordmill.transforms import files
+from recordmill.steps.tokenize.words import ids_of, words_of
+from recordmill.storage import files
 from recordmill.transforms.plumbing import each, each_batch
-from recordmill.transforms.prepare import read_side_file
 from recordmill.transforms.validate import validated
 from recordmill.transforms.workspace import Workspace
 
@@ -44,7 +43,7 @@ def vocabularies(
     """The words for `Tokenize`, or a side input that will hold them. Both stage vocab.txt."""
     options, target = shared_options(spec), f"{workspace.dataset}/{VOCABULARY}"
     if options.vocabulary:
-        content = read_side_file(options.vocabulary, "vocabulary")
+        content = files.read_named(options.vocabulary, "vocabulary")
         on_spaces = all(own.split is None for _, _, own in tokenized(spec))
         words = read_vocabulary(content, options.vocabulary, on_spaces)
         files.write(target, vocabulary_file(words))

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import apache_beam as beam
 
-from recordmill.formats.batch import Batch, without_faults
-from recordmill.schemas.checks import faults_of, with_default
-from recordmill.schemas.columns import canonical
+from recordmill.core.batch import Batch, without_faults
+from recordmill.core.checks import faults_of, with_default
+from recordmill.core.columns import canonical
+from recordmill.core.ledger import Fault
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature
-from recordmill.schemas.ledger import Fault
 from recordmill.schemas.spec import Spec, input_features
 from recordmill.transforms.plumbing import each_batch
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from queue import PriorityQueue
 from typing import Any
 
+from recordmill.core.ledger import Reject
 from recordmill.schemas.errors import DataError, RecordmillError, counted, file_error
-from recordmill.schemas.ledger import Reject
 
 SHOWN_REJECTS = 5
 WATCHES: "weakref.WeakValueDictionary[str, Watch]" = weakref.WeakValueDictionary()

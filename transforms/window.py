@@ -7,14 +7,14 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 
-from recordmill.formats.batch import Batch, Position, divided
-from recordmill.formats.cells import Cells
-from recordmill.formats.ragged import offsets_of
-from recordmill.formats.windows.cut import BATCH_BYTES, Assign, Cutter, Stretches, no_windows
-from recordmill.schemas.ledger import Ledger
+from recordmill.core.batch import Batch, Position, divided
+from recordmill.core.cells import Cells
+from recordmill.core.ledger import Ledger
+from recordmill.core.ragged import offsets_of
 from recordmill.schemas.spec import Spec
 from recordmill.schemas.windows import SERIES, points
-from recordmill.transforms import files
+from recordmill.steps.windows.cut import BATCH_BYTES, Assign, Cutter, Stretches, no_windows
+from recordmill.storage import files
 from recordmill.transforms.plumbing import each_batch
 from recordmill.transforms.split import by_shares, by_time
 from recordmill.transforms.workspace import Workspace
@@ -61,7 +61,7 @@ def cut_wide(batch: Batch, spec: Spec, batch_bytes: int = BATCH_BYTES) -> Iterat
 
 
 def cut_long(findings: tuple[str, Iterable[Any]], spec: Spec) -> Iterator[Batch]:
-    from recordmill.formats.windows.long import rows_in, stretches_of
+    from recordmill.steps.windows.long import rows_in, stretches_of
     from recordmill.transforms.regroup import Sorted, account_of
 
     assert spec.windows

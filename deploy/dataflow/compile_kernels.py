@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image
 
 import recordmill
-from recordmill.formats import source
+from recordmill.core import source
 
 # Small enough that the examples' files are cut into ranges, as large ones are.
 source.UNIT_BYTES = 50_000

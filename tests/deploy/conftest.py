@@ -49,7 +49,7 @@ def emulator():
 def use_bucket(emulator, no_real_accounts, monkeypatch):
     from apache_beam.io.filesystems import FileSystems
 
-    from recordmill.transforms import remote_files
+    from recordmill.storage import object_stores
 
     def use(scheme):
         for name, value in emulator(scheme).environment.items():
@@ -58,7 +58,7 @@ def use_bucket(emulator, no_real_accounts, monkeypatch):
 
     monkeypatch.setattr(FileSystems, "_pipeline_options", None)
     yield use
-    remote_files.connect.cache_clear()
+    object_stores.connect.cache_clear()
 
 
 @pytest.fixture(params=["gs", "s3"])

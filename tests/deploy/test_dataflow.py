@@ -57,7 +57,7 @@ def job(bucket, key, local):
 
 
 def launch(*arguments, status=0):
-    """From the development environment, where recordmill is five folders and not a wheel."""
+    """From the development environment, where recordmill is a checkout and not a wheel."""
     return run(sys.executable, "-m", "recordmill.pipelines.convert", *arguments, status=status)
 
 
@@ -108,7 +108,7 @@ def test_a_preprocessing_fn_reaches_the_workers(service, examples, tmp_path):
     """
     own = shutil.copytree(examples / "transform", tmp_path / "own")
     script = (
-        "from recordmill.pipelines import remote; from recordmill._cli.main import main;"
+        "from recordmill.pipelines import remote; from recordmill.cli.main import main;"
         "remote.check = lambda options, paths: None; main()"
     )
     convert = [sys.executable, "-c", script, "convert", f"--spec={own}/spec.yaml"]

@@ -7,7 +7,7 @@ import pytest
 import recordmill
 from recordmill import DataError, UsageError
 from recordmill.pipelines import graph
-from recordmill.transforms import remote_files
+from recordmill.storage import object_stores
 from tests.commands import status_of
 from tests.deploy.emulators import PAGE
 from tests.deploy.tables import SPEC, table, write_tables
@@ -86,7 +86,7 @@ def replacing(bucket, key, convert):
 
 
 def before_each_change(monkeypatch, bucket, action):
-    store = type(remote_files.store_of(bucket.url))
+    store = type(object_stores.store_of(bucket.url))
     for name in ("upload", "copy", "delete"):
         request = getattr(store, name)
         monkeypatch.setattr(store, name, lambda *a, request=request: action() or request(*a))
@@ -96,7 +96,7 @@ def test_a_reader_sees_the_old_dataset_then_none_then_the_new(bucket, key, repla
     with pytest.raises(UsageError, match="--overwrite"):
         replacing(overwrite=False)
     seen = []
-    monkeypatch.setattr(remote_files, "PARALLEL_REQUESTS", 1)
+    monkeypatch.setattr(object_stores, "PARALLEL_REQUESTS", 1)
     before_each_change(monkeypatch, bucket, lambda: seen.append(bucket.below(f"{key}/out")))
     replacing()
     states = list(map(state_of, seen))

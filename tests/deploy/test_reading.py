@@ -4,7 +4,7 @@ import pytest
 
 import recordmill
 from tests.commands import verify
-from tests.records import converted, example
+from tests.tf_records import converted, example
 
 
 @pytest.fixture(scope="module")

@@ -16,8 +16,8 @@ from typing import NamedTuple
 import psutil
 
 import recordmill.pipelines.jobs  # noqa: F401 - so that the server has imported Beam
-from recordmill._cli.main import main
-from recordmill.pipelines import destination
+from recordmill.cli.main import main
+from recordmill.pipelines.commit import destination
 from tests.sizes import units_of
 
 CONTEXT = multiprocessing.get_context("forkserver")

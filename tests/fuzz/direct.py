@@ -5,13 +5,13 @@ from itertools import groupby
 from typing import NamedTuple
 
 from recordmill import DataError
+from recordmill.core.ledger import total
+from recordmill.pipelines.sources import find_inputs, resolve, with_spec
 from recordmill.pipelines.spec_loading import build_spec
-from recordmill.schemas.ledger import total
 from recordmill.schemas.spec import input_features
 from recordmill.transforms import read
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.prepare import find_inputs, resolve, with_spec
-from recordmill.transforms.stage import in_input_order
+from recordmill.transforms.sink.stage import in_input_order
 from recordmill.transforms.validate import validated
 from recordmill.transforms.watch import Watch
 

@@ -3,14 +3,14 @@
 import warnings
 from functools import cache
 
-from recordmill.formats.images.checks import check_image
-from recordmill.formats.images.jpeg import complaint_about, is_plainly_sound
-from recordmill.formats.images.picture import BadImage, is_rotation
-from recordmill.formats.images.reencode import picture_of
 from recordmill.schemas.images import Images
 from recordmill.schemas.limits import MAX_IMAGE_PIXELS
-from tests.formats.images.pictures import SAMPLES, photo, picture, rotated, spoiled
+from recordmill.sources.images.checks import check_image
+from recordmill.sources.images.jpeg import complaint_about, is_plainly_sound
+from recordmill.sources.images.picture import BadImage, is_rotation
+from recordmill.sources.images.reencode import picture_of
 from tests.fuzz.mutation import mutated
+from tests.sources.images.pictures import SAMPLES, photo, picture, rotated, spoiled
 
 REENCODED = Images(reencode={"format": "png", "height": 4, "width": 6})
 

@@ -3,10 +3,10 @@
 import shutil
 
 from recordmill import RecordmillError
-from recordmill.formats.tokens.vocabulary import read_vocabulary
-from tests.formats.images.pictures import picture, write
+from recordmill.steps.tokenize.vocabulary import read_vocabulary
 from tests.fuzz.direct import read_all
 from tests.fuzz.mutation import text
+from tests.sources.images.pictures import picture, write
 
 IMAGES = dict.fromkeys(["train/a.jpg", "train/b é.jpg", "train/sub/c.jpg"], picture())
 LABELS = [

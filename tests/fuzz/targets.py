@@ -10,7 +10,7 @@ import google_crc32c
 import pyarrow as pa
 
 from recordmill import RecordmillError
-from recordmill.formats.tfrecord.encode import encodable, encode
+from recordmill.records.encode import encodable, encode
 from recordmill.schemas.spec import sequence_names
 from recordmill.transforms.window import cut_wide
 from tests.fuzz.direct import read_all

@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 
 from recordmill import UsageError
-from recordmill.formats.images.labels import IMAGE_ENDINGS
-from recordmill.formats.registry import detect_format
 from recordmill.pipelines.spec_loading import build_spec
-from recordmill.transforms.files import Files
+from recordmill.sources.detection import detect_format
+from recordmill.sources.images.labels import IMAGE_ENDINGS
+from recordmill.storage.files import Files
 from tests.conftest import ROOT
 from tests.oracle import manifest_of, records_of, rejects_of
 from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in

@@ -8,18 +8,18 @@ import pyarrow as pa
 import pytest
 
 from recordmill import DataError
-from recordmill.formats.batch import Batch, Origin, Passage, Position, is_whole
-from recordmill.formats.cells import Cells
-from recordmill.formats.sharing import list_views
-from recordmill.pipelines.resume import finished_receipts
-from recordmill.schemas.ledger import Ledger
+from recordmill.core.batch import Batch, Origin, Passage, Position, is_whole
+from recordmill.core.cells import Cells
+from recordmill.core.ledger import Ledger
+from recordmill.core.sharing import list_views
+from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.schemas.spec import parse_spec
-from recordmill.transforms.layout import lay_out
-from recordmill.transforms.shards import write_shard
-from recordmill.transforms.stage import stage
+from recordmill.transforms.sink.layout import lay_out
+from recordmill.transforms.sink.shards import write_shard
+from recordmill.transforms.sink.stage import stage
+from recordmill.transforms.sink.write import ShardSink, WriteShards, slices_of
 from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
-from recordmill.transforms.write import ShardSink, WriteShards, slices_of
 from tests.oracle import as_dict, payloads_of, records_of, shard_bytes, shard_paths
 
 

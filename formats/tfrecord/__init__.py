@@ -1,1 +1,0 @@
-"""TFRecord files of Examples and SequenceExamples."""

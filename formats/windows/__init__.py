@@ -1,1 +1,0 @@
-"""Time series, and the windows that are cut from them."""

@@ -1,0 +1,59 @@
+"""Which of the input's columns a spec reads, leaves out, or names by mistake."""
+
+from collections.abc import Sequence
+
+from recordmill.core.columns import column_index
+from recordmill.schemas.errors import UsageError, first_few, show, suggest
+from recordmill.schemas.spec import Spec, input_features, with_features
+
+
+def named_columns(spec: Spec) -> dict[str, str]:
+    """Columns that may be absent from a file, each with the key that names it."""
+    named = dict.fromkeys(spec.exclude, "exclude")
+    if spec.windows and spec.windows.layout == "long":
+        named |= dict.fromkeys(spec.windows.point_columns, "windows")
+    if spec.split_key:
+        named[spec.split_key] = "split_key"
+    if spec.split_by and spec.split_by.column:
+        named[spec.split_by.column] = "split_by"
+    return named
+
+
+def refuse_unknown_columns(spec: Spec, columns: Sequence[str]) -> None:
+    """A slip in one of `named_columns` would otherwise pass unnoticed."""
+    # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
+    if not columns or spec.source.format in ("tfrecord", "jsonl"):
+        return
+    for name, key in named_columns(spec).items():
+        is_feature = key == "exclude" and name in spec.features
+        if column_index(columns, name) is None and not is_feature:
+            hint = suggest(name, columns) or f" The columns are {first_few(columns, 12)}."
+            raise UsageError(f"{key}: there is no column {show(name)}.{hint}")
+
+
+def spelled(name: str, columns: Sequence[str]) -> str:
+    index = column_index(columns, name)
+    return name if index is None else columns[index]
+
+
+def unread_columns(spec: Spec, columns: Sequence[str]) -> list[str]:
+    """Those that no feature reads and that are not excluded."""
+    read = [c for name, each in input_features(spec).items() for c in each.input_columns(name)]
+    known = {spelled(name, columns) for name in [*read, *spec.exclude]}
+    return [column for column in columns if column not in known]
+
+
+def without_excluded(spec: Spec, columns: Sequence[str] = ()) -> Spec:
+    excluded = {spelled(name, columns) for name in spec.exclude}
+    kept = {}
+    for name, feature in spec.features.items() if excluded else ():
+        is_excluded = [spelled(c, columns) in excluded for c in feature.input_columns(name)]
+        if name in spec.exclude or all(is_excluded):
+            continue
+        if any(is_excluded):
+            column = feature.input_columns(name)[is_excluded.index(True)]
+            raise UsageError(f"{show(column)} is packed in {name}. Take it out of those columns.")
+        kept[name] = feature
+    if excluded and spec.features and not kept:
+        raise UsageError("every column is excluded, so records would hold nothing.")
+    return with_features(spec, kept) if excluded else spec

@@ -1,0 +1,1 @@
+"""From staged work to a dataset that is whole: fingerprint, resume, audit and publish."""

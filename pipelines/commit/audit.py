@@ -1,0 +1,114 @@
+"""Adding up the receipts: whether a dataset may be written, and its manifest."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby, islice
+
+from recordmill.core.batch import Position, is_whole
+from recordmill.core.ledger import Ledger, total
+from recordmill.pipelines.commit.fingerprint import library_versions
+from recordmill.pipelines.job import Job
+from recordmill.schemas.errors import DataError, counted
+from recordmill.schemas.manifest import Input, Manifest, Shard, Split
+from recordmill.schemas.spec import Spec, expected_splits, reject_budget, sequence_names
+from recordmill.storage.listing import Listing
+from recordmill.transforms.sink.pieces import Receipt
+from recordmill.transforms.watch import SHOWN_REJECTS, too_many_rejects
+
+MAX_NOTICES = 1000
+
+
+def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
+    """The receipts in input order, each once. Raises if no dataset may be made from them."""
+    by_position = {receipt.position: receipt for receipt in staged}
+    receipts = [by_position[position] for position in sorted(by_position)]
+    ledger, rejected = counts_of(receipts), sum(receipt.rejected for receipt in receipts)
+    records = records_by_split(receipts)
+    first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
+    if rejected > reject_budget(spec, ledger.rows_read):
+        count = f"{rejected:,} of {counted(ledger.rows_read, 'row')} bad"
+        raise too_many_rejects(first, count, spec.max_rejects)
+    used = ledger.rows_read - rejected - ledger.dropped.total()
+    if not is_complete(sorted(by_position)) or (not spec.windows and used != records.total()):
+        raise DataError(
+            "a step between reading and writing lost or repeated rows, so nothing was written. "
+            "Return one batch for each batch, and leave rows out only with Batch.drop."
+        )
+    if not records:
+        counts = {"rejected": rejected, **ledger.dropped, **ledger.skipped, **ledger.windows}
+        account = "".join(f", {name}: {count:,}" for name, count in counts.items() if count)
+        cause = f"there are no records to write (rows read: {ledger.rows_read:,}{account})."
+        raise DataError("\n".join([*map(str, first), f"{cause} Check the input and the spec."]))
+    for split in expected_splits(spec):
+        if not records[split]:
+            others = ", ".join(f"{name} has {count:,}" for name, count in records.items())
+            raise DataError(
+                f"the split {split} has no records ({others}), so nothing was written. "
+                "Give it more input or a larger share, or leave it out."
+            )
+    return receipts
+
+
+def is_complete(positions: Sequence[Position]) -> bool:
+    units = {position.unit for position in positions}
+    has_every_unit = units >= {position.next_unit for position in positions}
+    return has_every_unit and all(
+        is_whole(own) for _, own in groupby(positions, lambda position: position.unit)
+    )
+
+
+def counts_of(receipts: Sequence[Receipt]) -> Ledger:
+    return total(replace(receipt.ledger, rejects=()) for receipt in receipts)
+
+
+def records_by_split(receipts: Sequence[Receipt]) -> Counter[str]:
+    records = Counter[str]()
+    for receipt in receipts:
+        records[receipt.split] += receipt.records
+    return +records
+
+
+def manifest_of(
+    job: Job, listing: Listing, receipts: Sequence[Receipt], shards: Sequence[Shard]
+) -> Manifest:
+    ledger, rejected = counts_of(receipts), sum(receipt.rejected for receipt in receipts)
+    records = records_by_split(receipts)
+    # By file, shards follow the input; their names need not.
+    order = {f"{r.split}/{r.file.rpartition('/')[2]}": n for n, r in enumerate(receipts)}
+    shards = sorted(
+        shards, key=lambda s: (order.get(s.path.rpartition(".tfrecord")[0], 0), len(s.path), s.path)
+    )
+    usual = ["train", "valid", "validation", "test"]
+    splits = {
+        name: Split(
+            records=records[name], shards=[s for s in shards if s.path.startswith(f"{name}/")]
+        )
+        for name in dict.fromkeys([*usual, *sorted(records)])
+        if records[name]
+    }
+    for name, split in splits.items() if job.workspace.output else ():
+        if (written := sum(shard.records for shard in split.shards)) != split.records:
+            raise DataError(
+                f"{name}: {written:,} of {split.records:,} records were written. Run again."
+            )
+    notices = [
+        text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())
+    ]
+    more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
+    return Manifest(
+        record_type="sequence_example" if sequence_names(job.spec) else "example",
+        compression=job.spec.compression,
+        rows_read=ledger.rows_read,
+        rows_used=ledger.rows_read - rejected - ledger.dropped.total(),
+        rejected=rejected,
+        dropped=dict(sorted(ledger.dropped.items())),
+        skipped=dict(sorted((ledger.skipped + listing.skipped).items())),
+        windows=dict(sorted(ledger.windows.items())),
+        splits=splits,
+        warnings=[*job.warnings, *notices[:MAX_NOTICES], *more],
+        fingerprint=job.fingerprint,
+        versions=library_versions(),
+        inputs=[Input(**file._asdict()) for file in listing.files],
+        input_columns=list(job.input_columns),
+    )

@@ -1,0 +1,100 @@
+"""The last step of the graph: complete the staged dataset, and put it in place."""
+
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from recordmill.dataset.tfds import tfds_files
+from recordmill.pipelines.commit import destination
+from recordmill.pipelines.commit.audit import manifest_of
+from recordmill.pipelines.job import Job
+from recordmill.records.written_schema import merge_observed, written_schema
+from recordmill.schemas.manifest import (
+    MANIFEST,
+    REJECTS,
+    SCHEMA,
+    SPEC,
+    Manifest,
+    Shard,
+    parse_manifest,
+)
+from recordmill.schemas.spec import output_features, sequence_names
+from recordmill.schemas.spec_yaml import dump_spec
+from recordmill.storage import files
+from recordmill.transforms.sink.pieces import Receipt
+
+READ_AHEAD = 32
+
+
+def publish(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> None:
+    """Safe to run again, from any point. A job with no output leaves only a staged manifest."""
+    workspace = job.workspace
+    ready = workspace.path(MANIFEST)
+    if files.info(ready):
+        manifest = parse_manifest(files.read(ready), ready)
+    elif workspace.output and is_published(job):
+        destination.clear_staging(workspace.output)
+        return
+    else:
+        manifest = complete(job, receipts, shards)
+        files.write(ready, manifest.to_bytes())
+    if workspace.output:
+        destination.swap_in(workspace.dataset, workspace.output, manifest)
+
+
+def is_published(job: Job) -> bool:
+    """The launcher removes a damaged dataset's manifest, so one with this fingerprint is ours."""
+    published = destination.manifest_in(str(job.workspace.output))
+    return published is not None and published.fingerprint == job.fingerprint
+
+
+def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> Manifest:
+    """Stage everything that goes beside the shards."""
+    from google.protobuf import text_format
+
+    spec, pieces = job.spec, job.workspace.pieces
+    folder = job.workspace.dataset if job.workspace.output else None
+    listing = job.inputs.load()
+    manifest = manifest_of(job, listing, receipts, shards)
+    schema = written_schema(
+        merge_observed(receipt.columns for receipt in receipts),
+        sum(receipt.records for receipt in receipts),
+        output_features(spec),
+        sequence_names(spec),
+    )
+
+    def stage(contents: dict[str, bytes]) -> None:
+        for name, content in contents.items():
+            files.write(f"{folder}/{name}", content)
+
+    if manifest.rejected:
+        with files.create(f"{job.workspace.dataset}/{REJECTS}") as rejects:
+            for _, lines in read_each(
+                [r for r in receipts if r.rejected], Receipt.read_rejects, pieces
+            ):
+                rejects.write(lines)
+    if folder:
+        schema_text = text_format.MessageToString(schema, as_utf8=True)
+        stage({SCHEMA: schema_text.encode(), SPEC: dump_spec(spec).encode()})
+        stage(tfds_files(manifest, schema) | job.source.assets(listing.files))
+    if spec.statistics:
+        from recordmill.quality.review import review
+
+        partials = read_each([r for r in receipts if r.records], Receipt.read_statistics, pieces)
+        name = posixpath.basename(job.workspace.output or "")
+        found = review(spec, manifest, partials, folder, name=name)
+        stage(found.files)
+        manifest = manifest.model_copy(update={"warnings": manifest.warnings + found.warnings})
+    staged = files.sizes_below(folder) if folder else {}
+    others = {path for path in staged if not path.endswith(files.PARTIAL)}
+    return manifest.model_copy(update={"files": sorted(others - {shard.path for shard in shards})})
+
+
+def read_each(
+    receipts: Sequence[Receipt], read: Callable[[Receipt, str], bytes], folder: str
+) -> Iterator[tuple[str, bytes]]:
+    """Each receipt's split, with what `read` gives. A store's latency is met side by side."""
+    with ThreadPoolExecutor(1 if files.is_local(folder) else READ_AHEAD) as pool:
+        for start in range(0, len(receipts), READ_AHEAD):
+            some = receipts[start : start + READ_AHEAD]
+            yield from pool.map(lambda each: (each.split, read(each, folder)), some)

@@ -1,0 +1,1 @@
+"""Running a graph: on local threads, on Flink or on Dataflow."""

@@ -1,0 +1,161 @@
+"""Runs a job on Dataflow, Flink or any other Beam runner that has workers of its own."""
+
+import atexit
+import logging
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import (
+    DebugOptions,
+    FlinkRunnerOptions,
+    GoogleCloudOptions,
+    PipelineOptions,
+    PortableOptions,
+    SetupOptions,
+    StandardOptions,
+    WorkerOptions,
+)
+from apache_beam.runners.runner import PipelineState
+
+from recordmill.pipelines.runners.checks import (
+    check,
+    check_waiting,
+    environment_of,
+    is_dataflow,
+    runner_of,
+)
+from recordmill.pipelines.runners.failures import cause_in, failure_in
+from recordmill.pipelines.runners.job_server import managed_job_server
+from recordmill.pipelines.runners.wheel import write_wheel
+from recordmill.schemas.errors import DataError, RecordmillError, UsageError, printable
+
+__all__ = ["check", "run"]
+
+
+def run(
+    build: Callable[[beam.Pipeline], object],
+    options: PipelineOptions,
+    wait: bool,
+    say: Callable[[str], None],
+) -> None:
+    """Submit what `build` adds to a pipeline. `options` are left as they were."""
+    runner = runner_of(options)
+    check_waiting(options, runner, wait)
+    with (
+        runner_reports(say) as reports,
+        managed_job_server(runner),
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        try:
+            pipeline = beam.Pipeline(runner, options)
+        except ValueError as error:
+            raise UsageError(" ".join(str(error).splitlines()[1:]) or str(error)) from None
+        atexit.register(shutil.rmtree, pipeline.local_tempdir, ignore_errors=True)
+        build(pipeline)
+        set_defaults(pipeline)
+        add_package(pipeline, Path(folder))
+        try:
+            result = pipeline.run()
+        except UsageError:
+            raise
+        except Exception as error:
+            cause = printable(cause_in(str(error) or type(error).__name__)[:600])
+            raise DataError(
+                f"The job could not be submitted: {cause.rstrip('.')}. "
+                "Check the runner's options, and that this machine may reach it."
+            ) from None
+        job = announce(pipeline, result, say)
+        if not wait:
+            return
+        try:
+            state = result.wait_until_finish()
+        except Exception as error:
+            raise failure_in([*reports, str(error)], job) from None
+        if state not in (PipelineState.DONE, None):
+            raise failure_in([*reports, f"it ended as {state}"], job)
+
+
+def set_defaults(pipeline: beam.Pipeline) -> None:
+    options = pipeline.options
+    # The option may hold a runner object, but Beam's staging expects a name.
+    options.view_as(StandardOptions).runner = type(pipeline.runner).__name__
+    # Beam would run `pip freeze` for the log, and complain where there is no pip.
+    options.view_as(DebugOptions).add_experiment("disable_logging_submission_environment")
+    cloud = options.view_as(GoogleCloudOptions)
+    if not cloud.job_name:
+        cloud.job_name = f"recordmill-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+
+
+def add_package(pipeline: beam.Pipeline, folder: Path) -> None:
+    """Send recordmill along, unless the workers are this process or the user's own image."""
+    options = pipeline.options
+    setup, portable = options.view_as(SetupOptions), options.view_as(PortableOptions)
+    environment = environment_of(options, pipeline.runner)
+    own_image = environment == "DOCKER" and (
+        options.view_as(WorkerOptions).sdk_container_image
+        or portable.environment_config
+        or portable.lookup_environment_option("docker_container_image")
+    )
+    if environment == "LOOPBACK" or own_image or setup.sdk_location == "container":
+        return
+    extras = {"aws": find_spec("boto3"), "transform": "tensorflow_transform" in sys.modules}
+    wheel = write_wheel(folder, [name for name, needed in extras.items() if needed])
+    setup.extra_packages = [str(wheel), *(setup.extra_packages or ())]
+
+
+def announce(pipeline: beam.Pipeline, result: Any, say: Callable[[str], None]) -> str:
+    """Tell the user where the job is, and return what to call it."""
+    cloud = pipeline.options.view_as(GoogleCloudOptions)
+    if is_dataflow(pipeline.runner) and getattr(result, "has_job", False):
+        # Airflow's Beam operator looks for these very words.
+        say(f"Created job with id: [{result.job_id()}]")
+        say(
+            f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{result.job_id()}"
+            f"?project={cloud.project}"
+        )
+        return f"Dataflow job {result.job_id()}"
+    master = pipeline.options.view_as(FlinkRunnerOptions).flink_master
+    if not is_dataflow(pipeline.runner):
+        say(f"Submitted job {cloud.job_name}" + (f" to {master}" if "[" not in master else ""))
+    return f"Job {cloud.job_name}"
+
+
+@contextmanager
+def runner_reports(say: Callable[[str], None]) -> Iterator[list[str]]:
+    """Collect the errors that Beam logs, and show its log only to a user who asked for one."""
+    reports: list[str] = []
+
+    class Collector(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            message = record.getMessage()
+            if isinstance(record.msg, RecordmillError):  # from a worker in this process
+                reports.append("".join(traceback.format_exception_only(record.msg)))
+            elif "JOB_MESSAGE_WARNING: " in message and "Traceback" not in message:  # quota, mostly
+                say(printable("Dataflow: " + message.partition("JOB_MESSAGE_WARNING: ")[2]))
+            elif record.levelno >= logging.ERROR and not message.startswith("Console URL"):
+                reports.append(message.split("JOB_MESSAGE_ERROR: ")[-1])
+
+    def not_beams(record: logging.LogRecord) -> bool:
+        return "apache_beam" not in record.pathname
+
+    root, collector = logging.getLogger(), Collector(logging.WARNING)
+    muted = [] if root.isEnabledFor(logging.INFO) else list(root.handlers)
+    for handler in muted:
+        handler.addFilter(not_beams)
+    root.addHandler(collector)
+    try:
+        yield reports
+    finally:
+        root.removeHandler(collector)
+        for handler in muted:
+            handler.removeFilter(not_beams)

@@ -1,0 +1,141 @@
+"""Running a graph: on threads of this process, or by handing it to another runner."""
+
+import logging
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.runners.worker.statesampler import StateSampler
+
+from recordmill.pipelines.runners.listener import Listener
+from recordmill.schemas.errors import UsageError
+from recordmill.storage import files
+from recordmill.transforms.watch import TooManyRejects, Watch
+
+LOCAL_NAMES = {"direct", "directrunner", "switchingdirectrunner", "fnapirunner"}
+SAMPLING_MILLISECONDS = 10
+
+
+@dataclass
+class Runner:
+    options: PipelineOptions
+    workers: int
+    wait: bool = True
+    listener: Listener = field(default_factory=Listener)
+
+    @staticmethod
+    def of(
+        beam_options: Sequence[str] | PipelineOptions,
+        workers: int | None,
+        wait: bool,
+        listener: Listener,
+    ) -> "Runner":
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        runner = Runner(as_options(beam_options), workers or cores or 1, wait, listener)
+        if runner.is_local and not wait:
+            raise UsageError("--no-wait needs a --runner on which the job can go on by itself.")
+        return runner
+
+    @property
+    def is_local(self) -> bool:
+        return is_local_runner(self.options)
+
+    def check(self, paths: list[str]) -> None:
+        """Refuse what would fail only after submission. Workers must be able to see `paths`."""
+        if not self.is_local:
+            from recordmill.pipelines.runners import cluster
+
+            cluster.check(self.options, paths)
+        reach_stores(self.options, paths)
+
+    def run(self, build: Callable[[beam.Pipeline], object], watch: Watch) -> None:
+        if not self.is_local:
+            from recordmill.pipelines.runners import cluster
+
+            cluster.run(build, self.options, self.wait, self.listener.say)
+            return
+        # The DirectRunner would first try to download Prism, and then fall back to this runner.
+        # Threads run in parallel, since kernels release the GIL, and they open no port.
+        self.options.view_as(DirectOptions).direct_num_workers = self.workers
+        with quiet_beam(), prompt_bundles():
+            pipeline = beam.Pipeline(FnApiRunner(), self.options)
+            # Each transform asks for views of the options, and each view builds an argparse parser.
+            vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
+            try:
+                build(pipeline)
+                run_until_stopped(pipeline, watch)
+            finally:
+                shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)
+
+
+def as_options(options: Sequence[str] | PipelineOptions) -> PipelineOptions:
+    return options if isinstance(options, PipelineOptions) else PipelineOptions(list(options))
+
+
+def is_local_runner(options: PipelineOptions) -> bool:
+    name = options.view_as(StandardOptions).runner
+    return name is None or str(name).lower() in LOCAL_NAMES
+
+
+def reach_stores(options: Sequence[str] | PipelineOptions, paths: Sequence[str]) -> None:
+    """Give the launcher's own file access the endpoints and credentials among the options."""
+    if not all(map(files.is_local, paths)):
+        files.remote().configure(as_options(options))
+
+
+def run_until_stopped(pipeline: beam.Pipeline, watch: Watch) -> None:
+    """Beam waits for its workers, so an interrupt is heard on this thread and passed to them."""
+
+    def run() -> None:
+        try:
+            pipeline.runner.run_pipeline(pipeline, pipeline.options).wait_until_finish()
+        except BaseException as error:
+            watch.stop(error)
+        finally:
+            ended.set()
+
+    ended = threading.Event()
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        ended.wait()
+    except KeyboardInterrupt as interrupt:
+        watch.stop(interrupt)
+        ended.wait()
+    if isinstance(watch.failure, TooManyRejects) and watch.first_rejects:
+        # Another worker may since have met earlier ones.
+        raise watch.over_budget(watch.rejected)
+    if watch.failure:
+        raise watch.failure
+
+
+@contextmanager
+def quiet_beam() -> Iterator[None]:
+    """Beam logs each failure with its traceback, and warns wrongly that threads gain nothing."""
+    logger = logging.getLogger("apache_beam")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def prompt_bundles() -> Iterator[None]:
+    """A bundle ends only when Beam's sampler next wakes: every 200 ms, which no option sets."""
+    start = StateSampler.__init__
+    usual = start.__defaults__
+    if usual == (200,):  # any other Beam is left as it is
+        start.__defaults__ = (SAMPLING_MILLISECONDS,)
+    try:
+        yield
+    finally:
+        if usual == (200,):
+            start.__defaults__ = usual

@@ -1,0 +1,62 @@
+"""The `recordmill` command."""
+
+import click
+
+from recordmill import __version__
+from recordmill.cli import commands
+from recordmill.cli.process import run_command
+from recordmill.schemas.errors import counted, printable
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="recordmill")
+def cli() -> None:
+    """Turn raw training data into validated, sharded TFRecord datasets.
+
+    \b
+    recordmill convert data.csv --output out
+    recordmill head out
+    """
+
+
+for job in (commands.convert, commands.infer, commands.validate):
+    cli.add_command(job)
+
+
+@cli.command()
+@click.argument("path")
+@click.option(
+    "--count", "-n", default=5, type=click.IntRange(0), metavar="N", help="5 records by default."
+)
+@click.option("--split", metavar="NAME", help="The split to show; the first by default.")
+@click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each record.")
+def head(path: str, count: int, split: str | None, as_json: bool) -> None:
+    """Show records of a dataset, or of any TFRecord file."""
+    from recordmill.cli.head import print_head
+
+    print_head(path, count, split, as_json)
+
+
+@cli.command()
+@click.argument("folder", metavar="DIR")
+def verify(folder: str) -> None:
+    """Recheck every checksum and count of a dataset."""
+    from recordmill.dataset.verify import verify as verify_dataset
+
+    shards = verify_dataset(folder).shards
+    records = counted(sum(shard.records for shard in shards), "record")
+    click.echo(printable(f"{folder} is intact: {records} in {counted(len(shards), 'shard')}"))
+
+
+@cli.command()
+@click.argument("path")
+@click.option("--output", "-o", metavar="FILE", help="Where to write the page.")
+def report(path: str, output: str | None) -> None:
+    """Write the HTML report for a dataset, or for any TFRecord files."""
+    from recordmill.cli.report import write_report
+
+    click.echo(printable(f"report: {write_report(path, output)}"))
+
+
+def main() -> None:
+    run_command(cli, "recordmill")

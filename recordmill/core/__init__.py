@@ -1,0 +1,1 @@
+"""The batch, its ledger, and the protocols of everything that touches it."""

@@ -1,0 +1,202 @@
+"""The one element that flows from a reader to the encoder."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.ledger import Fault, Ledger, Reject, total
+from recordmill.schemas.errors import UsageError
+
+MAX_RAW_BYTES = 64 << 10
+T = TypeVar("T")
+
+
+class RawRows(Protocol):
+    """Rows as the input held them. `Cells` is one; another may compute them on demand."""
+
+    def text(self, index: int) -> bytes: ...
+
+    def hashes(self, seed: int) -> np.ndarray:
+        """A uint64 for each row, which depends on nothing but its content and `seed`."""
+
+
+class Passage(NamedTuple):
+    """Consecutive input rows of one file. A line of 0 stands for the whole file."""
+
+    file: str
+    lines: np.ndarray
+    raw: RawRows
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where each row of a batch came from: row i is input row `indices[i]` of the passages."""
+
+    passages: Sequence[Passage]
+    indices: np.ndarray
+
+    @staticmethod
+    def of(*passages: Passage) -> "Origin":
+        return Origin(passages, np.arange(sum(len(passage.lines) for passage in passages)))
+
+    def take(self, rows: np.ndarray) -> "Origin":
+        return Origin(self.passages, self.indices[rows])
+
+    def hashes(self, seed: int) -> np.ndarray:
+        each = [passage.raw.hashes(seed) for passage in self.passages]
+        return np.concatenate([np.empty(0, np.uint64), *each])[self.indices]
+
+    def rejects(self, reasons: Iterable[tuple[int, str | None, str]]) -> Iterator[Reject]:
+        """A reject for each (row, field, reason)."""
+        starts = np.cumsum([0, *(len(passage.lines) for passage in self.passages)])
+        for row, field, reason in reasons:
+            which = int(starts.searchsorted(self.indices[row], "right")) - 1
+            file, lines, raw = self.passages[which]
+            index = int(self.indices[row] - starts[which])
+            text = raw.text(index)[:MAX_RAW_BYTES].decode("utf-8", "backslashreplace")
+            yield Reject(file, int(lines[index]) or None, field, reason, text)
+
+
+class Position(NamedTuple):
+    """A batch's place in the input order: its unit, then its number in each division of that.
+
+    `last` says for each of those numbers whether it is the final one, and `next_unit` is 0 for
+    the final unit, so that a set of positions shows by itself whether a batch is missing.
+    """
+
+    unit: int = 0
+    parts: tuple[int, ...] = ()
+    last: tuple[bool, ...] = ()
+    next_unit: int = 0
+
+    def part(self, number: int, is_last: bool) -> "Position":
+        return self._replace(parts=(*self.parts, number), last=(*self.last, is_last))
+
+    @property
+    def name(self) -> str:
+        return "-".join([f"{self.unit:08d}", *map(str, self.parts)])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of one split as an Arrow RecordBatch, with their origin and the account of the rest.
+
+    A step of your own reads `rows` and `split`, and returns `with_column(...)`, `drop(...)` or
+    `reject(...)`. The other attributes are recordmill's own.
+    """
+
+    rows: pa.RecordBatch
+    origin: Origin
+    ledger: Ledger
+    split: str = "train"
+    position: Position = Position()
+
+    def __len__(self) -> int:
+        return len(self.origin.indices)
+
+    def with_column(self, name: str, values: pa.Array | np.ndarray | list) -> "Batch":
+        """Add a feature, or replace the one of that name. A null is a missing value."""
+        if len(values) != len(self):
+            raise UsageError(
+                f"column {name} has {len(values)} values for {len(self)} rows. "
+                "To leave rows out, use Batch.drop, which counts them."
+            )
+        columns = dict(zip(self.rows.schema.names, self.rows.columns, strict=True))
+        columns[name] = values if isinstance(values, pa.Array) else pa.array(values)
+        return replace(self, rows=pa.RecordBatch.from_pydict(columns))
+
+    def drop(self, mask: pa.Array | np.ndarray, reason: str) -> "Batch":
+        """Leave out the rows where `mask` is true, and count them under `reason`."""
+        unwanted = as_mask(mask, len(self))
+        counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
+        return noting(select(self, ~unwanted), counted)
+
+    def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
+        """Turn the rows where `mask` is true into rejects, which count against `max_rejects`."""
+        return without_faults(
+            self, [Fault(np.flatnonzero(as_mask(mask, len(self))), field, lambda _: reason)]
+        )
+
+
+def as_mask(mask: pa.Array | np.ndarray, rows: int) -> np.ndarray:
+    if len(mask) != rows:
+        raise UsageError(f"the mask has {len(mask)} values for {rows} rows. Give one for each row.")
+    return np.asarray(mask.fill_null(False) if isinstance(mask, pa.Array) else mask, bool)
+
+
+def noting(batch: Batch, ledger: Ledger) -> Batch:
+    return replace(batch, ledger=batch.ledger + ledger)
+
+
+def select(batch: Batch, mask: np.ndarray) -> Batch:
+    """The rows where `mask` is true. The caller accounts for the others."""
+    if mask.all():
+        return batch
+    return replace(batch, rows=batch.rows.filter(pa.array(mask)), origin=batch.origin.take(mask))
+
+
+def without_faults(batch: Batch, faults: Iterable[Fault]) -> Batch:
+    """Turn faulty rows into rejects. A row with several faults is rejected once, for the first."""
+    first: dict[int, Fault] = {}
+    for fault in faults:
+        first = dict.fromkeys(fault.rows.tolist(), fault) | first
+    if not first:
+        return batch
+    reasons = ((row, first[row].field, first[row].reason(row)) for row in sorted(first))
+    sound = np.ones(len(batch), bool)
+    sound[list(first)] = False
+    return noting(select(batch, sound), Ledger(rejects=tuple(batch.origin.rejects(reasons))))
+
+
+def numbered(parts: Iterable[Batch], whole: Position) -> Iterator[Batch]:
+    """Give positions to the batches that a unit or a batch is divided into: at least one."""
+    for number, (part, is_last) in enumerate(marking_last(parts)):
+        yield replace(part, position=whole.part(number, is_last))
+
+
+def divided(batch: Batch, parts: Iterable[Batch]) -> Iterator[Batch]:
+    """Replace a batch by `parts`, at least one, and hand its ledger on with the first."""
+    for number, part in enumerate(numbered(parts, batch.position)):
+        yield noting(part, batch.ledger) if number == 0 else part
+
+
+def marking_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+    rest = iter(items)
+    for held in rest:
+        for following in rest:
+            yield held, False
+            held = following
+        yield held, True
+
+
+def joined(batches: Sequence[Batch]) -> Batch:
+    """One batch from several of one split and schema."""
+    if len(batches) == 1:
+        return batches[0]
+    passages: list[Passage] = []
+    indices, seen = [], 0
+    for batch in batches:
+        passages += batch.origin.passages
+        indices.append(batch.origin.indices + seen)
+        seen += sum(len(passage.lines) for passage in batch.origin.passages)
+    return replace(
+        batches[0],
+        rows=pa.concat_batches([batch.rows for batch in batches]),
+        origin=Origin(passages, np.concatenate(indices)),
+        ledger=total(batch.ledger for batch in batches),
+    )
+
+
+def is_whole(positions: Iterable[Position]) -> bool:
+    """Whether these are all the batches of one unit."""
+    expected: tuple[int, ...] | None = ()
+    for _, parts, last, _ in sorted(set(positions)):
+        if expected is None or parts[: len(expected)] != expected or any(parts[len(expected) :]):
+            return False
+        open_levels = [level for level, is_last in enumerate(last) if not is_last]
+        expected = (*parts[: open_levels[-1]], parts[open_levels[-1]] + 1) if open_levels else None
+    return expected is None

@@ -1,0 +1,112 @@
+"""Holding Arrow columns to their features: required, default, range, allowed values, length."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.columns import ARROW_TYPES, depth_of
+from recordmill.core.ledger import Fault
+from recordmill.schemas.errors import first_few, show, suggest
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.section import as_list
+
+
+def default_scalar(feature: Feature) -> pa.Scalar:
+    return pa.scalar(feature.default, ARROW_TYPES[feature.stored_type])
+
+
+def with_default(column: pa.Array, feature: Feature) -> pa.Array:
+    if feature.default is None or not column.null_count:
+        return column
+    default: Any = as_list(feature.default) if depth_of(column.type) else feature.default
+    default = [default] if depth_of(column.type) == 2 else default
+    return column.fill_null(pa.scalar(default, column.type))
+
+
+def faults_of(name: str, column: pa.Array, feature: Feature) -> Iterator[Fault]:
+    """Check a column before its default is applied: a default need not be in range."""
+    field = name if feature.columns else feature.input_columns(name)[0]
+    if column.null_count and not feature.may_be_absent:
+        reason = "the value is missing. To allow that, declare required: false or a default."
+        yield Fault(np.flatnonzero(np.asarray(column.is_null())), field, lambda _: reason)
+    if feature.min_length is not None or feature.max_length is not None:
+        yield length_fault(field, column, feature)
+    for is_bad, explain in value_rules(feature):
+        yield value_fault(field, column, feature, is_bad, explain)
+
+
+def length_fault(field: str, column: pa.Array, feature: Feature) -> Fault:
+    lengths = np.diff(column.offsets.to_numpy())
+    low, high = feature.min_length or 0, feature.max_length
+    is_bad = (lengths < low) | (high is not None and lengths > high)
+
+    def reason(row: int) -> str:
+        limit = f"min_length is {low}" if lengths[row] < low else f"max_length is {high}"
+        return f"the list has length {lengths[row]}, and {limit}."
+
+    return Fault(np.flatnonzero(is_bad & np.asarray(column.is_valid())), field, reason)
+
+
+Rule = tuple[Callable[[pa.Array], pa.Array], Callable[[Any], str]]
+
+
+def value_rules(feature: Feature) -> Iterator[Rule]:
+    if feature.min is None and feature.max is None and feature.values is None:
+        return
+    import pyarrow.compute as pc  # slow to import, and most jobs have no rule
+
+    # Bounds are rounded as the values were, so that 0.1 is not above a max of 0.1.
+    kind = ARROW_TYPES[feature.stored_type]
+    for bound, holds, side in [
+        (feature.min, pc.greater_equal, "below min"),
+        (feature.max, pc.less_equal, "above max"),
+    ]:
+        if bound is not None:
+            yield (
+                lambda values, b=bound, h=holds: pc.invert(h(values, pa.scalar(b, kind))),  # type: ignore[misc]
+                lambda value, b=bound, s=side: f"is {s if value == value else 'not within'} {b}.",  # type: ignore[misc]
+            )
+    if (listed := feature.values) is not None:
+        allowed = pa.array([*listed, None], kind)
+        names = [str(each) for each in listed[:200]]
+        shown = first_few(names, 5)
+
+        def not_listed(value: Any) -> str:
+            is_text = isinstance(value, bytes) and len(names) <= 20
+            hint = suggest(value[:100].decode("utf-8", "replace"), names) if is_text else ""
+            return f"is not among the allowed values ({shown}).{hint}"
+
+        yield lambda values: pc.invert(pc.is_in(values, allowed)), not_listed
+
+
+def value_fault(
+    field: str,
+    column: pa.Array,
+    feature: Feature,
+    is_bad: Callable[[pa.Array], pa.Array],
+    explain: Callable[[Any], str],
+) -> Fault:
+    import pyarrow.compute as pc
+
+    levels = [column]
+    while depth_of(levels[-1].type):
+        levels.append(levels[-1].flatten())
+    values = levels.pop()
+    mask = np.asarray(is_bad(values).fill_null(False))
+    if feature.columns and feature.default is not None:  # the reader has filled the gaps already
+        mask = mask & ~np.asarray(pc.equal(values, default_scalar(feature)))
+    bad = rows = np.flatnonzero(mask)
+    for level in reversed(levels if len(bad) else []):
+        ends = np.cumsum(level.value_lengths().fill_null(0).to_numpy())
+        rows = ends.searchsorted(rows, "right")
+    rows, firsts = np.unique(rows, return_index=True)
+
+    def reason(row: int) -> str:
+        value = values[bad[firsts[rows.searchsorted(row)]]].as_py()
+        if isinstance(value, bytes):
+            return f"{show(value)} {explain(value)}"
+        return f"{np.float32(value) if feature.type == 'float' else value!s} {explain(value)}"
+
+    return Fault(rows, field, reason)

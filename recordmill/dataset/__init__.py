@@ -1,0 +1,1 @@
+"""A converted dataset: loading it, verifying it, and its readers."""

@@ -1,0 +1,270 @@
+"""A converted dataset, and the ways to read it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from recordmill.schemas.errors import DataError, UsageError, show, suggest
+from recordmill.schemas.manifest import (
+    MANIFEST,
+    SCHEMA,
+    STAGING,
+    VOCABULARY,
+    Manifest,
+    Split,
+    parse_manifest,
+)
+from recordmill.storage import files
+
+# Readers are imported by the methods that use them: `convert` returns a Dataset, and must not wait.
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+    import tensorflow as tf
+    from tensorflow_metadata.proto.v0 import schema_pb2
+
+    from recordmill.dataset.lm_batches import LmBatch
+    from recordmill.dataset.numpy_batches import Arrays
+    from recordmill.dataset.shards import Run
+    from recordmill.schemas.layout import Layout
+
+
+def load(path: str | os.PathLike[str]) -> "Dataset":
+    """Open the dataset in a folder, which may be local, `gs://` or `s3://`."""
+    folder = files.absolute(path)
+    place = f"{folder}/{MANIFEST}"
+    if files.info(place):
+        return Dataset(folder, parse_manifest(files.read(place), place))
+    if files.walk(f"{folder}/{STAGING}"):
+        raise DataError(
+            f"{folder} has no {MANIFEST}: its conversion is still running, or was stopped. "
+            "Wait for it, or run it again."
+        )
+    raise DataError(
+        f"{folder} is not a dataset: it has no {MANIFEST}. Name the --output folder of "
+        "`recordmill convert`, which also makes datasets of other TFRecord files."
+    )
+
+
+class Dataset:
+    """The records in a folder that recordmill wrote. Get one from `load` or `convert`.
+
+    It holds no open file, and can be pickled for worker processes. Wherever a method takes
+    `features`, it reads only the features named.
+    """
+
+    def __init__(self, path: str, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{split}: {self.count(split):,}" for split in self.splits)
+        return f"<Dataset {self.path} ({counts})>"
+
+    def __reduce__(self) -> tuple[type, tuple[str, Manifest]]:
+        return Dataset, (self.path, self.manifest)
+
+    @property
+    def splits(self) -> list[str]:
+        return list(self.manifest.splits)
+
+    @cached_property
+    def schema(self) -> "schema_pb2.Schema":
+        """The TensorFlow Metadata schema of the records."""
+        from recordmill.schemas.layout import parse_schema
+
+        place = f"{self.path}/{SCHEMA}"
+        if not files.info(place):
+            raise DataError(f"{place} is missing. Convert the data again.")
+        return parse_schema(files.read(place), place)
+
+    def count(self, split: str = "train") -> int:
+        """The number of records, from the manifest."""
+        return self._split(split).records
+
+    def files(self, split: str = "train") -> list[str]:
+        """The paths of a split's shards, in order."""
+        return [f"{self.path}/{shard.path}" for shard in self._split(split).shards]
+
+    def feature_spec(self) -> Any:
+        """The `features` of `tf.io.parse_example`.
+
+        For SequenceExamples, the context and sequence features of `tf.io.parse_sequence_example`.
+        """
+        from recordmill.dataset.tf_data import feature_spec
+
+        context, lists = (feature_spec(self._layouts(), sequence) for sequence in (False, True))
+        return context if self.manifest.record_type == "example" else (context, lists)
+
+    def to_tensorflow(
+        self,
+        split: str = "train",
+        batch_size: int = 32,
+        *,
+        features: Sequence[str] | None = None,
+        label: str | Sequence[str] | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        shuffle_buffer: int = 10_000,
+        drop_remainder: bool = False,
+        decode_images: bool = False,
+        image_size: tuple[int, int] | None = None,
+        image_channels: int = 3,
+    ) -> "tf.data.Dataset":
+        """Batches as {name: tensor}, or with `label` as (features, label), ready for `model.fit`.
+
+        A feature with a shape is dense, and any other ragged. Several labels come as a dict.
+        `shuffle` mixes anew in each epoch. `decode_images` or `image_size` replaces
+        `image/encoded` by `image`, as uint8; images of different sizes need `image_size`.
+        """
+        from recordmill.dataset.tf_data import ENCODED, Parser, batches_of, payloads_of
+
+        need_positive(batch_size=batch_size, shuffle_buffer=shuffle_buffer)
+        if image_channels not in (1, 3):
+            raise UsageError(f"image_channels is {image_channels!r}, and must be 1 or 3.")
+        labels = as_names(label or ())
+        has_images = decode_images or image_size is not None
+        parser = Parser(
+            self._layouts(features, also=labels + [ENCODED] * has_images),
+            has_sequences=self.manifest.record_type == "sequence_example",
+            label=label if isinstance(label, str) else labels,
+            images=(image_size, image_channels) if has_images else None,
+        )
+        is_gzip = self.manifest.compression == "gzip"
+        size = sum(shard.bytes for shard in self._split(split).shards)
+        payloads = payloads_of(self._runs(split), size, is_gzip, shuffle, seed)
+        payloads = payloads.shuffle(shuffle_buffer, seed) if shuffle else payloads
+        return batches_of(payloads, parser, batch_size, drop_remainder)
+
+    def to_arrow(
+        self, split: str = "train", *, features: Sequence[str] | None = None
+    ) -> "pa.Table":
+        """A whole split in memory. A missing value is null."""
+        import pyarrow as pa
+
+        from recordmill.dataset.shards import read_batches
+
+        return pa.Table.from_batches(read_batches(self._runs(split), self._layouts(features)))
+
+    def to_pandas(
+        self, split: str = "train", *, features: Sequence[str] | None = None
+    ) -> "pd.DataFrame":
+        """A whole split in memory. Integers with gaps are `Int64`, and so stay exact."""
+        import pandas as pd
+        import pyarrow as pa
+
+        def series(column: pa.ChunkedArray) -> pd.Series:
+            has_gaps = column.type == pa.int64() and column.null_count
+            return column.to_pandas(
+                types_mapper={pa.int64(): pd.Int64Dtype()}.get if has_gaps else None,
+                integer_object_nulls=True,
+            )
+
+        table = self.to_arrow(split, features=features)
+        return pd.DataFrame({name: series(table[name]) for name in table.column_names})
+
+    def batches(
+        self,
+        split: str = "train",
+        batch_size: int = 32,
+        *,
+        features: Sequence[str] | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_remainder: bool = False,
+        rank: int = 0,
+        world_size: int = 1,
+    ) -> "Iterator[Arrays]":
+        """Stream {name: NumPy array}. A feature with no shape is a pair: `values` and `offsets`.
+
+        `world_size` callers, each with its own `rank` from 0, get every record once between them,
+        in shares that differ by one record at most. `shuffle` mixes a share's shards, and its
+        records within 64 MB; pass another `seed`, or none, in each epoch.
+        """
+        import numpy as np
+
+        from recordmill.dataset.numpy_batches import numpy_batches
+        from recordmill.dataset.shards import read_batches, share_of, shuffled
+
+        need_positive(batch_size=batch_size, world_size=world_size)
+        if rank not in range(world_size):
+            raise UsageError(f"rank is {rank!r}, and must be from 0 to {world_size - 1}.")
+        runs, layouts = share_of(self._runs(split), rank, world_size), self._layouts(features)
+        if shuffle:
+            random = np.random.default_rng(None if seed is None else [seed, rank])
+            runs = [runs[number] for number in random.permutation(len(runs))]
+            rows = shuffled(read_batches(runs, layouts), random)
+        else:
+            rows = read_batches(runs, layouts)
+        return numpy_batches(rows, layouts, batch_size, drop_remainder)
+
+    def lm_batches(
+        self,
+        split: str = "train",
+        *,
+        batch_size: int,
+        steps: int,
+        prefix_label: bool = False,
+        eos: int | None = None,
+        drop_remainder: bool = False,
+        tokens: str | None = None,
+        label: str = "class",
+    ) -> "Iterator[LmBatch]":
+        """Stream (x, y, w) for a language model, each [batch, steps], one record a row.
+
+        x is the record's tokens, cut off or padded with `eos`; y is x moved on by one; w is 1 for
+        a token and 0 for padding. `eos` is by default the id of `<eos>` in vocab.txt. With
+        `prefix_label`, a sequence starts with the token `eos + 1 + label`. `tokens` names the
+        feature, if that is neither `token_id` nor the only list of int64.
+        """
+        from recordmill.dataset.lm_batches import choose_eos, lm_batches, token_feature
+
+        need_positive(steps=steps)
+        tokens = token_feature(self._layouts(), tokens)
+        has_words = VOCABULARY in self.manifest.files
+        vocabulary = files.read(f"{self.path}/{VOCABULARY}") if has_words else None
+        eos = choose_eos(vocabulary, eos, prefix_label)
+        if prefix_label and self._layouts([label])[0].type != "int64":
+            raise UsageError(f"prefix_label needs an int64 class, which {show(label)} is not.")
+        features = [tokens, label] if prefix_label else [tokens]
+        batches = self.batches(split, batch_size, features=features, drop_remainder=drop_remainder)
+        return lm_batches(batches, tokens, label if prefix_label else None, steps, eos)
+
+    def _split(self, name: str) -> Split:
+        if name not in self.manifest.splits:
+            raise UsageError(
+                f"{self.path} has no split {show(str(name))}. It has: {', '.join(self.splits)}."
+            )
+        return self.manifest.splits[name]
+
+    def _runs(self, split: str) -> "list[Run]":
+        from recordmill.dataset.shards import Run
+
+        shards = zip(self.files(split), self._split(split).shards, strict=True)
+        return [Run(path, 0, shard.records, shard.records) for path, shard in shards]
+
+    def _layouts(
+        self, features: Sequence[str] | None = None, also: Sequence[str] = ()
+    ) -> "list[Layout]":
+        from recordmill.schemas.layout import layouts_of
+
+        known = {layout.name: layout for layout in layouts_of(self.schema)}
+        names = dict.fromkeys([*(known if features is None else as_names(features)), *also])
+        if not names:
+            raise UsageError("features is empty. Name at least one, or leave it out to read all.")
+        for name in names:
+            if name not in known:
+                hint = suggest(name, known) or f" It has: {', '.join(known):.500}."
+                raise UsageError(f"{self.path} has no feature {show(name)}.{hint}")
+        return [known[name] for name in names]
+
+
+def as_names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
+
+
+def need_positive(**counts: int) -> None:
+    for name, count in counts.items():
+        if not hasattr(count, "__index__") or count < 1:
+            raise UsageError(f"{name} is {count!r}, and must be a whole number of 1 or more.")

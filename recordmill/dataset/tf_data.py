@@ -1,0 +1,147 @@
+"""A dataset as a `tf.data.Dataset`. Only `Dataset`'s methods import this, when they are called."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from recordmill.dataset.shards import Run, read_run
+from recordmill.schemas.errors import UsageError, to_install
+from recordmill.schemas.layout import Layout
+from recordmill.storage import files
+
+try:
+    import tensorflow as tf
+except ModuleNotFoundError as error:
+    raise UsageError(
+        f"this needs TensorFlow ({error}), though to_arrow, to_pandas and batches do not. "
+        + to_install("tensorflow")
+    ) from None
+
+DTYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
+ENCODED, IMAGE = "image/encoded", "image"
+LUMA = [[0.299], [0.587], [0.114]]
+SHARDS_AT_ONCE = 16
+READ_BUFFER_BYTES = 1 << 20
+CHUNK_BYTES, MAX_CHUNK_RECORDS = 256 << 10, 256
+Tensors = dict[str, Any]
+
+
+def feature_spec(layouts: Sequence[Layout], sequence: bool) -> dict[str, Any]:
+    """The description of the context's features, or with `sequence` of the feature lists."""
+
+    def describe(layout: Layout) -> Any:
+        dtype = DTYPES[layout.type]
+        if layout.shape is None:
+            return tf.io.RaggedFeature(dtype, row_splits_dtype=tf.int64)
+        if sequence:
+            return tf.io.FixedLenSequenceFeature(layout.shape, dtype, allow_missing=True)
+        return tf.io.FixedLenFeature(layout.shape, dtype)
+
+    return {layout.name: describe(layout) for layout in layouts if layout.sequence == sequence}
+
+
+@dataclass
+class Parser:
+    """What becomes of a batch of records. `images` are the size and channels to decode to."""
+
+    layouts: Sequence[Layout]
+    has_sequences: bool
+    label: str | Sequence[str]
+    images: tuple[tuple[int, int] | None, int] | None
+
+    def __call__(self, payloads: tf.Tensor) -> Any:
+        tensors = parse(payloads, self.layouts, self.has_sequences)
+        if self.images:
+            tensors = with_images(tensors, *self.images)
+        if not self.label:
+            return tensors
+        if isinstance(self.label, str):
+            targets = tensors.pop(self.label)
+        else:
+            targets = {name: tensors.pop(name) for name in self.label}
+        return tensors, targets
+
+
+def batches_of(
+    payloads: tf.data.Dataset, parser: Parser, size: int, drop_remainder: bool
+) -> tf.data.Dataset:
+    parse_batch = tf.autograph.experimental.do_not_convert(parser.__call__)
+    batches = payloads.batch(size, drop_remainder).map(parse_batch, tf.data.AUTOTUNE)
+    return batches.prefetch(tf.data.AUTOTUNE)
+
+
+def parse(payloads: tf.Tensor, layouts: Sequence[Layout], has_sequences: bool) -> Tensors:
+    context = feature_spec(layouts, sequence=False)
+    if not has_sequences:
+        return tf.io.parse_example(payloads, context)
+    tensors, lists, lengths = tf.io.parse_sequence_example(
+        payloads, context, feature_spec(layouts, sequence=True)
+    )
+    # TensorFlow pads steps of one shape with zeros, which a model could not tell from data.
+    unpadded = {name: tf.RaggedTensor.from_tensor(lists[name], lengths[name]) for name in lengths}
+    return tensors | lists | unpadded
+
+
+def payloads_of(
+    runs: Sequence[Run], size: int, is_gzip: bool, shuffle: bool, seed: int | None
+) -> tf.data.Dataset:
+    """Serialized records: in order with the next shards read ahead, or from many shards at once."""
+    paths = tf.constant([run.path for run in runs])
+    total = sum(run.total for run in runs)
+    # Handing single records from one thread to another costs more than parsing them.
+    mean_bytes = size // total + 1
+    chunk = min(CHUNK_BYTES // mean_bytes + 1, MAX_CHUNK_RECORDS)
+
+    def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
+        compression = "GZIP" if is_gzip else ""
+        return tf.data.TFRecordDataset(paths[number], compression, READ_BUFFER_BYTES).batch(chunk)
+
+    def chunks(number: int) -> Iterator[np.ndarray]:
+        for records in read_run(runs[number]):
+            payloads = np.array([*map(records.payloads.text, range(len(records)))], object)
+            yield from (payloads[at : at + chunk] for at in range(0, len(payloads), chunk))
+
+    def read_ourselves(number: tf.Tensor) -> tf.data.Dataset:
+        signature = tf.TensorSpec([None], tf.string)
+        return tf.data.Dataset.from_generator(chunks, args=[number], output_signature=signature)
+
+    numbers = tf.data.Dataset.range(len(runs))
+    numbers = numbers.shuffle(len(runs), seed) if shuffle else numbers
+    read = read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves
+    width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
+    payloads = numbers.interleave(read, width, num_parallel_calls=width, deterministic=True)
+    return payloads.unbatch().apply(tf.data.experimental.assert_cardinality(total))
+
+
+def tensorflow_opens(path: str) -> bool:
+    return files.is_local(path) or path.partition("://")[0] in tf.io.gfile.get_registered_schemes()
+
+
+def with_images(tensors: Tensors, size: tuple[int, int] | None, channels: int) -> Tensors:
+    """Replace the encoded images by uint8 pixels: [batch, height, width, channels]."""
+
+    def decode(encoded: tf.Tensor) -> tf.Tensor:
+        # The decoders differ in the conversions they offer, so each gives the channels it finds.
+        image = tf.io.decode_image(encoded, expand_animations=False)
+        is_gray = tf.shape(image)[2] < 3
+        image = tf.gather(image, tf.where(is_gray, [0, 0, 0], [0, 1, 2]), axis=2)
+        if channels == 1:
+            image = tf.tensordot(tf.cast(image, tf.float32), LUMA, 1)
+        if size:
+            image = tf.image.resize(image, size, antialias=True)
+        return image if image.dtype == tf.uint8 else tf.saturate_cast(tf.round(image), tf.uint8)
+
+    def decode_like_first(encoded: tf.Tensor) -> tf.Tensor:
+        image = decode(encoded)
+        message = "the images of a batch differ in size. Pass image_size=(height, width)."
+        with tf.control_dependencies([tf.debugging.assert_equal(tf.shape(image), first, message)]):
+            return tf.identity(image)
+
+    first = None if size else tf.shape(decode(tensors[ENCODED][0]))
+    pixels = tf.TensorSpec([*(size or (None, None)), channels], tf.uint8)
+    images = tf.map_fn(
+        decode if size else decode_like_first, tensors[ENCODED], fn_output_signature=pixels
+    )
+    return {name: tensor for name, tensor in tensors.items() if name != ENCODED} | {IMAGE: images}

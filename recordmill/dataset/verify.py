@@ -1,0 +1,170 @@
+"""`recordmill verify`: recheck every checksum and count of a dataset."""
+
+import io
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any, BinaryIO
+
+import google_crc32c
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recordmill.core.ragged import bytes_of, number_array, offsets_of
+from recordmill.dataset.dataset import load
+from recordmill.records.frames import Records, read_records
+from recordmill.records.header import HEADER, TRAILER
+from recordmill.schemas.errors import DataError, counted, printable
+from recordmill.schemas.layout import parse_schema
+from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard
+from recordmill.storage import files
+from recordmill.storage.compression import decompressed
+from recordmill.storage.listing import is_hidden
+
+MAX_PROBLEMS_SHOWN = 20
+MAX_THREADS = 8
+
+
+def verify(folder: str | os.PathLike[str]) -> Manifest:
+    """The manifest of a sound dataset. For any other, a DataError that lists the problems."""
+    dataset = load(folder)
+    root, manifest = dataset.path, dataset.manifest
+    problems = list(count_problems(manifest))
+    readable = set()
+    for path in manifest.own_paths:
+        if problem := presence_problem(root, path):
+            problems.append(problem)
+        else:
+            readable.add(path)
+    problems += extra_shards(root, manifest)
+    if SCHEMA in readable:
+        try:
+            parse_schema(files.read(f"{root}/{SCHEMA}"), SCHEMA)
+        except DataError as error:
+            problems.append(without_advice(error))
+    if REJECTS in readable:
+        problems += reject_problems(root, manifest)
+
+    def check(shard: Shard) -> list[str]:
+        has_index = shard.index_path in readable
+        return shard_problems(root, shard, manifest.compression == "gzip", has_index)
+
+    shards = [shard for shard in manifest.shards if shard.path in readable]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
+        problems += [problem for found in pool.map(check, shards) for problem in found]
+    if not problems:
+        return manifest
+    lines = [f"  {printable(problem)}" for problem in problems[:MAX_PROBLEMS_SHOWN]]
+    if len(problems) > len(lines):
+        lines.append(f"  and {len(problems) - len(lines):,} more")
+    advice = "Restore the dataset from a copy, or convert the data again into an empty folder."
+    raise DataError("\n".join([f"{root} has {counted(len(problems), 'problem')}:", *lines, advice]))
+
+
+def without_advice(error: DataError) -> str:
+    """An error's last sentence is its fix, and the list of problems ends with one for all."""
+    return str(error).rpartition(". ")[0] + "."
+
+
+def count_problems(manifest: Manifest) -> Iterator[str]:
+    dropped = sum(manifest.dropped.values())
+    if manifest.rows_read != manifest.rows_used + manifest.rejected + dropped:
+        yield (
+            f"{MANIFEST}: {manifest.rows_read:,} rows read are not {manifest.rows_used:,} used "
+            f"+ {manifest.rejected:,} rejected + {dropped:,} dropped."
+        )
+    for name, split in manifest.splits.items():
+        if (total := sum(shard.records for shard in split.shards)) != split.records:
+            yield f"{MANIFEST}: {name} has {split.records:,} records, and its shards {total:,}."
+    records = sum(split.records for split in manifest.splits.values())
+    if not manifest.windows and records != manifest.rows_used:
+        yield f"{MANIFEST}: {manifest.rows_used:,} rows were used for {records:,} records."
+    if not manifest.shards:
+        yield f"{MANIFEST}: it lists no shards."
+    for path, count in Counter(shard.path for shard in manifest.shards).items():
+        if count > 1:
+            yield f"{MANIFEST}: {path} is listed {count} times."
+
+
+def presence_problem(root: str, path: str) -> str | None:
+    if files.is_local(root):
+        target = os.path.realpath(f"{root}/{path}")
+        if not target.startswith(os.path.join(os.path.realpath(root), "")):
+            return f"{path}: a link leads outside the dataset's folder, to {target}."
+    return None if files.info(f"{root}/{path}") else f"{path}: the file is missing."
+
+
+def extra_shards(root: str, manifest: Manifest) -> Iterator[str]:
+    """Whatever a reader of a split's folder, or of `*/*.tfrecord*`, would take for a shard."""
+    own = set(manifest.own_paths)
+    for path in files.sizes_below(root):
+        in_split = path.partition("/")[0] in manifest.splits
+        is_shard = in_split or re.fullmatch(r"([^/]+/)?[^/]+\.tfrecord(\.gz)?", path)
+        if is_shard and path not in own and not is_hidden(path):
+            yield f"{path}: an extra shard, which the manifest does not list."
+
+
+def reject_problems(root: str, manifest: Manifest) -> Iterator[str]:
+    with files.open_file(f"{root}/{REJECTS}") as file:
+        count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+    if count != manifest.rejected:
+        yield f"{REJECTS}: {counted(count, 'reject')}, and the manifest says {manifest.rejected:,}."
+
+
+class Summed(io.RawIOBase):
+    """A file that keeps the size and the CRC-32C of what has been read from it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.size, self.crc = file, 0, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        chunk = self.file.read(len(target))
+        target[: len(chunk)] = chunk
+        self.size, self.crc = self.size + len(chunk), google_crc32c.extend(self.crc, chunk)
+        return len(chunk)
+
+
+def shard_problems(root: str, shard: Shard, is_gzip: bool, has_index: bool) -> list[str]:
+    count, index_fits = 0, True
+    try:
+        with ExitStack() as stack:
+            summed: Any = Summed(stack.enter_context(files.open_file(f"{root}/{shard.path}")))
+            index_path = f"{root}/{shard.index_path}"
+            index = stack.enter_context(files.open_file(index_path)) if has_index else None
+            with decompressed(summed, "gzip" if is_gzip else None, shard.path) as stream:
+                for records in read_records(stream, shard.path):
+                    count += len(records)
+                    if index and index_fits:
+                        lines = index_lines(records)
+                        index_fits = index.read(len(lines)) == lines
+            index_fits = index_fits and not (index and index.read(1))
+    except DataError as error:
+        return [without_advice(error)]
+    except OSError as error:
+        return [f"{shard.path}: it cannot be read ({error})."]
+    for found, listed in [
+        (counted(count, "record"), counted(shard.records, "record")),
+        (counted(summed.size, "byte"), counted(shard.bytes, "byte")),
+        (f"the crc32c {summed.crc:08x}", f"the crc32c {shard.crc32c}"),
+    ]:
+        if found != listed:
+            return [f"{shard.path}: it has {found}, and the manifest says {listed}."]
+    return [] if index_fits else [f"{shard.index_path}: it does not match the shard's records."]
+
+
+def index_lines(records: Records) -> bytes:
+    """`<offset> <length>` of each frame, made here apart from the writer's code that it checks."""
+    starts, stops = records.payloads.starts - HEADER, records.payloads.stops + TRAILER
+    offsets, lengths = (
+        number_array(numbers).cast(pa.large_string())
+        for numbers in (starts + records.offset, stops - starts)
+    )
+    space, newline, nothing = (pa.scalar(text, pa.large_string()) for text in (" ", "\n", ""))
+    lines = pc.binary_join_element_wise(offsets, space, lengths, newline, nothing)
+    return bytes_of(lines)[: offsets_of(lines)[-1]].tobytes()

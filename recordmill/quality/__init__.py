@@ -1,0 +1,1 @@
+"""Statistics, drift from a baseline, and the report."""

@@ -1,0 +1,87 @@
+"""The report as one HTML file that needs no network."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from recordmill.kernels.jit import CACHE_FOLDER
+from recordmill.quality.report import charts, rejects
+from recordmill.quality.report.cards import card_of
+from recordmill.quality.report.samples import sample_of
+from recordmill.quality.statistics.drift import Comparison
+from recordmill.quality.statistics.findings import Finding
+from recordmill.quality.statistics.summary import Summary
+from recordmill.schemas.errors import counted, printable
+from recordmill.schemas.manifest import Manifest
+
+# Near the start of every report, so that one is told from a user's own file.
+SIGNATURE = b'<meta name="generator" content="recordmill">'
+HERE = Path(__file__).parent
+
+
+@dataclass
+class Page:
+    """What a report shows. `records` are samples by split, and `words` each token feature's."""
+
+    name: str
+    manifest: Manifest
+    summary: Summary
+    findings: Sequence[Finding]
+    code: str
+    records: Mapping[str, list[dict[str, list]]]
+    words: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    causes: Sequence[rejects.Cause] = ()
+    comparison: Comparison | None = None
+
+    def render(self) -> bytes:
+        names = next(iter(self.summary.values())).features
+        script = (HERE / "filter.js").read_text("utf-8")
+        html = template().render(
+            vars(self),
+            cards=[card_of(name, self.summary, self.words.get(name, ())) for name in names],
+            flagged={name for finding in self.findings for name in finding.features},
+            samples=[
+                sample_of(split, record, self.words)
+                for split, records in self.records.items()
+                for record in records
+            ],
+            signature=Markup(SIGNATURE.decode()),
+            style=Markup((HERE / "report.css").read_text("utf-8")),
+            script=Markup(script),
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+        return html.encode()
+
+
+@cache
+def template() -> jinja2.Template:
+    # Compiling the template is the slowest part of a small report, so it is kept with the kernels.
+    os.makedirs(CACHE_FOLDER, exist_ok=True)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HERE),
+        bytecode_cache=jinja2.FileSystemBytecodeCache(CACHE_FOLDER),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=visible,
+    )
+    environment.filters |= {"count": "{:,}".format, "percent": charts.percent, "counted": counted}
+    environment.globals |= {
+        "box": f"0 0 {charts.WIDTH} {charts.HEIGHT}",
+        "rejects_read": rejects.MOST_READ,
+    }
+    return environment.get_template("report.html.jinja")
+
+
+def visible(value: Any) -> Any:
+    """Spell out control characters, which a browser would hide or obey."""
+    return printable(value) if type(value) is str and not value.isprintable() else value

@@ -1,0 +1,191 @@
+"""What in a dataset's statistics deserves a warning. Clean data gives none."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recordmill.quality.statistics.exemptions import is_time, may_drift, words_of
+from recordmill.quality.statistics.profiles import Table, chance_gap, widest_shift
+from recordmill.quality.statistics.summary import FeatureSummary, Summary
+from recordmill.schemas.errors import show
+from recordmill.schemas.spec import Spec
+
+# In fewer records, one value throughout is no surprise.
+FEWEST_RECORDS = 20
+SPLIT_DISTANCE = 0.2
+MOST_NAMED = 5
+CLASS_WORDS = {"label", "class"}
+TARGET_WORDS = {"y", "target"}
+IMAGE_CLASS, IMAGE_LABEL = "image/class/text", "image/class/label"
+IMAGE_SHAPE = {"image/format", "image/height", "image/width", "image/channels"}
+FLOAT32_WHOLE = 2**24
+
+
+class Finding(NamedTuple):
+    features: Sequence[str]
+    text: str
+
+
+def listed(items: Sequence[str]) -> str:
+    """Unlike `first_few`, this takes finished phrases, and counts the rest."""
+    more = len(items) - MOST_NAMED
+    return ", ".join(items[:MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def grouped(details: dict[str, str], fault: str, fix: str) -> Iterator[Finding]:
+    """One finding for all the features that share a fault, each with its detail if it has one."""
+    named = [show(name) + (f" ({detail})" if detail else "") for name, detail in details.items()]
+    if named:
+        yield Finding(list(details), f"{fault}: {listed(named)}. {fix}")
+
+
+def findings(
+    spec: Spec, summary: Summary, statistics: Any, notices: Sequence[str]
+) -> Iterator[Finding]:
+    """`notices` are the readers' warnings, which are not given twice."""
+    splits = list(summary.values())
+    tables = {each.name: Table.of([each]) for each in statistics.datasets if each.num_examples}
+    names = splits[0].features if splits else {}
+    features = {name: [split.features[name] for split in splits] for name in names}
+    records = sum(split.records for split in splits)
+    empty = [name for name, each in features.items() if not any(f.value_count for f in each)]
+    yield from grouped(
+        {name: "" for name in empty if (spec.source.format, name) != ("libsvm", "qid")},
+        "always missing or empty",
+        "Check the input, or use --exclude.",
+    )
+    constants = {
+        name: value
+        for name, each in features.items()
+        if (value := only_value(each, records)) and not may_be_constant(spec, name, tables)
+    }
+    yield from grouped(constants, "the same in every record", "Check the input, or use --exclude.")
+    yield from grouped(
+        {name: counts for name, each in features.items() if (counts := non_finite(each))},
+        "NaN or infinity",
+        "One such value can make a model's loss NaN: correct it, or make it missing.",
+    )
+    if spec.source.format in ("parquet", "jsonl"):
+        unnoticed = [n for n in features if not any(text.startswith(f"{n}: ") for text in notices)]
+        yield from grouped(
+            {name: "" for name in unnoticed if holds_rounded_integers(features[name])},
+            f"whole numbers beyond {FLOAT32_WHOLE:,}, which a float rounds and can merge",
+            "If they are ids, declare type: int64.",
+        )
+    if len(tables) > 1:
+        yield from absent_classes(spec, tables)
+        yield from differing_splits(spec, tables)
+
+
+def only_value(splits: list[FeatureSummary], records: int) -> str | None:
+    """A value that says nothing. One whose presence or list length varies still says that."""
+    tallies = [each.values for each in splits if each.values and each.values.total]
+    lengths = {key for each in splits if each.lengths for key in each.lengths.keys[:2].tolist()}
+    if records < FEWEST_RECORDS or sum(each.present for each in splits) < records:
+        return None
+    if len(lengths) > 1 or any(each.distinct != 1 or each.count < each.total for each in tallies):
+        return None
+    if len({int(each.keys[0]) for each in tallies}) != 1:
+        return None
+    label = tallies[0].top(1)[0][0]
+    return show(label, 30) if tallies[0].is_text else label
+
+
+def may_be_constant(spec: Spec, name: str, tables: dict[str, Table]) -> bool:
+    feature = spec.features.get(name)
+    return bool(
+        name in IMAGE_SHAPE
+        or (spec.windows and name in ("series", "offset"))
+        or (spec.source.format == "libsvm" and name == "values")
+        or (feature and feature.values and len(feature.values) == 1)
+        or is_time(name, next(iter(tables.values())).features[name], spec)
+    )
+
+
+def non_finite(splits: list[FeatureSummary]) -> str:
+    tallies = [each.values for each in splits if each.values]
+    nans, infinities = sum(t.nans for t in tallies), sum(t.infinities for t in tallies)
+    counts = [(nans, "NaN"), (infinities, "infinite")]
+    return ", ".join(f"{count:,} {kind}" for count, kind in counts if count)
+
+
+def holds_rounded_integers(splits: list[FeatureSummary]) -> bool:
+    tallies = [each.values for each in splits if each.values and each.values.is_float]
+    is_beyond = any(max(-each.low, each.high) > FLOAT32_WHOLE for each in tallies)
+    return is_beyond and not any(np.any(each.numbers % 1) for each in tallies)
+
+
+def divides_the_splits(spec: Spec, name: str) -> bool:
+    columns = spec.features[name].input_columns(name) if name in spec.features else [name]
+    return spec.split_key in columns or bool(spec.split_by and spec.split_by.column in columns)
+
+
+def absent_classes(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
+    """Any class of a label, and in other features a category that is too common to be missed."""
+    names = next(iter(tables.values())).features
+    absences: dict[str, str] = {}
+    for name in names:
+        splits = {s: t.features[name] for s, t in tables.items() if t.features[name].count}
+        if (name == IMAGE_LABEL and IMAGE_CLASS in names) or divides_the_splits(spec, name):
+            continue
+        if not all(each.is_categorical and not each.is_list for each in splits.values()):
+            continue
+        classes: Counter[str] = sum((each.categories for each in splits.values()), Counter())
+        word, count = words_of(name)[-1], classes.total()
+        is_whole = all(each.type != "float" for each in splits.values()) or len(classes) <= 10
+        is_label = name == IMAGE_CLASS or (
+            is_whole
+            and count >= 2 * len(classes)
+            and (word in CLASS_WORDS or (word in TARGET_WORDS and len(classes) <= 10))
+        )
+        is_grouped = spec.split_key or spec.windows
+        gaps = []
+        for split, own in splits.items():
+            absent = [
+                show(value, 30)
+                for value, times in classes.most_common()
+                if value not in own.categories
+                and (is_label or (not is_grouped and (1 - own.count / count) ** times < 1e-9))
+            ]
+            if absent and (is_label or (len(classes) <= 20 and not may_drift(name, own, spec))):
+                gaps.append(f"{split} has no {listed(absent)}")
+        if gaps:
+            absences[name] = "; ".join(gaps)
+    yield from grouped(
+        absences, "a class is absent from a split", "Add examples of it, or divide the data anew."
+    )
+
+
+def differing_splits(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
+    first = "train" if "train" in tables else next(iter(tables))
+    usual = tables[first]
+    for split, seen in tables.items():
+        differences = {}
+        for name, profile in usual.features.items():
+            if split == first or name in spec.drift.exempt or divides_the_splits(spec, name):
+                continue
+            values_too = not may_drift(name, profile, spec)
+            distance, how = widest_shift(profile, seen.features[name], values_too)
+            shares = [table.missing_share(name) for table in (seen, usual)]
+            gap = abs(shares[0] - shares[1])
+            if gap > max(SPLIT_DISTANCE, chance_gap(usual.records, seen.records)):
+                differences[name] = f"missing in {shares[0]:.0%} against {shares[1]:.0%}"
+            elif distance > max(SPLIT_DISTANCE, chance_between_groups(spec, usual, seen)):
+                differences[name] = how
+        yield from grouped(
+            differences,
+            f"split {split} differs from {first}",
+            "If that is meant, list the feature under drift.exempt.",
+        )
+
+
+def chance_between_groups(spec: Spec, one: Table, other: Table) -> float:
+    """Where whole groups of records go to a split, it is the groups that are drawn by chance."""
+    if not spec.splits or not (spec.split_key or spec.windows):
+        return 0
+    for name in one.features:
+        if divides_the_splits(spec, name) or (spec.windows and name == "series"):
+            return chance_gap(one.features[name].distinct, other.features[name].distinct)
+    return 0

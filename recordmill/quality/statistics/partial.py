@@ -1,0 +1,161 @@
+"""The statistics of one batch, as the bytes that are staged with its piece.
+
+The bytes are a line of JSON that names each series, then the arrays that the kernel filled.
+"""
+
+import json
+import zlib
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import Position
+from recordmill.core.columns import is_view
+from recordmill.core.ragged import number_array, offsets_of, presence, scratch
+from recordmill.core.sharing import is_shared, spans_of, uses_of
+from recordmill.quality.statistics import kernels
+from recordmill.quality.statistics.kernels import FIGURES, REGISTERS, SERIES, SLOTS, TEXT_BYTES
+from recordmill.schemas.spec import Spec
+
+ENCODED_IMAGE = "image/encoded"
+# A series keeps this many distinct values a batch, or fewer in a table of many columns.
+MOST_ENTRIES, FEWEST_ENTRIES, ENTRIES_A_BATCH = 2048, 256, 1 << 18
+
+# `steps` are the lengths of a list of lists, `lengths` those of a list, `sizes` those of texts.
+Role = Literal["steps", "lengths", "sizes", "values"]
+
+
+class Series(NamedTuple):
+    """The kernel overwrites `uses`, so each series has its own."""
+
+    role: Role
+    kind: int
+    array: pa.Array
+    uses: np.ndarray | None = None
+
+
+class Part(NamedTuple):
+    """One series of one batch. `figures` are the fields of `kernels.FIGURES`."""
+
+    feature: str
+    role: Role
+    kind: int
+    figures: dict[str, Any]
+    keys: np.ndarray
+    counts: np.ndarray
+    registers: np.ndarray | None
+    texts: np.ndarray
+
+
+def entry_limit(columns: int) -> int:
+    return max(FEWEST_ENTRIES, min(MOST_ENTRIES, ENTRIES_A_BATCH // max(columns, 1)))
+
+
+def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
+    listed = [
+        (name, each)
+        for name, column in zip(rows.schema.names, rows.columns, strict=True)
+        for each in series_of(name, column)
+    ]
+    series = np.array([located(each) for _, each in listed], SERIES)
+    limit = entry_limit(rows.num_columns)
+    longest = int(series["length"].max(initial=0))
+    room = np.minimum(series["length"], limit)
+    figures = np.zeros(len(series), FIGURES)
+    keys, counts = scratch(room.sum(), np.int64), scratch(room.sum(), np.int64)
+    registers = np.zeros((np.count_nonzero(series["length"] > limit), REGISTERS), np.uint8)
+    texts = scratch(room[series["kind"] == kernels.TEXTS].sum() * (TEXT_BYTES + 2), np.uint8)
+    kernels.summarize_series(
+        series,
+        zlib.crc32(f"{spec.seed} {position.name}".encode()) << 16,
+        scratch(longest, np.int64),
+        scratch(longest, np.int64),
+        np.zeros((3, kernels.LANES)),
+        np.zeros((SLOTS, 2), np.int64),
+        np.empty(limit, np.int64),
+        figures,
+        keys,
+        counts,
+        registers,
+        texts,
+    )
+    entries = figures["entries"].sum()
+    arrays = [
+        figures,
+        keys[:entries],
+        counts[:entries].astype(np.uint32),
+        registers[: np.count_nonzero(figures["drawn"] < figures["count"])],
+        texts[: figures["text_size"].sum()],
+    ]
+    names = [(name, each.role, each.kind) for name, each in listed]
+    header = json.dumps([len(rows), names], separators=(",", ":"))
+    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays)])
+
+
+def series_of(name: str, column: pa.Array) -> Iterator[Series]:
+    uses = None
+    if is_shared(column):
+        spans = spans_of(column)
+        if is_view(column.type):
+            yield Series("lengths", kernels.LENGTHS, number_array(spans.stops - spans.starts))
+        column, uses = spans.values, uses_of(spans)
+    while pa.types.is_large_list(column.type):
+        inner = flattened(column)
+        role: Role = "steps" if pa.types.is_large_list(inner.type) else "lengths"
+        yield Series(role, kernels.LENGTHS, column)
+        column = inner
+    if not pa.types.is_large_binary(column.type):
+        kind = kernels.INTEGERS if pa.types.is_int64(column.type) else kernels.FLOATS
+        yield Series("values", kind, column, uses)
+        return
+    yield Series("sizes", kernels.LENGTHS, column, None if uses is None else uses.copy())
+    if name != ENCODED_IMAGE:
+        yield Series("values", kernels.TEXTS, column, uses)
+
+
+def flattened(lists: pa.Array) -> pa.Array:
+    """The values of the present rows. Arrow's own `flatten` takes long to import."""
+    offsets = offsets_of(lists)
+    if lists.null_count and np.diff(offsets)[~presence(lists)].any():
+        return lists.flatten()
+    return lists.values[offsets[0] : offsets[-1]]
+
+
+def located(series: Series) -> tuple[int, ...]:
+    """The fields of `kernels.SERIES`."""
+    _, kind, array, uses = series
+    if array.null_count == len(array):
+        return kind, 0, 0, 0, 0, 0, 0, 0
+    kind = kernels.INTEGERS if pa.types.is_int64(array.type) else kind  # lengths, ready made
+    validity, data, *rest = array.buffers()
+    text = (rest[0].address, rest[0].size) if kind == kernels.TEXTS and rest[0] else (0, 0)
+    flags = validity.address if array.null_count else 0
+    counted = 0 if uses is None else uses.ctypes.data
+    return kind, array.offset, len(array), flags, counted, data.address, *text
+
+
+def read_partial(partial: bytes) -> tuple[int, list[Part]]:
+    """The number of rows, and the series of each column, the outermost first."""
+    at = partial.index(b"\n") + 1
+    rows, listed = json.loads(partial[:at])
+
+    def take(dtype: np.dtype | type, count: int | np.integer) -> np.ndarray:
+        nonlocal at
+        array = np.frombuffer(partial, dtype, count, at)
+        at += array.nbytes
+        return array
+
+    table = take(FIGURES, len(listed))
+    keys, counts = (take(dtype, table["entries"].sum()) for dtype in (np.int64, np.uint32))
+    sketches = np.count_nonzero(table["drawn"] < table["count"])
+    registers = iter(take(np.uint8, sketches * REGISTERS).reshape(-1, REGISTERS))
+    parts, start = [], 0
+    for (feature, role, kind), row in zip(listed, table.tolist(), strict=True):
+        figures = dict(zip(FIGURES.names or (), row, strict=True))
+        own = slice(start, start := start + figures["entries"])
+        sketch = next(registers) if figures["drawn"] < figures["count"] else None
+        texts = take(np.uint8, figures["text_size"])
+        parts.append(Part(feature, role, kind, figures, keys[own], counts[own], sketch, texts))
+    return rows, parts

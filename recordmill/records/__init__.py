@@ -1,0 +1,1 @@
+"""Examples and SequenceExamples: encoding, decoding and framing."""

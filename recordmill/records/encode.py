@@ -1,0 +1,112 @@
+"""Arrow columns to framed TFRecord bytes."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.columns import canonical, depth_of
+from recordmill.core.ragged import Ragged, bytes_of, numbers_of, offsets_of, presence, scratch
+from recordmill.core.sharing import is_shared, spans_of, unshared
+from recordmill.records import encode_kernels as kernels
+from recordmill.schemas.errors import UsageError, show
+
+NOTHING = np.empty(0, np.uint8)
+
+
+class Records(NamedTuple):
+    """Consecutive framed records: record i is data[ends[i]:ends[i + 1]]."""
+
+    data: np.ndarray
+    ends: np.ndarray
+
+    def payloads(self) -> Iterator[bytes]:
+        view, ends = self.data.data, self.ends.tolist()
+        for start, stop in zip(ends, ends[1:], strict=False):
+            yield bytes(view[start + kernels.HEADER_BYTES : stop - 4])
+
+
+def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.RecordBatch:
+    """`rows` in the layout of `core/columns.py`, which a user's step may have left."""
+    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    for name, given in columns.items():
+        if name not in sequences and is_shared(given):
+            continue
+        columns[name] = column = canonical(name, unshared(given))
+        depth = depth_of(column.type)
+        if depth == 2 and name not in sequences:
+            raise UsageError(f"column {show(name)} holds lists of lists: declare sequence: true.")
+        leaves = column.values if depth == 1 else column.values.values if depth else None
+        if leaves is not None and leaves.null_count:
+            used = column.flatten() if depth == 1 else column.flatten().flatten()
+            if used.null_count:
+                raise UsageError(f"column {show(name)} has a null inside a list. Fill or drop it.")
+    return pa.RecordBatch.from_pydict(columns)
+
+
+class Encoder:
+    """Each row as an Example, or as a SequenceExample with `sequences` as feature lists.
+
+    Features are written in order of name, so the order of columns does not change the bytes.
+    `ends` are the offsets that the records have when all are written.
+    """
+
+    def __init__(self, rows: pa.RecordBatch, sequences: Collection[str] = ()) -> None:
+        names = sorted(rows.schema.names, key=lambda name: (name in sequences, name))
+        self.table = np.zeros((len(names), kernels.TABLE_WIDTH), np.int64)
+        self.held = []  # the table has only addresses, which keep nothing alive
+        for entry, name in zip(self.table, names, strict=True):
+            kind, width, arrays = arrays_of(rows[name], name in sequences)
+            self.held.append(arrays := [key_field(name), *arrays])
+            places = [number for array in arrays for number in (array.ctypes.data, len(array))]
+            entry[:] = [kind, width, name in sequences, *places]
+        count = rows.num_rows
+        self.sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
+        self.totals = scratch(2 * count, np.int64).reshape(2, count)
+        self.totals[:], self.ends = 0, scratch(count + 1, np.int64)
+        kernels.measure_records(self.table, self.sizes, self.totals, self.ends)
+
+    def write(self, start: int, stop: int) -> np.ndarray:
+        size = self.ends[stop] - self.ends[start]
+        out = scratch(size + kernels.OVERRUN_BYTES, np.uint8)
+        kernels.write_records(self.table, self.sizes, self.totals, self.ends, start, stop, out)
+        return out[:size]
+
+
+def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:
+    encoder = Encoder(rows, sequences)
+    return Records(encoder.write(0, rows.num_rows), encoder.ends)
+
+
+def key_field(name: str) -> np.ndarray:
+    text = name.encode()
+    size, prefix = len(text), [kernels.FIELD_1]
+    while size >= 128:
+        prefix.append(size & 127 | 128)
+        size >>= 7
+    return np.frombuffer(bytes([*prefix, size]) + text + bytes(kernels.KEY_PADDING), np.uint8)
+
+
+def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, int, list[np.ndarray]]:
+    """A column's kind and width, and its arrays in the order of the kernels' table."""
+    if is_shared(column):
+        present, (starts, stops, values) = presence(column), spans_of(column)
+    else:
+        rows = Ragged.of(column)
+        present, starts, stops, values = rows.present, rows.offsets, rows.offsets[1:], rows.values
+    steps = Ragged.of(values) if is_sequence else Ragged(NOTHING, NOTHING, values)
+    arrays = [present, starts, stops, steps.present, steps.offsets]
+    if steps.values.type == pa.int64():
+        numbers = numbers_of(steps.values)
+        if are_one_byte(numbers[:100]) and are_one_byte(numbers):
+            return kernels.INT64, 1, [*arrays, NOTHING, numbers.astype(np.uint8)]
+        return kernels.INT64, 0, [*arrays, numbers, NOTHING]
+    if steps.values.type == pa.float32():
+        return kernels.FLOAT, 4, [*arrays, NOTHING, numbers_of(steps.values).view(np.uint8)]
+    return kernels.BYTES, 0, [*arrays, offsets_of(steps.values), bytes_of(steps.values)]
+
+
+def are_one_byte(numbers: np.ndarray) -> bool:
+    """Whether each is its own varint, as classes and flags are."""
+    return bool(numbers.view(np.uint64).max(initial=0) < 128)

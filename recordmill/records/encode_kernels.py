@@ -1,0 +1,273 @@
+"""Kernels that write columns as framed Examples or SequenceExamples.
+
+An Example is `0A size {entry...}`, and a SequenceExample adds `12 size {entry...}`, where
+    entry         0A size { 0A size name  12 size { feature | step... } }
+    step          0A size { feature }
+    feature       kind size { values }
+    values        0A size {packed numbers}, or 0A size {bytes} for each
+
+Columns are described by a table of addresses, so that one compiled kernel serves any schema.
+Writes are whole words and may run up to 16 bytes past their end. What follows is always
+written later: the next field, or the frame around the record.
+"""
+
+import numpy as np
+
+from recordmill.kernels.crc import masked_crc
+from recordmill.kernels.jit import helper, inline, kernel
+from recordmill.kernels.machine import (
+    Bytes,
+    array_at,
+    byte_at,
+    copy16,
+    copy_bytes,
+    load32,
+    stack_kilobyte,
+    store32,
+    store64,
+)
+from recordmill.kernels.varints import field_size, varint_size, write_field, write_varint
+
+Array = np.ndarray
+Leaves = tuple[int, int, Array, Bytes]
+U64 = np.uint64
+ONE = U64(1)
+FIELD_1, FIELD_2 = 0x0A, 0x12
+BYTES, FLOAT, INT64 = 0x0A, 0x12, 0x1A  # the tags of Feature's three kinds
+HEADER_BYTES, FRAME_BYTES = 12, 16
+KEY_PADDING = OVERRUN_BYTES = 16
+SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry is under 128
+BLOCK_ROWS = 128  # rows written a column at a time, few enough to stay in the processor's cache
+# A column's row in the table. Each array takes two places: its address and its length.
+KIND, WIDTH, IS_SEQUENCE = range(3)
+KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 3, 5, 11, 15, 17, 19
+
+
+@inline
+def key_of(column: Array) -> tuple[Bytes, int]:
+    """`0A size name` with KEY_PADDING spare bytes, and its size without them."""
+    return array_at(column[KEY], column[KEY + 1], np.uint8), column[KEY + 1] - KEY_PADDING
+
+
+@inline
+def rows_of(column: Array) -> tuple[Bytes, Array, Array]:
+    """Which rows are present, and where each starts and stops among the values or the steps."""
+    present = array_at(column[ROWS], column[ROWS + 1], np.uint8)
+    starts = array_at(column[ROWS + 2], column[ROWS + 3], np.int64)
+    return present, starts, array_at(column[ROWS + 4], column[ROWS + 5], np.int64)
+
+
+@inline
+def steps_of(column: Array) -> tuple[Bytes, Array]:
+    """Which steps are present, and their offsets."""
+    present = array_at(column[STEPS], column[STEPS + 1], np.uint8)
+    return present, array_at(column[STEPS + 2], column[STEPS + 3], np.int64)
+
+
+@inline
+def leaves_of(column: Array) -> Leaves:
+    """The kind, the width, the words and the content.
+
+    Numbers of one width are in the content as they are written. Other integers are the words.
+    For byte strings, the words are offsets into the content.
+    """
+    words = array_at(column[WORDS], column[WORDS + 1], np.int64)
+    content = array_at(column[CONTENT], column[CONTENT + 1], np.uint8)
+    return column[KIND], column[WIDTH], words, content
+
+
+@inline
+def values_size(leaves: Leaves, start: int, stop: int) -> int:
+    kind, width, words, _ = leaves
+    size = 0
+    if width:
+        size = width * (stop - start)
+    elif kind == INT64:
+        for index in range(U64(start), U64(stop)):
+            size += varint_size(words[index])
+    else:
+        for index in range(U64(start), U64(stop)):
+            size += field_size(words[index + ONE] - words[index])
+    return size
+
+
+@inline
+def list_size(kind: int, values: int) -> int:
+    return values if kind == BYTES or values == 0 else field_size(values)
+
+
+@inline
+def open_feature(out: Bytes, at: int, kind: int, size: int) -> int:
+    """What stands before `size` bytes of values."""
+    at = write_field(out, at, kind, list_size(kind, size))
+    return write_field(out, at, FIELD_1, size) if kind != BYTES and size else at
+
+
+@inline
+def write_values(out: Bytes, at: int, leaves: Leaves, start: int, stop: int) -> int:
+    kind, width, words, content = leaves
+    if width and stop - start == 1:
+        store32(out, at, load32(content, 4 * start) if width == 4 else byte_at(content, start))
+        at += width
+    elif width:
+        at = copy_bytes(out, at, content, width * start, width * stop)
+    elif kind == INT64:
+        for index in range(U64(start), U64(stop)):
+            at = write_varint(out, at, words[index])
+    else:
+        for index in range(U64(start), U64(stop)):
+            at = write_field(out, at, FIELD_1, words[index + ONE] - words[index])
+            at = copy_bytes(out, at, content, words[index], words[index + ONE])
+    return at
+
+
+@helper
+def open_entry(out: Bytes, at: int, key: Bytes, body: int) -> int:
+    at = write_field(out, at, FIELD_1, len(key) + field_size(body))
+    return write_field(out, copy_bytes(out, at, key, 0, len(key)), FIELD_2, body)
+
+
+@inline
+def open_short_entry(out: Bytes, at: int, key: Bytes, length: int, kind: int, size: int) -> int:
+    """All that stands before the values, when each size takes a byte. `key` is padded."""
+    wrapper = 0 if kind == BYTES else 2
+    store32(out, at, FIELD_1 | (length + 4 + wrapper + size) << 8)
+    copy16(out, at + 2, key, 0)
+    if length > 16:
+        copy16(out, at + 18, key, 16)
+        if length > 32:
+            copy16(out, at + 34, key, 32)
+    tags = FIELD_2 | (wrapper + 2) << 8 | kind << 16 | wrapper << 24 | FIELD_1 << 32
+    store64(out, at + 2 + length, tags + size * 0x010001000100)
+    return at + length + 6 + wrapper
+
+
+@inline
+def write_features(
+    out: Bytes, at: Array, first: int, column: Array, leaves: Leaves, sizes: Array
+) -> None:
+    """One feature of the rows from `first`, each at its place in `at`, which is moved on."""
+    kind = leaves[0]
+    present, starts, stops = rows_of(column)
+    key, length = key_of(column)
+    short = SHORT_ENTRY - length if length <= SHORT_KEY else 0
+    for place in range(len(at)):
+        row = U64(first + place)
+        if not present[row]:
+            continue
+        size = np.int64(sizes[row])
+        if 0 < size < short:
+            to = open_short_entry(out, at[place], key, length, kind, size)
+        else:
+            to = open_entry(out, at[place], key[:length], field_size(list_size(kind, size)))
+            to = open_feature(out, to, kind, size)
+        at[place] = write_values(out, to, leaves, starts[row], stops[row])
+
+
+@inline
+def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes: Array) -> None:
+    leaves = leaves_of(column)
+    present, starts, stops = rows_of(column)
+    has_step, steps = steps_of(column)
+    key, length = key_of(column)
+    for place in range(len(at)):
+        row = U64(first + place)
+        if not present[row]:
+            continue
+        to = open_entry(out, at[place], key[:length], np.int64(sizes[row]))
+        for step in range(U64(starts[row]), U64(stops[row])):
+            if not has_step[step]:
+                to = write_field(out, to, FIELD_1, 0)
+                continue
+            size = values_size(leaves, steps[step], steps[step + ONE])
+            to = write_field(out, to, FIELD_1, field_size(list_size(leaves[0], size)))
+            to = open_feature(out, to, leaves[0], size)
+            to = write_values(out, to, leaves, steps[step], steps[step + ONE])
+        at[place] = to
+
+
+@inline
+def measure_features(column: Array, sizes: Array, totals: Array) -> None:
+    leaves, kind = leaves_of(column), column[KIND]
+    present, starts, stops = rows_of(column)
+    key = key_of(column)[1]
+    for row in range(len(totals)):
+        if present[row]:
+            size = values_size(leaves, starts[row], stops[row])
+            sizes[row] = size
+            if key + size < SHORT_ENTRY:
+                totals[row] += key + size + (8 if kind != BYTES and size else 6)
+            else:
+                totals[row] += field_size(key + field_size(field_size(list_size(kind, size))))
+
+
+@inline
+def measure_feature_lists(column: Array, sizes: Array, totals: Array) -> None:
+    leaves = leaves_of(column)
+    present, starts, stops = rows_of(column)
+    has_step, steps = steps_of(column)
+    for row in range(len(totals)):
+        if present[row]:
+            size = 0
+            for step in range(U64(starts[row]), U64(stops[row])):
+                values = list_size(leaves[0], values_size(leaves, steps[step], steps[step + ONE]))
+                size += field_size(field_size(values) if has_step[step] else 0)
+            sizes[row] = size
+            totals[row] += field_size(key_of(column)[1] + field_size(size))
+
+
+@kernel
+def measure_records(columns: Array, sizes: Array, totals: Array, ends: Array) -> None:
+    """Fill sizes[column, row] for a feature's values or steps, and `ends` for the records.
+
+    totals[0] and totals[1] come in as zeros and gather the sizes of context and feature lists.
+    """
+    is_sequence_example = False
+    for number in range(len(columns)):
+        column = columns[number]
+        if column[IS_SEQUENCE]:
+            is_sequence_example = True
+            measure_feature_lists(column, sizes[number], totals[1])
+        else:
+            measure_features(column, sizes[number], totals[0])
+    ends[0] = 0
+    for row in range(len(ends) - 1):
+        lists = field_size(totals[1, row]) if is_sequence_example else 0
+        ends[row + 1] = ends[row] + FRAME_BYTES + field_size(totals[0, row]) + lists
+
+
+@inline
+def frame_record(out: Bytes, start: int, stop: int) -> None:
+    """uint64 length, its masked CRC-32C, the payload, and the payload's."""
+    store64(out, start, stop - start - FRAME_BYTES)
+    store32(out, start + 8, masked_crc(out, start, start + 8))
+    store32(out, stop - 4, masked_crc(out, start + HEADER_BYTES, stop - 4))
+
+
+@kernel
+def write_records(
+    columns: Array, sizes: Array, totals: Array, ends: Array, start: int, stop: int, out: Bytes
+) -> None:
+    """Write some of the rows that `measure_records` measured. Feature lists come last."""
+    places = array_at(stack_kilobyte(), BLOCK_ROWS, np.int64)
+    for first in range(start, stop, BLOCK_ROWS):
+        at = places[: stop - first]
+        for place in range(len(at)):
+            payload = ends[first + place] - ends[start] + HEADER_BYTES
+            at[place] = write_field(out, payload, FIELD_1, totals[0, first + place])
+        for number in range(len(columns)):
+            column = columns[number]
+            if column[IS_SEQUENCE]:
+                if number == 0 or not columns[number - 1, IS_SEQUENCE]:
+                    for place in range(len(at)):
+                        at[place] = write_field(out, at[place], FIELD_2, totals[1, first + place])
+                write_feature_lists(out, at, first, column, sizes[number])
+                continue
+            kind, width, words, content = leaves = leaves_of(column)
+            if width:
+                write_features(out, at, first, column, leaves, sizes[number])
+            else:  # with the width as a constant, this call compiles to a loop of its own
+                leaves = kind, np.int64(0), words, content
+                write_features(out, at, first, column, leaves, sizes[number])
+        for row in range(first, first + len(at)):
+            frame_record(out, ends[row] - ends[start], ends[row + 1] - ends[start])

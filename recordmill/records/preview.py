@@ -1,0 +1,49 @@
+"""The first records of a file as plain Python values, for people to look at."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+from recordmill.records.decode import Examples, Key, parse
+from recordmill.records.frames import Records, records_in
+from recordmill.storage.protocol import Storage
+
+PREVIEW_BYTES = 256 << 10
+
+
+def first_records(storage: Storage, path: str, count: int) -> list[dict[str, list]]:
+    """Up to `count` records as {name: values}, without the features that are missing.
+
+    A feature list is a list of values for each step, with None for a step that has no kind.
+    """
+    return list(iterate_records(storage, path, count))
+
+
+def iterate_records(storage: Storage, path: str, count: int) -> Iterator[dict[str, list]]:
+    for examples in parse(leading(records_in(storage, path, PREVIEW_BYTES), count)):
+        records: list[dict[str, list]] = [{} for _ in range(len(examples))]
+        for key in sorted(examples.ranges, key=lambda key: key.order):
+            name = examples.title_of(key)
+            for record, values in zip(records, python_values(examples, key), strict=True):
+                if values is not None:
+                    record[name] = values
+        yield from records
+
+
+def leading(blocks: Iterable[Records], count: int) -> Iterator[Records]:
+    for records in blocks:
+        yield records.part(0, count - records.before)
+        if records.before + len(records) >= count:
+            return
+
+
+def python_values(examples: Examples, key: Key) -> list[list | None]:
+    columns = examples.columns(key)
+    items: list[list | None] = [None] * len(columns[0].kinds)
+    for column in columns:
+        values = column.values.to_pylist()
+        for item in column.is_typed.nonzero()[0]:
+            items[item] = values[column.offsets[item] : column.offsets[item + 1]]
+    steps, present = columns[0].steps, columns[0].present
+    if steps is None:
+        return items
+    return [items[a:b] if present[row] else None for row, (a, b) in enumerate(pairwise(steps))]

@@ -1,0 +1,1 @@
+"""Input as batches: a module or package for each format."""

@@ -1,0 +1,217 @@
+"""Typed Arrow columns to the features of a spec, with a reason for each value that does not fit.
+
+Whatever has no exact conversion of its own is read from the value's text, as a CSV cell is.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.cells import Cells
+from recordmill.core.checks import default_scalar
+from recordmill.core.columns import depth_of
+from recordmill.core.ledger import Fault
+from recordmill.core.ragged import list_array, nulled, number_array, presence, view
+from recordmill.kernels.numbers import MISSING, OK
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.text.features import Parsed, packed, parse_feature
+from recordmill.sources.text.values import Values
+
+# Gives the named column, for a feature, inside exactly `list_levels(feature)` large_lists.
+ColumnReader = Callable[[str, Feature], Parsed]
+TEXT = pa.large_binary()
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+EXACT_IN_FLOAT32 = 2**24
+GAP = "the list has a gap (a null, or an item that lacks the field). To fill it, declare a default."
+
+
+def conform(
+    read: ColumnReader, features: Mapping[str, Feature], options: SourceOptions
+) -> dict[str, Parsed]:
+    return {name: feature_from(read, name, each, options) for name, each in features.items()}
+
+
+def feature_from(read: ColumnReader, name: str, feature: Feature, options: SourceOptions) -> Parsed:
+    single = Feature(
+        type=feature.type,
+        format=feature.format,
+        missing=feature.missing,
+        separator=feature.separator,
+    )
+    parts = []
+    for source in feature.input_columns(name):
+        column, faults, _ = read(source, feature)
+        part = lists_from(source, column, single, feature, options)
+        parts.append(part._replace(faults=[*faults, *part.faults]))
+    if not feature.columns:
+        return parts[0]
+    column, gaps, _ = packed_columns(name, feature, [part.column for part in parts])
+    faults = [fault for part in parts for fault in part.faults]
+    return Parsed(column, [*faults, *gaps], sum(part.rounded for part in parts))
+
+
+def packed_columns(name: str, feature: Feature, columns: Sequence[pa.Array]) -> Parsed:
+    order = np.arange(len(columns) * len(columns[0])).reshape(len(columns), -1).T.ravel()
+    values = pa.concat_arrays(columns).take(order)
+    return Parsed(*packed(name, feature, Values(values, np.where(presence(values), OK, MISSING))))
+
+
+def list_levels(feature: Feature) -> int:
+    """How many levels of list the feature's input has."""
+    return 0 if feature.separator or feature.columns else feature.repeated + feature.sequence
+
+
+def lists_from(
+    source: str, column: pa.Array, single: Feature, feature: Feature, options: SourceOptions
+) -> Parsed:
+    if not depth_of(column.type):
+        return values_from(source, column, single, options)
+    offsets, present = offsets_in(column), presence(column)
+    items, faults, rounded = lists_from(source, column.flatten(), single, feature, options)
+    if items.null_count and not depth_of(items.type):
+        if feature.default is None or isinstance(feature.default, list):
+            gaps = np.diff(np.concatenate([[0], np.cumsum(~presence(items))])[offsets])
+            # A list of nothing but gaps is a missing value.
+            is_void = (gaps > 0) & (gaps == np.diff(offsets))
+            present = present & ~is_void
+            is_fault = ~presence(items) & np.repeat(~is_void, np.diff(offsets))
+            faults = [*faults, Fault(np.flatnonzero(is_fault), source, lambda _: GAP)]
+            items = pa.Array.from_buffers(items.type, len(items), [None, *items.buffers()[1:]],
+                                          offset=items.offset)  # fmt: skip
+        else:
+            items = items.fill_null(default_scalar(feature))
+    faults = [fault.in_lists(offsets) for fault in faults if len(fault.rows)]
+    return Parsed(list_array(items, offsets, present), faults, rounded)
+
+
+def offsets_in(lists: pa.Array) -> np.ndarray:
+    """Where each list lies in `lists.flatten()`."""
+    lengths = np.diff(lists.offsets.to_numpy()) * presence(lists)
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def values_from(source: str, values: pa.Array, feature: Feature, options: SourceOptions) -> Parsed:
+    words = [*options.missing, *(feature.missing or ())]
+    if words:
+        values = nulled(values, is_among(values, words))
+    kind = values.type
+    if not feature.separator:
+        if feature.type == "bytes":
+            return Parsed(as_text(values))
+        if is_moment(kind) and feature.type == "timestamp":
+            return Parsed(seconds_from(values))
+        if pa.types.is_temporal(kind) and feature.type != "timestamp":
+            values = values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+        if pa.types.is_boolean(kind) and feature.type != "timestamp":
+            values = values.cast(pa.int64())
+            if feature.type == "bool":
+                return Parsed(values)
+        is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        if is_number and feature.type in ("int64", "float"):
+            return (floats_from if feature.type == "float" else integers_from)(source, values)
+    parsed = parse_feature(source, feature, [Cells.of(as_text(values))], options)
+    if feature.separator:
+        return parsed._replace(column=nulled(parsed.column, ~presence(values)))
+    return parsed
+
+
+def is_among(values: pa.Array, words: Sequence[str]) -> np.ndarray:
+    import pyarrow.compute as pc
+
+    return np.asarray(pc.is_in(as_text(values), pa.array(words, TEXT)))
+
+
+def is_moment(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def numbers_in(values: pa.Array) -> np.ndarray:
+    """The values of a column of integers or floats, with 0 for a null."""
+    letter = "f" if pa.types.is_floating(values.type) else str(values.type)[0]
+    numbers = view(values, 1, f"{letter}{values.type.byte_width}")
+    return np.where(presence(values), numbers, 0) if values.null_count else numbers
+
+
+def is_whole(numbers: np.ndarray) -> np.ndarray:
+    """Which floats are integers that int64 holds."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (np.floor(numbers) == numbers) & (np.abs(numbers, dtype=np.float64) < 2.0**63)
+
+
+def integers_from(source: str, values: pa.Array) -> Parsed:
+    if values.type == pa.int64():
+        return Parsed(values)
+    numbers, present = numbers_in(values), presence(values)
+    if numbers.dtype.kind == "f":
+        present = present & ~np.isnan(numbers)
+        fits = is_whole(numbers)
+    else:
+        fits = numbers <= np.iinfo(np.int64).max
+
+    def reason(row: int) -> str:
+        if abs(float(numbers[row])) >= 2**63:
+            return f"{numbers[row]} is too large for int64. To keep it, declare type: bytes."
+        return f"{numbers[row]!s} is not a whole number. To keep it, declare type: float."
+
+    column = number_array(np.where(fits, numbers, 0).astype(np.int64), present)
+    return Parsed(column, [Fault(np.flatnonzero(present & ~fits), source, reason)])
+
+
+def floats_from(source: str, values: pa.Array) -> Parsed:
+    if values.type == pa.float32():
+        return Parsed(values)
+    numbers = numbers_in(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow = numbers.astype(np.float32)
+        large = np.flatnonzero(np.abs(narrow) >= EXACT_IN_FLOAT32)
+        before, after = numbers[large], narrow[large]
+        rounded = int((is_whole(before) & (after.astype(before.dtype) != before)).sum())
+
+    def reason(row: int) -> str:
+        return f"{numbers[row]} is too large for float32. To keep it, declare type: bytes."
+
+    too_large = Fault(large[np.isinf(after) & ~np.isinf(before)], source, reason)
+    return Parsed(number_array(narrow, presence(values)), [too_large], rounded)
+
+
+def seconds_from(moments: pa.Array) -> pa.Array:
+    if pa.types.is_date(moments.type):
+        moments = moments.cast(pa.timestamp("ms"))
+    ticks = numbers_in(moments.view(pa.int64()))
+    return number_array(ticks // TICKS_A_SECOND[moments.type.unit], presence(moments))
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """A whole number is its decimal digits whatever its type, and a time is in UTC."""
+    kind = values.type
+    if pa.types.is_floating(kind):
+        import pyarrow.compute as pc
+
+        numbers = numbers_in(values)
+        whole = is_whole(numbers) & presence(values)
+        digits = pa.array(np.where(whole, numbers, 0).astype(np.int64)).cast(pa.large_string())
+        values = pc.if_else(whole, digits, values.cast(pa.large_string()))
+    elif pa.types.is_timestamp(kind):
+        values = values.view(pa.timestamp(kind.unit))
+    is_text = "binary" in str(values.type) or "string" in str(values.type)
+    return (values if is_text else values.cast(pa.large_string())).cast(TEXT)
+
+
+def wrapped(values: pa.Array, levels: int) -> pa.Array:
+    """Each value as a list of one, so many times over. A null stays a null."""
+    for _ in range(levels):
+        present = presence(values)
+        offsets = np.concatenate([[0], np.cumsum(present, dtype=np.int64)])
+        values = list_array(values.drop_null() if values.null_count else values, offsets, present)
+    return values
+
+
+def too_deep(depth: int) -> str:
+    """Why a list does not fit a feature that has `depth` levels of list."""
+    return [
+        "this is a list, not one value. To keep it, declare repeated: true and no separator.",
+        "this is a list of lists. To keep it, declare both repeated: true and sequence: true.",
+        "lists are nested three deep here, and a record holds two. Leave it out with --exclude.",
+    ][depth]

@@ -1,0 +1,210 @@
+"""CSV files as a source."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import Batch, Origin
+from recordmill.core.cells import Cells
+from recordmill.core.columns import arrow_type, column_index
+from recordmill.core.ledger import Ledger
+from recordmill.core.source import Resolved, Unit
+from recordmill.schemas.errors import DataError, first_few, show, suggest
+from recordmill.schemas.limits import MAX_COLUMNS
+from recordmill.schemas.spec import input_features, with_features, with_source
+from recordmill.sources.csv.layout import CsvLayout, layout_of
+from recordmill.sources.csv.rows import read_rows
+from recordmill.sources.inference.cell_kinds import (
+    ColumnProfile,
+    TableProfile,
+    corrected_options,
+    infer_features,
+)
+from recordmill.sources.text.blocks import Block
+from recordmill.sources.text.features import Parsed, batch_of, parse_feature
+from recordmill.sources.text.opening import Head
+from recordmill.sources.text.source import TextSource
+from recordmill.sources.text.values import is_listed, marks_of
+from recordmill.storage.listing import InputFile
+
+# Settings that need no mention when they are found.
+USUAL = {"delimiter": ",", "header": True, "skip_lines": 0, "skip_spaces": False}
+OPEN_ENDED = {("encoding", "utf-8"), ("skip_lines", 0), ("skip_spaces", False)}
+DECIMAL_COMMA = r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?"
+
+
+class CsvSource(TextSource[CsvLayout]):
+    endings = (".csv", ".tsv")
+
+    def layout(self, head: Head) -> CsvLayout:
+        features = input_features(self.spec)
+        named = [column for name, each in features.items() for column in each.input_columns(name)]
+        layout = layout_of(head, self.spec.source, named)
+        if len(layout.names) > MAX_COLUMNS:
+            raise DataError(
+                f"{head.path} has {len(layout.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
+                "If each row is a time series, read it with a spec that has windows."
+            )
+        return layout
+
+    def column_names(self, files: Sequence[InputFile]) -> list[str]:
+        layouts = [self.layout(head) for head in self.sample(files)]
+        named = (n for each in layouts for n in each.names if is_real_column(each, n))
+        return list(dict.fromkeys(named))
+
+    def resolve(self, files: Sequence[InputFile]) -> Resolved:
+        """Record each setting on which the sampled files agree. Others are found file by file."""
+        heads = self.sample(files)
+        layouts = [self.layout(head) for head in heads]
+        settings = [settings_of(*pair) for pair in zip(heads, layouts, strict=True)]
+        found: dict[str, Any] = {}
+        for key, value in settings[0].items() if settings else ():
+            if getattr(self.spec.source, key) is None and all(s[key] == value for s in settings):
+                found[key] = value
+        # Left open, these let a file that was not sampled differ, or a late byte be noticed.
+        found = {key: value for key, value in found.items() if (key, value) not in OPEN_ENDED}
+        if self.spec.source.decimal is None and any(map(self.has_decimal_commas, layouts)):
+            found["decimal"] = ","
+        unusual = {key: value for key, value in found.items() if USUAL.get(key) != value}
+        if len(heads) < sum(file.size > 0 for file in files):
+            found.pop("skip_lines", None)  # a file with no title would lose its first rows
+        return Resolved(with_source(self.spec, **found), describe(unusual))
+
+    def has_decimal_commas(self, layout: CsvLayout) -> bool:
+        if layout.syntax.delimiter == ord(",") or self.spec.source.thousands == ",":
+            return False
+        features = input_features(self.spec).items()
+        floats = {
+            c
+            for n, f in features
+            if f.type == "float" and not f.separator
+            for c in f.input_columns(n)
+        }
+        cells = [
+            row[index].strip()
+            for index in (column_index(layout.names, name) for name in floats)
+            for row in layout.sample
+            if index is not None and index < len(row)
+        ]
+        has_commas = any(re.fullmatch(DECIMAL_COMMA, cell) for cell in cells)
+        return has_commas and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
+
+    def parse(self, path: str, layout: CsvLayout, block: Block) -> Batch:
+        features = input_features(self.spec)
+        indices = {
+            name: [column_index(layout.names, column) for column in feature.input_columns(name)]
+            for name, feature in features.items()
+        }
+        wanted = sorted({index for some in indices.values() for index in some if index is not None})
+        if layout.names and not wanted:
+            first = next(iter(features))
+            raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
+        rows = read_rows(path, layout, block, wanted)
+        count = len(rows.passage.lines)
+        no_cells = Cells(block.data, *np.zeros((2, count), np.int32))
+        parsed = {}
+        for name, feature in features.items():
+            if None in indices[name] and not feature.may_be_absent and layout.names:
+                absent = feature.input_columns(name)[indices[name].index(None)]
+                raise missing_column(path, absent, layout.names, name in self.spec.features)
+            if set(indices[name]) == {None} and not feature.columns:
+                parsed[name] = Parsed(pa.nulls(count, arrow_type(feature)))
+                continue
+            columns = [no_cells if i is None else rows.columns[i] for i in indices[name]]
+            parsed[name] = parse_feature(name, feature, columns, self.spec.source)
+        is_first = block.line == layout.preamble_lines + 1
+        above = Ledger(skipped=Counter(lines_above_table=layout.skip_lines * is_first))
+        return batch_of(parsed, Origin.of(rows.passage), rows.ledger + above)
+
+    def profile(self, unit: Unit) -> TableProfile:
+        from recordmill.sources.csv.profile import profile_cells
+
+        marks, table = marks_of(self.spec.source), TableProfile()
+        for number, span in enumerate(unit.spans):
+            for layout, block, _ in self.blocks(span):
+                excluded = {column_index(layout.names, name) for name in self.spec.exclude}
+                names = {i: name for i, name in enumerate(layout.names) if i not in excluded}
+                rows = read_rows(span.file.path, layout, block, list(names))
+                columns = {
+                    name: profile_cells(
+                        self.without_missing(rows.columns[index]),
+                        marks,
+                        rows.passage,
+                        (unit.number, number, block.line, index),
+                    )
+                    for index, name in names.items()
+                }
+                unnamed = layout.unnamed if layout.header_text else frozenset()
+                header = frozenset(name.casefold() for name in {*names.values()} - unnamed)
+                seen: Any = {header: ((unit.number, number), span.file.path)} if header else {}
+                table += TableProfile(len(rows.passage.lines), columns, unnamed, seen)
+        return table
+
+    def without_missing(self, cells: Cells) -> Cells:
+        if not self.spec.source.missing:
+            return cells
+        listed = is_listed(cells, self.spec.source.missing)
+        return replace(cells, stops=np.where(listed, cells.starts, cells.stops))
+
+    def merge(self, one: TableProfile, other: TableProfile) -> TableProfile:
+        return one + other
+
+    def infer(self, profile: TableProfile) -> Resolved:
+        if corrections := corrected_options(profile, self.spec.source):
+            return Resolved(with_source(self.spec, **corrections), describe(corrections))
+        features, warnings = infer_features(with_spellings_joined(profile))
+        return Resolved(with_features(self.spec, features), warnings=warnings)
+
+
+def settings_of(head: Head, layout: CsvLayout) -> dict[str, Any]:
+    return {
+        "delimiter": chr(layout.syntax.delimiter),
+        "encoding": head.encoding[:6] if head.encoding.startswith("utf-16") else head.encoding,
+        "header": bool(layout.header_text),
+        "skip_lines": layout.skip_lines,
+        "skip_spaces": bool(layout.syntax.skip_spaces),
+    }
+
+
+def describe(settings: dict[str, Any]) -> list[str]:
+    return [
+        f"{key}: {show(value) if isinstance(value, str) else str(value).lower()}"
+        for key, value in settings.items()
+    ]
+
+
+def is_real_column(layout: CsvLayout, name: str) -> bool:
+    """Not one of the empty, unnamed columns that spreadsheets leave."""
+    if name not in layout.unnamed or not layout.header_text:
+        return True
+    index = layout.names.index(name)
+    return any(index < len(row) and row[index] for row in layout.sample)
+
+
+def with_spellings_joined(table: TableProfile) -> TableProfile:
+    """Take `Age` in some files and `age` in the others for one column, as `column_index` does."""
+    cells = Counter[str]()
+    for name, column in table.columns.items():
+        cells[name.casefold()] += column.cells
+    columns: dict[str, ColumnProfile] = {}
+    spelling: dict[str, str] = {}
+    for name, column in sorted(table.columns.items(), key=lambda item: item[1].order):
+        if cells[name.casefold()] <= table.rows:
+            name = spelling.setdefault(name.casefold(), name)
+        columns[name] = columns[name] + column if name in columns else column
+    return replace(table, columns=columns)
+
+
+def missing_column(
+    path: str, column: str, names: Sequence[str], may_be_optional: bool
+) -> DataError:
+    fix = "Correct the name" + ", declare required: false" * may_be_optional
+    return DataError(
+        f"{path}: there is no column {show(column)}.{suggest(column, names)} Its columns are "
+        f"{first_few(names, 12)}. {fix}, or check --delimiter and --header."
+    )

@@ -1,0 +1,227 @@
+"""Every image with its split and label, worked out from the listing and the label files."""
+
+import posixpath
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from recordmill.schemas.errors import show
+from recordmill.schemas.images import ImageLayout, Images
+from recordmill.schemas.spec import Spec
+from recordmill.sources.csv.sample import NOT_A_VALUE
+from recordmill.sources.images.folders import Placed, place_images, split_named
+from recordmill.sources.images.labels import (
+    IMAGE_ENDINGS,
+    LIST_ENDING,
+    LabelFile,
+    LabelRow,
+    LabelTable,
+    read_list,
+)
+from recordmill.storage.listing import InputFile
+from recordmill.storage.protocol import Storage
+
+INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+WHOLE = re.compile(r"[-+]?[0-9]+(\.0*)?")
+DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+# With this share of numbers among listed labels, the rest are mistakes and not class names.
+NUMERIC_SHARE = 0.9
+
+
+class Entry(NamedTuple):
+    """One input row: an image, or else a row of a label file that leads to none."""
+
+    file: InputFile
+    name: str
+    label: str = ""
+    class_id: int | None = None
+    cells: Mapping[str, bytes] = {}
+    line: int = 0  # for a row of a label file
+    raw: bytes = b""
+    problem: str | None = None
+
+
+@dataclass
+class Catalog:
+    layout: ImageLayout
+    entries: list[Entry] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
+    label_files: Sequence[InputFile] = ()
+    table: LabelTable | None = None
+
+    def label_type(self) -> Literal["int64", "float", "bytes"] | None:
+        """bytes stands for class names."""
+        labels = Counter(entry.label for entry in self.entries if entry.label)
+        if not labels:
+            return None
+        if not self.label_files:
+            # Folders named 7 and 07 are two classes, which one integer cannot tell apart.
+            numbers = {int(label) for label in labels if INTEGER.fullmatch(label)}
+            return "int64" if len(numbers) == len(labels) else "bytes"
+        numeric = [label for label in labels if DECIMAL.fullmatch(label)]
+        # As in any column of numbers, NA and its like are gaps.
+        values = sum(count for label, count in labels.items() if label.lower() not in NOT_A_VALUE)
+        if not numeric or sum(labels[label] for label in numeric) < NUMERIC_SHARE * values:
+            return "bytes"
+        wholes = sum(labels[label] for label in numeric if WHOLE.fullmatch(label))
+        return "int64" if wholes >= NUMERIC_SHARE * values else "float"
+
+    def classes(self) -> list[str]:
+        return sorted({entry.label for entry in self.entries} - {""})
+
+
+def is_list(path: str) -> bool:
+    return path[-len(LIST_ENDING) :].lower() == LIST_ENDING
+
+
+def listed_folder(file: InputFile) -> str:
+    """The folder that a label list speaks of, in the form that `spelling` gives."""
+    return spelling(file.path[: -len(LIST_ENDING)])
+
+
+def spelling(path: str) -> str:
+    """A path as Windows and macOS compare it."""
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+def separated(files: Sequence[InputFile], spec: Spec) -> tuple[list[InputFile], list[InputFile]]:
+    """The images, and the label files."""
+    table = spec.images and spec.images.labels
+    labels = [file for file in files if file.path == table or is_list(file.path)]
+    return [file for file in files if file not in labels], labels
+
+
+def placed_images(files: Sequence[InputFile], spec: Spec) -> tuple[ImageLayout, list[Placed]]:
+    images, label_files = separated(files, spec)
+    options = spec.images or Images()
+    layout = options.layout
+    if not layout and not options.labels and list(spec.source.paths) == ["train"]:
+        # A list names a split, whatever the name, unless its folder is the input itself.
+        named = {spelling(path.rstrip("/")) for path in spec.source.paths["train"]}
+        folders = {listed_folder(file) for file in label_files}
+        layout = "split/file" if len(folders) > 1 and not folders <= named else None
+    return place_images(images, spec.source.paths, layout, bool(label_files))
+
+
+def catalog_of(files: Sequence[InputFile], spec: Spec, storage: Storage) -> Catalog:
+    layout, placed = placed_images(files, spec)
+    catalog = Catalog(layout, label_files=separated(files, spec)[1])
+    if not catalog.label_files:
+        catalog.entries = [Entry(file, name, label or "") for file, name, label in placed]
+        return catalog
+    index = ImageIndex(placed)
+    rows: dict[str, list[LabelRow]] = defaultdict(list)
+    for file in catalog.label_files:
+        folder = posixpath.dirname(file.path)
+        if is_list(file.path):
+            content, folders = read_list(file, storage, spec.source.encoding), [listed_folder(file)]
+        else:
+            catalog.table = LabelTable(file, spec, storage)
+            content, folders = catalog.table.read(), index.split_folders()
+        match_rows(content, [*folders, folder], index, rows, catalog)
+    for image in placed:
+        catalog.entries.append(labelled(image, rows.get(image.file.path, []), catalog))
+    return catalog
+
+
+class ImageIndex:
+    """Finds the image that a row means, though it differ in case or leave out the ending."""
+
+    def __init__(self, placed: Sequence[Placed]) -> None:
+        self.placed = placed
+        self.by_spelling: dict[str, list[str]] = defaultdict(list)
+        for path in (image.file.path for image in placed):
+            key = spelling(path)
+            self.by_spelling[key].append(path)
+            if key.endswith(IMAGE_ENDINGS):
+                self.by_spelling[key.rpartition(".")[0]].append(path)
+
+    def split_folders(self) -> list[str]:
+        """The folders that a CSV's paths may start from."""
+        own = {image.file.path[: -len(image.name) - 1] for image in self.placed}
+        parents = {posixpath.dirname(image.file.path) for image in self.placed}
+        only = parents if len(parents) == 1 else ()
+        return sorted({*own, *map(posixpath.dirname, own), *only})
+
+    def find(self, name: str, folders: Iterable[str]) -> list[str]:
+        name = name.replace("\\", "/")
+        is_absolute = name.startswith("/") or "://" in name
+        relative = posixpath.normpath(name)
+        paths = [name] if is_absolute else [joined(folder, relative) for folder in folders]
+        found = {path for each in paths for path in self.by_spelling.get(spelling(each), ())}
+        exact = [path for path in found if path.endswith(f"/{relative}")]
+        return sorted(exact or found)
+
+
+def joined(folder: str, relative: str) -> str:
+    while relative.startswith("../"):
+        folder, relative = posixpath.dirname(folder), relative[3:]
+    return f"{folder}/{relative}"
+
+
+def match_rows(
+    content: LabelFile,
+    folders: Sequence[str],
+    index: ImageIndex,
+    rows: dict[str, list[LabelRow]],
+    catalog: Catalog,
+) -> None:
+    """Put each row under its image's path in `rows`, or else into the catalog as a reject."""
+    catalog.skipped += content.skipped
+    is_at_top = True
+    for row in content.rows:
+        found = [] if row.problem else index.find(row.name, folders[:-1])
+        found = found or ([] if row.problem else index.find(row.name, folders[-1:]))
+        if len(found) > 1 and row.split:
+            found = [path for path in found if f"/{row.split.lower()}/" in path.lower()] or found
+        if len(found) == 1:
+            rows[found[0]].append(row)
+        elif not found and is_list(row.file.path) and is_remark(row, is_at_top):
+            catalog.skipped["comment_lines"] += 1
+            continue
+        else:
+            problem = row.problem or unmatched(row, found, folders[0])
+            entry = Entry(row.file, row.name, line=row.line, raw=row.raw, problem=problem)
+            catalog.entries.append(entry)
+        is_at_top = False
+
+
+def is_remark(row: LabelRow, is_at_top: bool) -> bool:
+    """A comment, or a title or header above the first image."""
+    is_data = row.name.lower().endswith(IMAGE_ENDINGS) or DECIMAL.fullmatch(row.label)
+    return row.name.startswith("#") or (is_at_top and not is_data)
+
+
+def unmatched(row: LabelRow, found: Sequence[str], folder: str) -> str:
+    if found:
+        return f"{show(row.name)} could be {found[0]} or {found[1]}. Write its whole path."
+    place = row.file.path[: -len(LIST_ENDING)] if is_list(row.file.path) else folder
+    return f"there is no image {show(row.name, 200)} in {place}. Add it, or remove the line."
+
+
+def labelled(image: Placed, rows: Sequence[LabelRow], catalog: Catalog) -> Entry:
+    file, name, folder_class = image
+    if not rows:
+        if catalog.table and not catalog.table.label:
+            reason = f"the image has no row in {catalog.table.file.path}. Add one, or remove it."
+            return Entry(file, name, problem=reason)
+        return Entry(file, name)
+    first, problem = rows[0], None
+    for other in rows[1:]:
+        if (other.label, other.split, other.cells) != (first.label, first.split, first.cells):
+            problem = (
+                f"lines {first.line} and {other.line} of {other.file.path} both name the image, "
+                "and differ. Remove one."
+            )
+    catalog.skipped["repeated_labels"] += 0 if problem else len(rows) - 1
+    if first.split:
+        file = file._replace(
+            split=split_named(first.split, f"{first.file.path}, line {first.line}")
+        )
+    elif catalog.table and catalog.table.split:
+        problem = f"line {first.line} of {first.file.path} gives the image no split. Fill it in."
+    label = unicodedata.normalize("NFC", first.label) or folder_class or ""
+    return Entry(file, name, label, cells=first.cells, raw=first.raw, problem=problem)

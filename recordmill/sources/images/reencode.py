@@ -1,0 +1,85 @@
+"""The image to write for a file: its own bytes, or new ones, as the spec's `images` says."""
+
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+
+from recordmill.schemas.images import Images, Reencode
+from recordmill.sources.images.checks import check_image, kind_of
+from recordmill.sources.images.picture import (
+    ORIENTATION_TAG,
+    BadImage,
+    NeedsReencoding,
+    Picture,
+    check_pixels,
+    opened,
+)
+
+SIDEWAYS = range(5, 9)  # the EXIF orientations that swap height and width
+
+
+def picture_of(content: bytes, options: Images) -> Picture:
+    """Raises BadImage. The required channels and size are those of the file as it is stored."""
+    try:
+        picture = check_image(content)
+    except NeedsReencoding:
+        if not options.reencode:
+            raise
+        with opened(content, "image") as image:
+            channels = 3 if image.mode in ("P", "CMYK") else len(image.getbands())
+            picture = Picture(content, "", image.height, image.width, channels)
+    for key in ("channels", "height", "width"):
+        if getattr(options, key) not in (None, getattr(picture, key)):
+            raise BadImage(
+                f"the image has {key} {getattr(picture, key)}, and the spec requires "
+                f"{getattr(options, key)}. To convert it instead, use images.reencode."
+            )
+    return reencoded(content, options.reencode) if options.reencode else picture
+
+
+def reencoded(content: bytes, target: Reencode) -> Picture:
+    from PIL import Image, ImageOps
+
+    mode = "L" if target.color == "gray" else "RGB"
+    with opened(content, str(kind_of(content))) as image:
+        turn = -1 if image.getexif().get(ORIENTATION_TAG) in SIDEWAYS else 1
+        # Pillow reports a TIFF's size as it will be once turned.
+        width, height = image.size[:: 1 if image.format == "TIFF" else turn]
+        size = new_size(width, height, target)
+        check_pixels(*size)
+        # A JPEG can be decoded at a fraction of its size. Twice the target loses no detail.
+        image.draft(None, (2 * size[0], 2 * size[1])[::turn])
+        ImageOps.exif_transpose(image, in_place=True)
+        image = in_mode(image, mode)
+        if target.crop:
+            image = ImageOps.fit(image, size, Image.Resampling.BICUBIC)
+        else:
+            image = image.resize(size, Image.Resampling.BICUBIC)
+        image.info.clear()
+        written = BytesIO()
+        image.save(written, target.format, quality=target.quality)
+    return Picture(written.getvalue(), target.format, size[1], size[0], len(mode))
+
+
+def new_size(width: int, height: int, target: Reencode) -> tuple[int, int]:
+    """With one side given, the other keeps the proportions."""
+    scale = target.width / width if target.width else (target.height or height) / height
+    return (
+        target.width or max(round(width * scale), 1),
+        target.height or max(round(height * scale), 1),
+    )
+
+
+def in_mode(image: Any, mode: str) -> Any:
+    """Pillow alone would clip 16-bit values, and show whatever lies under transparent pixels."""
+    from PIL import Image
+
+    if image.mode.startswith(("I", "F")):
+        pixels = np.asarray(image)
+        if image.mode == "F" or pixels.min() < 0 or pixels.max() >> 16:
+            raise BadImage("its pixels are floats or 32-bit numbers. Scale them to 8 or 16 bits.")
+        image = Image.fromarray((pixels >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert(mode)

@@ -1,0 +1,148 @@
+"""From the catalog's entries to a batch: each image read, checked and given its features."""
+
+import struct
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import google_crc32c
+import numpy as np
+
+from recordmill.core.batch import Batch, Origin, Passage
+from recordmill.core.cells import Cells, padded
+from recordmill.core.columns import column_index
+from recordmill.core.ledger import Fault, Ledger, Reject
+from recordmill.core.ragged import texts_array
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.images import Images
+from recordmill.schemas.limits import MAX_RECORD_BYTES
+from recordmill.schemas.spec import Spec, input_features
+from recordmill.sources.images.catalog import Entry
+from recordmill.sources.images.picture import BadImage, Picture
+from recordmill.sources.images.reencode import picture_of
+from recordmill.sources.text.features import Parsed, batch_of, parse_feature
+from recordmill.storage.protocol import Storage
+
+ENCODED, FILENAME = "image/encoded", "image/filename"
+LABEL, CLASS_TEXT = "image/class/label", "image/class/text"
+FILE_FEATURES = {
+    ENCODED: Feature(type="bytes"),
+    "image/format": Feature(type="bytes"),
+    "image/height": Feature(type="int64"),
+    "image/width": Feature(type="int64"),
+    "image/channels": Feature(type="int64"),
+    FILENAME: Feature(type="bytes"),
+}
+NO_LABEL = (
+    "the image has no label: no class folder holds it, and no label file gives it one. Give it "
+    f"one, remove it, or declare {LABEL} with required: false."
+)
+ROTATED = (
+    "an EXIF rotation, which TensorFlow does not apply, is in {count} of the images, so a model "
+    "sees them turned or mirrored. To apply it, put images: {reencode: {format: jpeg}} in a spec."
+)
+FOUR_AXES = (
+    "GIF or WebP is the format of {count} of the images, and tf.io.decode_image gives those a "
+    "fourth axis unless it is called with expand_animations=False."
+)
+
+
+class RawImage(NamedTuple):
+    """A file as an input row. Its hash is of its content, so a new name keeps its split."""
+
+    shown: bytes
+    digest: bytes
+
+    def text(self, index: int) -> bytes:
+        return self.shown
+
+    def hashes(self, seed: int) -> np.ndarray:
+        bounds = np.array([[0], [len(self.digest)]], np.int32)
+        return Cells(padded(self.digest), bounds[0], bounds[1]).hashes(seed)
+
+
+class Loaded(NamedTuple):
+    entry: Entry
+    picture: Picture
+    digest: bytes
+
+
+def read_images(entries: Sequence[Entry], spec: Spec, storage: Storage) -> Batch:
+    options = spec.images or Images()
+    loaded, rejects = [], []
+    for entry in entries:
+        try:
+            loaded.append(load(entry, options, storage))
+        except BadImage as bad:
+            raw = (entry.raw or as_bytes(entry.name)).decode("utf-8", "backslashreplace")
+            rejects.append(Reject(entry.file.path, entry.line or None, None, str(bad), raw))
+    pictures = [each.picture for each in loaded]
+    notices = {
+        ROTATED: sum(each.is_rotated for each in pictures),
+        FOUR_AXES: sum(each.format in ("gif", "webp") for each in pictures),
+    }
+    ledger = Ledger(
+        rows_read=len(entries),
+        bytes_read=sum(entry.file.size for entry in entries if not entry.line),
+        rejects=tuple(rejects),
+        notices=+Counter(notices),
+    )
+    whole_file = np.zeros(1, np.int64)
+    passages = [
+        Passage(entry.file.path, whole_file, RawImage(entry.raw or as_bytes(entry.name), digest))
+        for entry, _, digest in loaded
+    ]
+    features = input_features(spec).items()
+    parsed = {name: feature_of(name, feature, loaded, spec) for name, feature in features}
+    return batch_of(parsed, Origin.of(*passages), ledger)
+
+
+def load(entry: Entry, options: Images, storage: Storage) -> Loaded:
+    if entry.problem:
+        raise BadImage(entry.problem)
+    if entry.file.size > MAX_RECORD_BYTES:
+        raise BadImage(f"the file is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB.")
+    content = storage.read(entry.file.path)
+    digest = struct.pack("<II", google_crc32c.value(content), len(content))
+    return Loaded(entry, picture_of(content, options), digest)
+
+
+def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], spec: Spec) -> Parsed:
+    """All but the image itself is read from text, so that every key of a feature works on it."""
+    columns = feature.input_columns(name)
+    if columns == [ENCODED]:
+        return Parsed(texts_array([each.picture.content for each in loaded]))
+    texts = [text for column in columns for text in texts_of(column, loaded)]
+    cells = Cells.of(texts_array(texts))
+    rows = np.arange(len(texts)).reshape(len(columns), len(loaded))
+    parsed = parse_feature(name, feature, [cells.take(some) for some in rows], spec.source)
+    if columns == [LABEL] and not feature.may_be_absent:
+        unlabelled = np.flatnonzero([not text for text in texts])
+        parsed = parsed._replace(
+            faults=[Fault(unlabelled, None, lambda _: NO_LABEL), *parsed.faults]
+        )
+    return parsed
+
+
+def texts_of(column: str, loaded: Sequence[Loaded]) -> list[bytes]:
+    entries = [each.entry for each in loaded]
+    if column == FILENAME:
+        return [as_utf8(entry.name) for entry in entries]
+    if column == CLASS_TEXT:
+        return [as_utf8(entry.label) for entry in entries]
+    if column == LABEL:
+        return [as_bytes(e.label) if e.class_id is None else b"%d" % e.class_id for e in entries]
+    if column in FILE_FEATURES:
+        return [str(getattr(each.picture, column.split("/")[1])).encode() for each in loaded]
+    names = next((list(entry.cells) for entry in entries if entry.cells), [])
+    index = column_index(names, column)
+    return [b"" if index is None else entry.cells.get(names[index], b"") for entry in entries]
+
+
+def as_utf8(name: str) -> bytes:
+    return as_bytes(name).decode("utf-8", "backslashreplace").encode()
+
+
+def as_bytes(text: str) -> bytes:
+    """Python holds the bytes of a name that is not UTF-8 as surrogates."""
+    return text.encode("utf-8", "surrogateescape")

@@ -1,0 +1,119 @@
+"""Inference for input whose values have types of their own: JSON and Parquet."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
+from recordmill.schemas.feature import Feature, FeatureType
+from recordmill.schemas.limits import MAX_COLUMNS
+from recordmill.sources.inference.cell_kinds import NUMERIC_SHARE
+
+# A whole is a float like 3.0, and a huge is an integer beyond int64. A blank is text that means
+# "no value" among numbers. Big (whole and beyond 2^24) and subsecond are counted besides.
+Sort = Literal[
+    "int", "whole", "decimal", "huge", "text", "bool", "timestamp", "blank", "big", "subsecond"
+]
+NUMBERS: tuple[Sort, ...] = ("int", "whole", "decimal", "huge")
+OTHERS: tuple[Sort, ...] = ("text", "bool", "timestamp")
+
+
+@dataclass(frozen=True)
+class Field:
+    """What some rows show of one column."""
+
+    first: tuple[int, ...]  # where it first occurs, which orders the features
+    rows: int = 0  # that have a value
+    depth: int = 0  # of lists
+    sorts: Counter[Sort] = field(default_factory=Counter)
+
+    def __add__(self, other: "Field") -> "Field":
+        return Field(
+            min(self.first, other.first),
+            self.rows + other.rows,
+            max(self.depth, other.depth),
+            self.sorts + other.sorts,
+        )
+
+    def count(self, *sorts: Sort) -> int:
+        return sum(self.sorts[sort] for sort in sorts)
+
+
+@dataclass(frozen=True)
+class Census:
+    rows: int = 0
+    fields: Mapping[str, Field] = field(default_factory=dict)
+    excluded: frozenset[str] = frozenset()  # the names in `exclude` that were met
+    first_reject: str = ""
+
+    def __add__(self, other: "Census") -> "Census":
+        fields = dict(self.fields)
+        for name, seen in other.fields.items():
+            fields[name] = fields[name] + seen if name in fields else seen
+        if len(fields) > MAX_COLUMNS:
+            raise too_many_columns("the input", fields)
+        reject = min(filter(None, [self.first_reject, other.first_reject]), default="")
+        return Census(self.rows + other.rows, fields, self.excluded | other.excluded, reject)
+
+
+def too_many_columns(place: str, names: Collection[str]) -> DataError:
+    parent = Counter(name.partition("/")[0] for name in names).most_common(1)[0]
+    culprit = f"--exclude {show(parent[0])}" if parent[1] > MAX_COLUMNS / 2 else "--exclude"
+    return DataError(
+        f"{place} has more than the limit of {MAX_COLUMNS:,} columns. Declare those you need in "
+        f"a spec, or leave out a nested field with {culprit}."
+    )
+
+
+def with_parents(name: str) -> list[str]:
+    """`a`, `a/b` and `a/b/c` for the last: excluding any of them excludes it."""
+    steps = name.split("/")
+    return ["/".join(steps[: count + 1]) for count in range(len(steps))]
+
+
+def infer_features(
+    census: Census, exclude: Collection[str]
+) -> tuple[dict[str, Feature], list[str]]:
+    """The features, in the order in which they first occur, and warnings."""
+    for name in exclude if census.rows else ():
+        if name not in census.excluded:
+            hint = suggest(name, census.fields)
+            raise UsageError(f"exclude: there is no column {show(name)}.{hint}")
+    features, warnings = {}, []
+    for name, seen in sorted(census.fields.items(), key=lambda item: (item[1].first, item[0])):
+        if not name or seen.depth > 2:
+            cause = "has lists nested three deep" if name else "has no name"
+            raise DataError(
+                f"the column {show(name)} {cause}, which a record cannot hold. "
+                f"Leave it out with --exclude {show(name)}."
+            )
+        kind = type_of(seen)
+        has_gaps = seen.rows < census.rows or (kind != "bytes" and seen.count("blank") > 0)
+        features[name] = Feature(
+            type=kind, repeated=seen.depth > 0, sequence=seen.depth > 1, required=not has_gaps
+        )
+        if kind == "bytes" and seen.count(*NUMBERS) > seen.count(*OTHERS) > 0:
+            warnings.append(
+                f"{name}: most values are numbers, but it is written as bytes because of "
+                f"{counted(seen.count(*OTHERS), 'other value')}. To get numbers, declare its type."
+            )
+        if kind == "timestamp" and seen.count("subsecond"):
+            warnings.append(
+                f"{name}: a timestamp is written in whole seconds, and {seen.count('subsecond'):,} "
+                "had a fraction. To keep the column's own unit, declare type: int64."
+            )
+    return features, warnings
+
+
+def type_of(seen: Field) -> FeatureType:
+    """As for CSV: a type that nearly all values have wins, and the rest become rejects."""
+    enough = max(NUMERIC_SHARE * seen.count(*NUMBERS, *OTHERS), 1)
+    if seen.count("bool") >= enough:
+        return "bool"
+    if seen.count("timestamp") >= enough:
+        return "timestamp"
+    if seen.count(*NUMBERS) < enough or (seen.count("huge") and not seen.count("decimal")):
+        return "bytes"
+    is_float = seen.count("decimal") or (seen.count("whole") and not seen.count("big"))
+    return "float" if is_float else "int64"

@@ -1,0 +1,121 @@
+"""The column `a/b` of a tree, as text inside as many levels of list as its feature has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.cells import PADDING
+from recordmill.core.ledger import Fault
+from recordmill.core.ragged import binary_array, list_array, presence, scratch
+from recordmill.schemas.feature import Feature
+from recordmill.sources.conform import TEXT, list_levels, too_deep, wrapped
+from recordmill.sources.jsonl.kernels import ARRAY, BOOL, EMPTY_ARRAY, OBJECT, STRING, unescape
+from recordmill.sources.jsonl.tree import ROOT, Tokens, Tree
+from recordmill.sources.text.features import Parsed
+
+DIGITS = [b"0", b"1"]
+NOT_TEXT = "the text is not UTF-8, or holds half of a surrogate pair. Check --encoding."
+TWICE = "the line gives this column two values, under keys that flatten to one name. Rename one."
+
+
+def read_column(tree: Tree, name: str, feature: Feature, parents: frozenset[str]) -> Parsed:
+    """`parents` are the names whose fields the spec deals with, and which may so be objects."""
+    walk = Walk(tree, name, name in parents, feature.type in ("int64", "float"))
+    rows = np.arange(len(tree))
+    return Parsed(walk.column(ROOT, rows, rows, name, list_levels(feature)), walk.faults)
+
+
+@dataclass
+class Walk:
+    """Follows a name down the tree. `rest` is what is left of it, or None at its end.
+
+    The column being made has an entry for each line, or for each item of a list. `rows` are
+    the entries' lines, and `places` say which entry each token of the node belongs to.
+    """
+
+    tree: Tree
+    name: str
+    may_be_object: bool
+    is_numeric: bool  # true and false are then 1 and 0
+    levels: int = 0  # of list, above the node in hand
+    faults: list[Fault] = field(default_factory=list)
+
+    def column(
+        self, node: int | None, places: np.ndarray, rows: np.ndarray, rest: str | None, depth: int
+    ) -> pa.Array:
+        parts = list(self.parts(node, places, rows, rest, depth)) if node is not None else []
+        column = parts.pop() if parts else wrapped(pa.nulls(len(rows), TEXT), depth)
+        for other in parts:
+            self.note(rows[presence(column) & presence(other)], TWICE)
+            choices = np.arange(len(rows)) + len(rows) * presence(other)
+            column = pa.concat_arrays([column, other]).take(choices)
+        return column
+
+    def parts(
+        self, node: int, places: np.ndarray, rows: np.ndarray, rest: str | None, depth: int
+    ) -> Iterator[pa.Array]:
+        tokens = self.tree.tokens(node)
+        is_list = (tokens.kinds == ARRAY) | (tokens.kinds == EMPTY_ARRAY)
+        if is_list.any() and depth:
+            yield self.lists(node, places, places[is_list], rows, rest, depth)
+        elif is_list.any():
+            self.note(rows[places[is_list]], too_deep(self.levels))
+        if rest is None:
+            if not self.may_be_object:
+                reason = f"this is an object, not a value. Name its fields, as in {self.name}/key."
+                self.note(rows[places[tokens.kinds == OBJECT]], reason)
+            if (has_text := tokens.kinds >= STRING).any():
+                yield wrapped(self.texts(tokens, has_text, places, rows), depth)
+            return
+        steps = rest.split("/")
+        for count in range(1, len(steps) + 1):
+            for child in self.tree.fields[node].get("/".join(steps[:count]), ()):
+                below = "/".join(steps[count:]) if count < len(steps) else None
+                yield from self.parts(
+                    child, places[self.tree.tokens(child).owners], rows, below, depth
+                )
+
+    def lists(
+        self,
+        node: int,
+        places: np.ndarray,
+        filled: np.ndarray,
+        rows: np.ndarray,
+        rest: str | None,
+        depth: int,
+    ) -> pa.Array:
+        items = self.tree.items(node)
+        holders = places[self.tree.tokens(items).owners] if items else places[:0]
+        self.levels += 1
+        values = self.column(items, np.arange(len(holders)), rows[holders], rest, depth - 1)
+        self.levels -= 1
+        present = np.zeros(len(rows), bool)
+        present[filled] = True
+        lengths = np.bincount(holders, minlength=len(rows))
+        return list_array(values, np.concatenate([[0], np.cumsum(lengths)]), present)
+
+    def texts(
+        self, tokens: Tokens, has_text: np.ndarray, places: np.ndarray, rows: np.ndarray
+    ) -> pa.Array:
+        starts, stops, present = tokens.starts, tokens.stops, None
+        if len(starts) != len(rows) or not has_text.all():
+            filled, present = places[has_text], np.zeros(len(rows), bool)
+            starts, stops = np.zeros((2, len(rows)), np.int32)
+            starts[filled], stops[filled] = tokens.starts[has_text], tokens.stops[has_text]
+            present[filled] = True
+        text = scratch(int((stops - starts).sum()) + PADDING, np.uint8)
+        offsets, is_valid = scratch(len(rows) + 1, np.int64), np.empty(len(rows), bool)
+        unescape(self.tree.data, starts, stops, text, offsets, is_valid)
+        self.note(rows[~is_valid], NOT_TEXT)
+        texts = binary_array(text, offsets, present)
+        if not (self.is_numeric and (is_bool := tokens.kinds == BOOL).any()):
+            return texts
+        choices = np.arange(len(rows)) + len(DIGITS)
+        choices[places[is_bool]] = self.tree.data[tokens.starts[is_bool]] == ord("t")
+        return pa.concat_arrays([pa.array(DIGITS, TEXT), texts]).take(choices)
+
+    def note(self, rows: np.ndarray, reason: str) -> None:
+        if len(rows):
+            self.faults.append(Fault(np.unique(rows), self.name, lambda _: reason))

@@ -1,0 +1,91 @@
+"""JSON Lines files as a source."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import BinaryIO
+
+from recordmill.core.batch import Batch, Origin
+from recordmill.core.cells import padded
+from recordmill.core.source import Resolved, Unit
+from recordmill.schemas.errors import DataError
+from recordmill.schemas.spec import Spec, input_features, with_features
+from recordmill.sources.conform import conform
+from recordmill.sources.inference.census import Census, infer_features, with_parents
+from recordmill.sources.jsonl.columns import read_column
+from recordmill.sources.jsonl.profile import census_of, columns_of
+from recordmill.sources.jsonl.tree import read_tree
+from recordmill.sources.text.blocks import Block
+from recordmill.sources.text.features import batch_of
+from recordmill.sources.text.opening import Head
+from recordmill.sources.text.row_bounds import Syntax
+from recordmill.sources.text.source import Layout, TextSource
+from recordmill.storage.listing import InputFile
+
+OTHER_JSON = [
+    (rb"\s*\[\s*[{\]]", "one JSON array", "jq -c '.[]'"),
+    (rb"\s*\{[ \t]*[\r\n]\s*\"", "JSON spread over several lines", "jq -c ."),
+]
+
+
+class JsonlSource(TextSource[Layout]):
+    endings = (".jsonl", ".ndjson", ".json")
+
+    def head(self, file: BinaryIO, path: str) -> Head:
+        # An array on one line may be too long for a head.
+        file.seek(0)
+        refuse_other_json(file.read(256), path)
+        return super().head(file, path)
+
+    def layout(self, head: Head) -> Layout:
+        refuse_other_json(head.text, head.path)
+        above = head.text.split(head.newline, self.spec.source.skip_lines or 0)[:-1]
+        return Layout(Syntax(head.newline[0]), sum(map(len, above)) + len(above), len(above))
+
+    def column_names(self, files: Sequence[InputFile]) -> list[str]:
+        """Only those of the first lines."""
+        census, spec = Census(), Spec(exclude=self.spec.exclude)
+        for number, head in enumerate(self.sample(files)):
+            block = Block(padded(head.text), len(head.text), 1, head.text.count(head.newline))
+            try:
+                census += census_of(read_tree(head.path, head.newline[0], block), spec, (number,))
+            except DataError:  # too many to name, which is no obstacle to reading declared ones
+                return []
+        fields = columns_of(census).fields
+        return sorted(fields, key=lambda name: fields[name].first)
+
+    def parse(self, path: str, layout: Layout, block: Block) -> Batch:
+        tree, features = read_tree(path, layout.syntax.newline, block), input_features(self.spec)
+        names = [column for name, each in features.items() for column in each.input_columns(name)]
+        parents = frozenset(p for n in [*names, *self.spec.exclude] for p in with_parents(n)[:-1])
+        parsed = conform(partial(read_column, tree, parents=parents), features, self.spec.source)
+        return batch_of(parsed, Origin.of(tree.passage), tree.ledger)
+
+    def profile(self, unit: Unit) -> Census:
+        census = Census()
+        for number, span in enumerate(unit.spans):
+            for layout, block, _ in self.blocks(span):
+                tree = read_tree(span.file.path, layout.syntax.newline, block)
+                census += census_of(tree, self.spec, (unit.number, number))
+                if tree.ledger.rejects and not census.first_reject:
+                    census = replace(census, first_reject=str(tree.ledger.rejects[0]))
+        return census
+
+    def merge(self, one: Census, other: Census) -> Census:
+        return one + other
+
+    def infer(self, profile: Census) -> Resolved:
+        if profile.first_reject and not profile.rows:
+            raise DataError(f"{profile.first_reject} No other line is a JSON object either.")
+        features, warnings = infer_features(columns_of(profile), self.spec.exclude)
+        return Resolved(with_features(self.spec, features), warnings=warnings)
+
+
+def refuse_other_json(start: bytes, path: str) -> None:
+    for pattern, kind, command in OTHER_JSON:
+        if re.match(pattern, start):
+            raise DataError(
+                f"{path} is {kind}, and JSON Lines has one object on each line. "
+                f"Convert it first, as with: {command} FILE > data.jsonl"
+            )

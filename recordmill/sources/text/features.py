@@ -1,0 +1,117 @@
+"""Cells to the features of a spec, with a reason for each cell that does not fit."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import Batch, Origin, without_faults
+from recordmill.core.cells import Cells
+from recordmill.core.checks import default_scalar
+from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.ragged import list_array, nulled
+from recordmill.kernels.numbers import FRACTION, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
+from recordmill.schemas.errors import UsageError, show
+from recordmill.schemas.feature import Feature
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.text.reasons import explain_cell
+from recordmill.sources.text.values import Values, is_listed, list_values, single_values
+
+
+class Parsed(NamedTuple):
+    column: pa.Array
+    faults: Sequence[Fault] = ()
+    rounded: int = 0  # whole numbers that float32 changed
+
+
+def parse_feature(
+    name: str, feature: Feature, columns: Sequence[Cells], options: SourceOptions
+) -> Parsed:
+    """Read a feature from the cells of `feature.input_columns(name)`, which share one buffer."""
+    if feature.sequence and feature.repeated:
+        raise UsageError(f"feature {name}: a cell holds one value a step. Leave out repeated.")
+    names = feature.input_columns(name)
+    cells = columns[0] if len(columns) == 1 else interleaved(columns)
+    in_one_cell = feature.is_list and not feature.columns
+    values = (list_values if in_one_cell else single_values)(cells, feature, options)
+    if words := [*options.missing, *(feature.missing or ())]:
+        values = without_words(values, cells, words)
+    worst = values.statuses.max(initial=0)
+    rounded = int(np.count_nonzero(values.statuses == ROUNDED)) if worst else 0
+    statuses = values.statuses.reshape(-1, len(columns))
+    faults = [
+        cell_fault(names[index], feature, columns[index], statuses[:, index], options)
+        for index in (range(len(columns)) if worst > MISSING else ())
+    ]
+    if not feature.columns:
+        return Parsed(values.array, faults, rounded)
+    column, gaps = packed(name, feature, values)
+    return Parsed(column, [*faults, *gaps], rounded)
+
+
+def interleaved(columns: Sequence[Cells]) -> Cells:
+    starts = np.stack([cells.starts for cells in columns], axis=1).ravel()
+    stops = np.stack([cells.stops for cells in columns], axis=1).ravel()
+    return Cells(columns[0].data, starts, stops, columns[0].quoted)
+
+
+def without_words(values: Values, cells: Cells, words: list[str]) -> Values:
+    listed = is_listed(cells, words)
+    return Values(nulled(values.array, listed), np.where(listed, MISSING, values.statuses))
+
+
+def packed(name: str, feature: Feature, values: Values) -> tuple[pa.Array, list[Fault]]:
+    names = feature.input_columns(name)
+    offsets = np.arange(0, len(values.array) + 1, len(names))
+    if not values.array.null_count:
+        return list_array(values.array, offsets), []
+    if feature.default is not None:
+        return list_array(values.array.fill_null(default_scalar(feature)), offsets), []
+    gaps = values.statuses.reshape(-1, len(names)) == MISSING
+    absent = np.zeros(len(gaps), bool) if feature.required else gaps.all(axis=1)
+    reason = f"the value is missing, and the packed feature {name} has no default."
+    faults = [
+        Fault(np.flatnonzero(gaps[:, index] & ~absent), column, lambda _: reason)
+        for index, column in enumerate(names)
+    ]
+    # Rows with gaps are absent or rejected, so what stands in the gaps is never written.
+    filled = pa.Array.from_buffers(
+        values.array.type, len(values.array), [None, *values.array.buffers()[1:]]
+    )
+    return list_array(filled, offsets, ~absent), faults
+
+
+def cell_fault(
+    column: str, feature: Feature, cells: Cells, statuses: np.ndarray, options: SourceOptions
+) -> Fault:
+    def reason(row: int) -> str:
+        text = cells.text(row)
+        if statuses[row] == NOT_UTF8:
+            return f"{show(text)} is not UTF-8. Name the encoding, as in --encoding cp1252."
+        if statuses[row] == TOO_LARGE:
+            kind = "float32" if feature.type == "float" else "int64"
+            return f"{show(text)} is too large for {kind}. To keep it, declare type: bytes."
+        if statuses[row] == FRACTION and not feature.is_list:
+            return f"{show(text)} is not a whole number. To keep it, declare type: float."
+        return explain_cell(text, column, feature, options)
+
+    return Fault(np.flatnonzero(statuses > MISSING), column, reason)
+
+
+def batch_of(
+    features: Mapping[str, Parsed], origin: Origin, ledger: Ledger, row_faults: Sequence[Fault] = ()
+) -> Batch:
+    """A batch of the parsed features, in which the faulty rows have become rejects."""
+    rows = pa.RecordBatch.from_pydict({name: each.column for name, each in features.items()})
+    notices = Counter({rounding_notice(name): each.rounded for name, each in features.items()})
+    faults = [*(fault for each in features.values() for fault in each.faults), *row_faults]
+    return without_faults(Batch(rows, origin, ledger + Ledger(notices=notices)), faults)
+
+
+def rounding_notice(name: str) -> str:
+    return (
+        f"{name}: float32 changed {{count}} whole numbers, so distinct ones may have merged. "
+        "If they are ids, declare type: int64."
+    )

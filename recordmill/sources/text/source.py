@@ -1,0 +1,130 @@
+"""The part of a source that all formats made of text rows share."""
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Generic, TypeVar
+
+from recordmill.core.batch import Batch, noting
+from recordmill.core.ledger import Ledger
+from recordmill.core.source import Source, Span, Unit
+from recordmill.sources.text.blocks import (
+    Block,
+    fold_ranges,
+    read_range,
+    scan_range,
+    stream_blocks,
+)
+from recordmill.sources.text.opening import Head, read_head, text_stream
+from recordmill.sources.text.row_bounds import Syntax
+from recordmill.storage.listing import InputFile
+from recordmill.storage.names import COMPRESSED_ENDINGS
+
+SAMPLED_FILES = 4
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file's rows are written, and how much text stands above the first."""
+
+    syntax: Syntax
+    preamble_bytes: int = 0
+    preamble_lines: int = 0
+
+
+L = TypeVar("L", bound=Layout)
+
+
+class TextSource(Source, Generic[L]):
+    """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
+
+    last_layout: tuple[Head, L] | None = None
+
+    @abstractmethod
+    def layout(self, head: Head) -> L: ...
+
+    @abstractmethod
+    def parse(self, path: str, layout: L, block: Block) -> Batch: ...
+
+    def layout_again(self, head: Head) -> L:
+        """A worker meets one file in unit after unit, so the last layout is remembered."""
+        last = self.last_layout
+        if last is None or last[0] != head:
+            last = self.last_layout = head, self.layout(head)
+        return last[1]
+
+    def head(self, file: BinaryIO, path: str) -> Head:
+        options = self.spec.source
+        return read_head(file, path, options.encoding, 40 + (options.skip_lines or 0))
+
+    def sample(self, files: Sequence[InputFile]) -> list[Head]:
+        """The heads of a few files that are not empty, the first and the last among them."""
+        filled = [file for file in files if file.size]
+        heads = []
+        for file in dict.fromkeys(filled[: SAMPLED_FILES - 1] + filled[-1:]):
+            with self.storage.open(file.path) as opened:
+                heads.append(self.head(opened, file.path))
+        return [head for head in heads if head.text.strip()]
+
+    def is_cut(self, file: InputFile) -> bool:
+        return file.size > self.unit_bytes and not file.path.lower().endswith(COMPRESSED_ENDINGS)
+
+    def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
+        return self.gather(span for file in files for span in self.ranges(file))
+
+    def ranges(self, file: InputFile) -> Iterator[Span]:
+        count = -(-file.size // self.unit_bytes) if self.is_cut(file) else 1
+        for index in range(count):
+            yield Span(file, file.size * index // count, file.size * (index + 1) // count)
+
+    def needs_scan(self, files: Sequence[InputFile]) -> bool:
+        return any(map(self.is_cut, files))
+
+    def scan(self, span: Span) -> Any:
+        with self.storage.open(span.file.path) as file:
+            head = self.head(file, span.file.path)
+            if not head.is_seekable:
+                return None
+            layout = self.layout_again(head)
+            body = head.mark_bytes + layout.preamble_bytes
+            crossings = scan_range(file, span.start, span.stop, body, layout.syntax)
+        return body, layout.preamble_lines + 1, crossings
+
+    def settle(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
+        file, first = scanned[0][0].file, scanned[0][1]
+        runs = []
+        if first is not None:
+            ranges = [(span.stop, scan[2]) for span, scan in scanned]
+            runs = list(fold_ranges(ranges, first[0], first[1], file.path))
+        return [Span(file, *run) for run in runs] or [Span(file, 0, file.size)]
+
+    def blocks(self, span: Span) -> Iterator[tuple[L, Block, int]]:
+        """Each block of a span, with the number of the file's bytes that it used up."""
+        path = span.file.path
+        with self.storage.open(path) as file:
+            head = self.head(file, path)
+            layout = self.layout_again(head)
+            if span.detail is not None:
+                block = read_range(file, span.start, span.stop, span.detail, layout.syntax)
+                yield layout, block, block.size
+                return
+            # One byte more than a plain file has, so that its only read meets the end.
+            size = min(self.unit_bytes, span.file.size) + 1 if head.is_seekable else self.unit_bytes
+            size = min(size, len(head.text) + 1) if head.is_all else size
+            with text_stream(file, head) as stream:
+                stream.read(layout.preamble_bytes)
+                used = 0
+                line = layout.preamble_lines + 1
+                for block in stream_blocks(stream, line, layout.syntax, size, path):
+                    yield layout, block, file.tell() - used
+                    used = file.tell()
+
+    def read(self, unit: Unit) -> Iterator[Batch]:
+        for span in unit.spans:
+            is_empty = True
+            for layout, block, used in self.blocks(span):
+                is_empty = False
+                yield noting(self.parse(span.file.path, layout, block), Ledger(bytes_read=used))
+            if is_empty:
+                yield self.empty_batch(Ledger(skipped=Counter(empty_files=1)))

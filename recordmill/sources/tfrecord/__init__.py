@@ -1,0 +1,1 @@
+"""TFRecord files, and datasets of them, as input."""

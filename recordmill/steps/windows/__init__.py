@@ -1,0 +1,1 @@
+"""Cutting time series into windows."""

@@ -1,0 +1,1 @@
+"""Files, on disk and on object stores: access, listing and compression."""

@@ -1,0 +1,75 @@
+"""Reading gzip, bzip2 and zstd."""
+
+import bz2
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from recordmill.schemas.errors import DataError
+
+
+def compression_of(start: bytes) -> str | None:
+    """The compression that a file's first ten bytes announce."""
+    if start.startswith(b"\x1f\x8b\x08"):
+        return "gzip"
+    if start.startswith(b"BZh") and start[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
+        return "bzip2"
+    return "zstd" if start.startswith(b"\x28\xb5\x2f\xfd") else None
+
+
+@contextmanager
+def decompressed(file: BinaryIO, compression: str | None, path: str) -> Iterator[BinaryIO]:
+    """Read `file` from its current position. Damage to the compressed stream is a DataError."""
+    if compression is None:
+        yield file
+        return
+    openers: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "zstd": open_zstd}
+    try:
+        yield openers[compression](file)
+    except (EOFError, OSError, zlib.error) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise DataError(
+            f"{path}: the {compression} data is cut short or damaged ({error}). "
+            "Copy or compress the file again."
+        ) from None
+
+
+def open_zstd(file: BinaryIO) -> io.BufferedReader:
+    return io.BufferedReader(ZstdFrames(file))
+
+
+class ZstdFrames(io.RawIOBase):
+    """Consecutive zstd frames. The library's own reader takes a cut-off file for a whole one."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        import zstandard
+
+        self.file, self.zstandard = file, zstandard
+        self.frame: Any = None
+        self.pending = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, target: Any) -> int:
+        while not self.pending:
+            between = self.frame is None or self.frame.eof
+            # Small steps, since a few bytes of zstd can stand for a great many.
+            chunk = (between and self.frame and self.frame.unused_data) or self.file.read(4096)
+            if not chunk and between:
+                return 0
+            if not chunk:
+                raise EOFError("it ends inside a frame")
+            if between:
+                self.frame = self.zstandard.ZstdDecompressor().decompressobj()
+            try:
+                self.pending = memoryview(self.frame.decompress(chunk))
+            except self.zstandard.ZstdError as error:
+                raise OSError(str(error)) from None
+        count = min(len(target), len(self.pending))
+        target[:count], self.pending = self.pending[:count], self.pending[count:]
+        return count

@@ -1,0 +1,184 @@
+"""All file access. A path with a scheme goes through Beam's FileSystems; others go to the OS.
+
+Beam reads `[1]` in a local name as a glob and takes seconds to import, so local paths avoid it.
+"""
+
+import glob as local_glob
+import os
+import shutil
+import stat
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from types import ModuleType
+from typing import BinaryIO
+
+from recordmill.schemas.errors import UsageError
+from recordmill.storage.protocol import FileInfo
+
+PARTIAL = ".partial"
+CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
+
+
+def is_local(path: str) -> bool:
+    return "://" not in path
+
+
+def remote() -> ModuleType:
+    from recordmill.storage import object_stores
+
+    return object_stores
+
+
+def absolute(path: str | os.PathLike[str]) -> str:
+    path = os.fspath(path)
+    return os.path.abspath(os.path.expanduser(path)) if is_local(path) else path.rstrip("/")
+
+
+def open_file(path: str) -> BinaryIO:
+    return open(path, "rb") if is_local(path) else remote().open_file(path)
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) if is_local(path) else open_file(path) as file:
+        return file.read()
+
+
+def read_named(path: str, key: str) -> bytes:
+    """A file that the spec names under `key`."""
+    if info(path) is None:
+        raise UsageError(f"{path}: no such file ({key}). A path in a spec is relative to the spec.")
+    return read(path)
+
+
+@contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all, even if two workers write it at once."""
+    if not is_local(path):
+        with remote().create(path) as file:
+            yield file
+        return
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    partial = os.path.join(os.path.dirname(path), f".{uuid.uuid4().hex}{PARTIAL}")
+    try:
+        with open(partial, "wb") as file:
+            yield file
+        os.replace(partial, path)
+    except OSError as error:
+        error.filename = path if error.filename in (None, partial) else error.filename
+        raise
+    finally:
+        with suppress(FileNotFoundError):
+            os.remove(partial)
+
+
+def write(path: str, content: bytes) -> None:
+    with create(path) as file:
+        file.write(content)
+
+
+def info(path: str) -> FileInfo | None:
+    if not is_local(path):
+        return remote().info(path)
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    is_file = stat.S_ISREG(status.st_mode)
+    return FileInfo(path, status.st_size, status.st_mtime) if is_file else None
+
+
+def walk(folder: str) -> list[FileInfo]:
+    """Every file below a folder, sorted by path; nothing if there is no such folder."""
+    return sorted(walk_local(folder, ()) if is_local(folder) else remote().walk(folder))
+
+
+def sizes_below(folder: str) -> dict[str, int]:
+    """The size of every file, by its relative path."""
+    return {file.path[len(folder) + 1 :]: file.size for file in walk(folder)}
+
+
+def walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
+    real = os.path.realpath(folder)
+    if real in above or not os.path.isdir(folder):  # the first is a link that loops
+        return
+    with os.scandir(folder) as listing:
+        entries = list(listing)
+    for entry in entries:
+        if entry.is_dir():
+            yield from walk_local(entry.path, (*above, real))
+        elif found := info(entry.path):
+            yield found
+
+
+def glob(pattern: str) -> list[FileInfo]:
+    """The files that match, and those below each folder that matches, sorted by path."""
+    if not is_local(pattern):
+        return sorted(remote().glob(pattern))
+    # The longest leading part that exists is taken as it is, brackets and all.
+    folder = pattern
+    while not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    names = local_glob.glob(os.path.relpath(pattern, folder), root_dir=folder, recursive=True)
+    found: set[FileInfo] = set()
+    for path in (os.path.join(folder, name) for name in names):
+        found.update([file] if (file := info(path)) else walk(path))
+    return sorted(found)
+
+
+def move(pairs: Iterable[tuple[str, str]]) -> None:
+    """Move each source over its target. A source that is gone already is passed over."""
+    pairs = list(pairs)
+    if pairs and not is_local(pairs[0][0]):
+        remote().move(pairs)
+        return
+    for source, target in pairs:
+        os.makedirs(os.path.dirname(target), exist_ok=True)
+        with suppress(FileNotFoundError):
+            os.replace(source, target)
+
+
+def delete(paths: Iterable[str]) -> None:
+    """Delete files. One that is gone already is passed over."""
+    paths = list(paths)
+    if paths and not is_local(paths[0]):
+        remote().delete(paths)
+        return
+    for path in paths:
+        with suppress(FileNotFoundError):
+            os.remove(path)
+
+
+def discard(path: str) -> None:
+    """Delete a local file, without waiting for the device to free its blocks."""
+
+    def close(held: int) -> None:
+        with suppress(OSError):
+            os.close(held)
+        CLOSING.release()
+
+    with suppress(FileNotFoundError):
+        held = os.open(path, os.O_RDONLY)
+        try:
+            os.remove(path)
+        finally:
+            CLOSING.acquire()
+            threading.Thread(target=close, args=(held,), daemon=True).start()
+
+
+def delete_folder(folder: str) -> None:
+    if is_local(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    else:
+        delete(file.path for file in walk(folder))
+
+
+class Files:
+    """The functions above as the `Storage` that sources are given."""
+
+    open = staticmethod(open_file)
+    read = staticmethod(read)
+    info = staticmethod(info)
+    walk = staticmethod(walk)
+    glob = staticmethod(glob)

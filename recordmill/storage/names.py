@@ -1,0 +1,34 @@
+"""What a file's name says about it."""
+
+import os
+from collections.abc import Sequence
+
+COMPRESSED_ENDINGS = (".gz", ".gzip", ".bz2", ".zst", ".zstd")
+
+
+def link_target(path: str) -> str:
+    """`latest.csv` may be another name for one of the files beside it."""
+    return path if "://" in path else os.path.realpath(path)
+
+
+def ending_of(path: str) -> str:
+    """A file's ending in lower case, under that of its compression: `.csv` for `a.CSV.gz`."""
+    name = path.rpartition("/")[2].lower()
+    name = name.rpartition(".")[0] if name.endswith(COMPRESSED_ENDINGS) else name
+    return name[name.rfind(".") :] if "." in name else ""
+
+
+# Endings that say a file is not the format in hand, unless that format claims them.
+KNOWN_ENDINGS = {
+    *(".md", ".rst", ".pdf", ".html", ".py", ".sh", ".ipynb", ".log", ".crc", ".md5", ".sha256"),
+    *(".yaml", ".yml", ".toml", ".json", ".pbtxt", ".pb", ".idx", ".tmp", ".bak"),
+    *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
+    *(".csv", ".tsv", ".libsvm", ".svm", ".parquet", ".jsonl", ".ndjson"),
+    *(".tfrecord", ".tfrecords"),
+}
+
+
+def is_foreign(path: str, own_endings: Sequence[str]) -> bool:
+    ending = ending_of(path)
+    is_note = path.rpartition("/")[2].upper().startswith(("README", "LICENSE", "LICENCE"))
+    return is_note or (ending in KNOWN_ENDINGS and ending not in own_endings)

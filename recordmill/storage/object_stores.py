@@ -1,0 +1,212 @@
+"""What `files.py` does for paths on object stores, with the meaning it has for local ones."""
+
+import errno
+import io
+import os
+import posixpath
+import re
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from itertools import groupby
+from typing import Any, BinaryIO, cast
+
+from apache_beam.io.filesystems import FileSystems
+from apache_beam.options.pipeline_options import PipelineOptions
+
+from recordmill.schemas.errors import DataError, UsageError, printable, to_install
+from recordmill.storage.clients import STORES, UPLOAD_CHUNK, Store, bucket_and_key
+from recordmill.storage.protocol import FileInfo
+
+FIRST_READ = 64 << 10
+LARGEST_READ_AHEAD = 16 << 20
+PARALLEL_REQUESTS = 32
+WILDCARD = re.compile(r"[*?[]")
+CONNECTING = threading.Lock()
+
+
+def configure(options: PipelineOptions) -> None:
+    """Use these endpoints and credentials from now on. Beam does the same in each worker."""
+    FileSystems.set_options(options)
+
+
+def store_of(path: str) -> Store:
+    scheme = path.split("://")[0]
+    if scheme not in STORES or not bucket_and_key(path)[0]:
+        raise UsageError(
+            f"{printable(path)} is not a path that recordmill can open. "
+            "Give a local path, gs://BUCKET/... or s3://BUCKET/..."
+        )
+    with CONNECTING:
+        return connect(scheme, FileSystems._pipeline_options)
+
+
+@lru_cache(maxsize=4)
+def connect(scheme: str, options: PipelineOptions | None) -> Store:
+    try:
+        return STORES[scheme](options or PipelineOptions([]))
+    except ImportError:
+        raise UsageError(
+            f"{scheme}:// paths need a library that is not installed. "
+            + to_install(STORES[scheme].extra)
+        ) from None
+    except Exception as error:
+        raise UsageError(f"The settings for {scheme}:// paths are wrong: {error}") from None
+
+
+@contextmanager
+def requests_for(path: str, action: str) -> Iterator[Store]:
+    """The store that holds `path`. Whatever its client raises is put in the user's terms."""
+    store = store_of(path)
+    try:
+        yield store
+    except Exception as error:
+        status = store.status_of(error)
+        if status == 404 and action == "read":
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path) from None
+        if status == 404:
+            cause = f"there is no bucket {bucket_and_key(path)[0]}. Check its name, or create it"
+        elif status in (401, 403):
+            cause = f"access was denied ({error}). {store.credentials_hint}, and check the rights"
+        else:
+            cause = f"{str(error).rstrip('.')}. Check the path and the network, then run again"
+        raise DataError(printable(f"Cannot {action} {path}: {cause}.")) from None
+
+
+class RangeReader(io.RawIOBase):
+    """Fetches little after a seek, and more each time that reading goes straight on."""
+
+    def __init__(self, file: FileInfo) -> None:
+        self.file = file
+        self.position = self.held_start = 0
+        self.held = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        position = offset + (0, self.position, self.file.size)[whence]
+        if position < 0:
+            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), self.file.path)
+        self.position = position
+        return position
+
+    def readall(self) -> bytes:
+        return self.read(max(self.file.size - self.position, 0)) or b""
+
+    def readinto(self, target: Any) -> int:
+        target = memoryview(target).cast("B")
+        wanted, filled = min(len(target), self.file.size - self.position), 0
+        while filled < wanted:
+            if not 0 <= self.position - self.held_start < len(self.held):
+                self.fetch(wanted - filled)
+            part = self.held[self.position - self.held_start :][: wanted - filled]
+            target[filled : filled + len(part)] = part
+            filled += len(part)
+            self.position += len(part)
+        return filled
+
+    def fetch(self, needed: int) -> None:
+        # A large read says for itself how much it wants, and its end is often the caller's end.
+        goes_on = self.position == self.held_start + len(self.held) and needed <= FIRST_READ * 16
+        ahead = min(2 * len(self.held), LARGEST_READ_AHEAD) if goes_on else 0
+        stop = min(self.position + max(needed, ahead, FIRST_READ), self.file.size)
+        with requests_for(self.file.path, "read") as store:
+            content = store.download(self.file.path, self.position, stop)
+        if len(content) != stop - self.position:
+            raise DataError(f"{self.file.path} changed while it was being read. Run again.")
+        self.held_start, self.held = self.position, memoryview(content)
+
+
+def open_file(path: str) -> BinaryIO:
+    if found := info(path):
+        return io.BufferedReader(RangeReader(found))
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+@contextmanager
+def create(path: str) -> Iterator[BinaryIO]:
+    """Nothing is sent until the file is complete, so a failure leaves no object."""
+    with tempfile.SpooledTemporaryFile(2 * UPLOAD_CHUNK) as file:
+        yield cast(BinaryIO, file)
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        with requests_for(path, "write") as store:
+            store.upload(path, file, size)
+
+
+def info(path: str) -> FileInfo | None:
+    with suppress(FileNotFoundError), requests_for(path, "read") as store:
+        if bucket_and_key(path)[1] and not path.endswith("/"):
+            return store.info(path)
+    return None
+
+
+def starting_with(prefix: str) -> Iterator[FileInfo]:
+    with requests_for(prefix, "list") as store:
+        # Consoles and Hadoop mark a folder with an empty object whose name ends in a slash.
+        yield from (file for file in store.below(prefix) if not file.path.endswith("/"))
+
+
+def walk(folder: str) -> Iterator[FileInfo]:
+    return starting_with(folder.rstrip("/") + "/")
+
+
+def glob(pattern: str) -> Iterator[FileInfo]:
+    # The longest leading part that exists is taken as it is, brackets and all.
+    folder = posixpath.dirname(pattern) if bucket_and_key(pattern)[1] else pattern.rstrip("/")
+    while WILDCARD.search(bucket_and_key(folder)[1]) and not next(walk(folder), None):
+        folder = posixpath.dirname(folder)
+    rest = pattern[len(folder) + 1 :]
+    parts = ["*"] if rest == "**" else [part for part in rest.split("/") if part]
+    for file in starting_with(f"{folder}/{WILDCARD.split(rest)[0]}"):
+        if leads_to(parts, file.path[len(folder) + 1 :].split("/")):
+            yield file
+
+
+def leads_to(patterns: list[str], names: list[str]) -> bool:
+    """Whether the patterns match a path, or a folder above it, as a shell would."""
+    if not patterns or not names:
+        return not patterns
+    visible = not names[0].startswith(".") or patterns[0].startswith(".")
+    if patterns[0] == "**":
+        return leads_to(patterns[1:], names) or (visible and leads_to(patterns, names[1:]))
+    return visible and fnmatchcase(names[0], patterns[0]) and leads_to(patterns[1:], names[1:])
+
+
+def move(pairs: list[tuple[str, str]]) -> None:
+    """Every copy is made before any source is deleted, so a repeat finishes what a crash left."""
+
+    def copy(pair: tuple[str, str]) -> None:
+        with requests_for(pair[1], "write") as store:
+            try:
+                store.copy(*pair)
+            except Exception as error:
+                if store.status_of(error) != 404 or info(pair[0]):
+                    raise
+
+    in_parallel(copy, pairs)
+    delete([source for source, _ in pairs])
+
+
+def delete(paths: list[str]) -> None:
+    def delete_batch(batch: list[str]) -> None:
+        with requests_for(batch[0], "delete") as store:
+            store.delete(batch)
+
+    for _, group in groupby(paths, key=lambda path: path.split("/")[:3]):
+        bucket = list(group)
+        size = store_of(bucket[0]).delete_limit
+        in_parallel(delete_batch, (bucket[at : at + size] for at in range(0, len(bucket), size)))
+
+
+def in_parallel(request: Callable[[Any], None], items: Iterable[Any]) -> None:
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        list(pool.map(request, items))

@@ -1,0 +1,69 @@
+import random
+import re
+
+import pyarrow as pa
+import pytest
+
+from recordmill import UsageError
+from recordmill.schemas.spec import parse_spec
+from recordmill.schemas.tokenize import Tokenize
+from recordmill.steps.tokenize.vocabulary import read_vocabulary
+from recordmill.steps.tokenize.words import ids_of, words_of
+
+
+def words(texts, **options):
+    return words_of(pa.array(texts, pa.large_binary()), Tokenize(**options), "text")
+
+
+@pytest.mark.parametrize(
+    ("options", "naive"),
+    [
+        ({}, str.split),
+        ({"lowercase": True}, lambda text: text.lower().split()),
+        ({"split": "[,.]"}, lambda text: re.split("[,.\r\n]", text)),
+        ({"split": ""}, lambda text: re.findall("[^\r\n]", text)),
+    ],
+)
+def test_words_equal_those_that_python_finds(options, naive):
+    chance = random.Random(1)
+    letters = 'aaBBÉ語😀,."  \t\r\n\u00a0\u3000'
+    texts = ["".join(chance.choices(letters, k=chance.randrange(9))) for _ in range(500)]
+    found = words([*texts, None], **options).lists.to_pylist()
+    assert found == [*(list(filter(None, naive(text))) or None for text in texts), None]
+
+
+def test_what_cannot_be_given_ids():
+    found = words([b"a \xff", "b a", "a c d", "<eos>", None])
+    closed = ids_of(found, pa.array(["a", "b", "<eos>"], pa.large_string()), "text")
+    reasons = {row: fault.reason(row) for fault in closed.faults for row in fault.rows}
+    assert list(reasons) == [0, 2, 3]
+    assert "not UTF-8" in reasons[0] and reasons[2].startswith('"c" is not in the vocabulary')
+    opened = ids_of(found, pa.array(["<eos>", "a", "<unk>"], pa.large_string()), "text")
+    assert opened.lists.to_pylist() == [None, [2, 1], [1, 2, 2], [2], None]
+    assert list(opened.notices.values()) == [4]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \n"])
+def test_a_vocabulary_however_it_was_saved(encoding, end):
+    lines = ["the", "", "café", '"', "<unk>"]
+    for content in (end.join(lines), end.join([*lines, "", ""])):
+        assert read_vocabulary(content.encode(encoding), "v", True).to_pylist() == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"a\nb\na\n", 'line 3: "a" is also on line 1'),
+        (b"the\t90\nof\t41\n", "line 1: .* is more than a word"),
+    ],
+)
+def test_a_vocabulary_that_would_mislead(content, cause):
+    with pytest.raises(UsageError, match=cause):
+        read_vocabulary(content, "v", True)
+
+
+def test_a_wrong_pattern_is_a_usage_error():
+    with pytest.raises(UsageError, match="tokenize.split: .* is not an RE2 pattern"):
+        parse_spec({"features": {"a": {"type": "int64", "tokenize": {"split": "(?<=a)"}}}})

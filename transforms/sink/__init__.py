@@ -1,0 +1,1 @@
+"""From batches to shards: stage, lay out, write."""

@@ -1,0 +1,100 @@
+"""Which records of which pieces go to each shard. All of it follows from the receipts."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from recordmill.records.encode import Records
+from recordmill.schemas.spec import DEFAULT_SHARD_BYTES, Spec
+from recordmill.transforms.sink.pieces import Piece, Receipt
+
+# The most that a shuffle holds in memory for one worker. A larger shard is several such rounds.
+ROUND_BYTES = 160_000_000
+
+
+class Slice(NamedTuple):
+    """Records [start, stop) of a piece. Slices sort into the order in which they are written."""
+
+    round: int
+    first: int  # the number, within its split, of the piece's first record
+    piece: Piece
+    start: int
+    stop: int
+    records: Records | None = None  # set when the runner itself moves the data
+
+
+@dataclass(frozen=True)
+class Series:
+    """The shards that share out a run of records: a whole split, or one input file."""
+
+    prefix: str
+    ending: str
+    records: int
+    shards: int
+    rounds: int = 0  # of each shard, when shuffling
+    is_numbered: bool = True
+
+    def path(self, shard: int) -> str:
+        number = f"-{shard:05d}-of-{self.shards:05d}" if self.is_numbered else ""
+        return f"{self.prefix}{number}{self.ending}"
+
+
+class Placement(NamedTuple):
+    series: Series
+    piece: Piece
+    first: int
+
+
+def lay_out(
+    receipts: Sequence[Receipt], spec: Spec, folder: str, round_bytes: int = ROUND_BYTES
+) -> Iterator[Placement]:
+    """Place each piece that has records. `receipts` are in input order."""
+    groups = defaultdict(list)
+    for receipt in receipts:
+        if receipt.records:
+            name = posixpath.basename(receipt.file) if spec.shard_by else "part"
+            groups[f"{receipt.split}/{name}"].append(receipt.piece(folder))
+    ending = ".tfrecord" + ".gz" * (spec.compression == "gzip")
+    for prefix, pieces in groups.items():
+        records = sum(piece.records for piece in pieces)
+        size = sum(piece.record_bytes for piece in pieces)
+        by_size = -(-size // (spec.shard_size or DEFAULT_SHARD_BYTES))
+        shards = 1 if spec.shard_by else min(spec.num_shards or by_size, records)
+        rounds = -(-size // (shards * round_bytes)) if spec.shuffle else 0
+        series, first = Series(prefix, ending, records, shards, rounds, not spec.shard_by), 0
+        for piece in pieces:
+            yield Placement(series, piece, first)
+            first += piece.records
+
+
+def cut(placement: Placement) -> Iterator[tuple[str, Slice]]:
+    """The slices of a piece, each with the path of its shard."""
+    return dealt(*placement) if placement.series.rounds else in_order(*placement)
+
+
+def in_order(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
+    start = 0
+    while start < piece.records:
+        shard = (first + start) * series.shards // series.records
+        next_shard_begins = -(-(shard + 1) * series.records // series.shards)
+        stop = min(next_shard_begins - first, piece.records)
+        yield series.path(shard), Slice(0, first, piece, start, stop)
+        start = stop
+
+
+def dealt(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
+    """Share out a piece, which was staged in random order, as cards are dealt.
+
+    Each round of each shard gets as many records as a deal one at a time would give it, so sizes
+    are even and known, but takes them as one run, so that they are read at once.
+    """
+    hands = series.shards * series.rounds
+    each, extra = divmod(piece.records, hands)
+    start = 0
+    for turn in range(min(hands, piece.records)):
+        round_number, shard = divmod((first + turn) % hands, series.shards)
+        stop = start + each + (turn < extra)
+        yield series.path(shard), Slice(round_number, first, piece, start, stop)
+        start = stop

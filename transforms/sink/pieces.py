@@ -1,0 +1,166 @@
+"""A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
+
+A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
+stream behind its CRC-32C, which are encoded when the shard is written. A receipt's file is the
+batch's rejects, its statistics, and a line of JSON.
+"""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from itertools import pairwise
+from typing import Any, BinaryIO
+
+import google_crc32c
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import Position
+from recordmill.core.ledger import Ledger, Reject
+from recordmill.core.ragged import scratch
+from recordmill.records.written_schema import Observed
+from recordmill.schemas.errors import DataError
+from recordmill.storage import files
+
+CHUNK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Piece:
+    """As much of a receipt as it takes to find a run of records."""
+
+    path: str
+    records: int
+    record_bytes: int
+    holds_columns: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def read_columns(self) -> pa.RecordBatch:
+        """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
+        with files.open_file(self.path) as file:
+            self.read_into(file, 0, content := scratch(file.seek(0, os.SEEK_END), np.uint8))
+        if content[:8].tobytes() != seal_of([stream := content[8:]]):
+            raise DataError(f"{self.path} was changed while the job was running. Run again.")
+        return pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
+
+    def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
+        """The offsets at which records start to stop begin, and the end of the last."""
+        ends = np.empty(stop - start + 1, np.int64)
+        self.read_into(file, self.record_bytes + 8 * start, ends.view(np.uint8))
+        return ends
+
+    def read_into(self, file: Any, offset: int, target: np.ndarray) -> None:
+        file.seek(offset)
+        if file.readinto(target) != len(target):
+            raise DataError(f"{self.path} was cut short while the job was running. Run again.")
+
+
+@dataclass(frozen=True)
+class Receipt:
+    position: Position
+    split: str
+    file: str  # of the first row
+    records: int
+    record_bytes: int
+    crc32c: int  # of the piece
+    holds_columns: bool
+    reject_bytes: int
+    statistics_bytes: int
+    rejected: int
+    ledger: Ledger  # with the first few of its rejects
+    columns: dict[str, Observed]
+
+    def piece(self, folder: str) -> Piece:
+        path = f"{folder}/{self.position.name}.piece"
+        return Piece(path, self.records, self.record_bytes, self.holds_columns)
+
+    def path(self, folder: str) -> str:
+        return f"{folder}/{self.position.name}.receipt"
+
+    def read_rejects(self, folder: str) -> bytes:
+        with files.open_file(self.path(folder)) as file:
+            return file.read(self.reject_bytes)
+
+    def read_statistics(self, folder: str) -> bytes:
+        with files.open_file(self.path(folder)) as file:
+            file.seek(self.reject_bytes)
+            return file.read(self.statistics_bytes)
+
+    def save(self, folder: str, rejects: bytes, statistics: bytes) -> None:
+        content = rejects + statistics
+        data = vars(self) | {"ledger": vars(self.ledger), "content_crc32c": extend_crc(0, content)}
+        files.write(self.path(folder), content + b"\n" + json.dumps(data).encode())
+
+    @staticmethod
+    def parse(saved: bytes) -> "Receipt":
+        content, _, line = saved.rpartition(b"\n")
+        data = json.loads(line)
+        if data.pop("content_crc32c") != extend_crc(0, content):
+            raise ValueError("the receipt is damaged")
+        unit, parts, last, next_unit = data["position"]
+        ledger: dict[str, Any] = {
+            k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()
+        }
+        ledger["rejects"] = tuple(Reject(*reject) for reject in ledger["rejects"])
+        data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
+        data["ledger"] = Ledger(**ledger)
+        data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
+        return Receipt(**data)
+
+
+class Parts(list[np.ndarray]):
+    """A file for Arrow to write to, which keeps its buffers and copies none."""
+
+    closed = False
+
+    def write(self, part: Any) -> None:
+        self.append(np.frombuffer(part, np.uint8))
+
+
+def column_parts(rows: pa.RecordBatch) -> list[Any]:
+    """The content of a piece that holds columns."""
+    with pa.ipc.new_stream(parts := Parts(), rows.schema) as stream:
+        stream.write_batch(rows)
+    return [seal_of(parts), *parts]
+
+
+def seal_of(parts: Iterable[np.ndarray]) -> bytes:
+    """Eight bytes, so that what follows stays aligned."""
+    return reduce(extend_crc, parts, 0).to_bytes(8, "little")
+
+
+def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Cut records into runs of about CHUNK_BYTES, which stay in the cache while they are copied."""
+    marks = ends.searchsorted(np.arange(ends[0], ends[-1], CHUNK_BYTES)).tolist()
+    return pairwise(sorted({*marks, len(ends) - 1}))
+
+
+def write_checksummed(path: str, parts: Iterable[Any]) -> tuple[int, int]:
+    """Write buffers of bytes as one file. Return its size and CRC-32C."""
+    size = crc = 0
+    with files.create(path) as file:
+        for part in parts:
+            crc = extend_crc(crc, part)
+            size += len(part)
+            file.write(memoryview(part))
+    return size, crc
+
+
+def extend_crc(crc: int, data: Any) -> int:
+    return int(google_crc32c.extend(crc, data))
+
+
+def crc_of(path: str) -> int | None:
+    if files.info(path) is None:
+        return None
+    crc, chunk = 0, scratch(CHUNK_BYTES, np.uint8)
+    with files.open_file(path) as file:
+        while size := file.readinto(chunk):  # type: ignore[attr-defined]
+            crc = extend_crc(crc, chunk[:size])
+    return crc

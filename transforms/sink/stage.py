@@ -1,0 +1,156 @@
+"""Encoding each batch and staging it as a piece."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, starmap
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+from apache_beam.metrics import Metrics
+
+from recordmill.core.batch import Batch
+from recordmill.core.ledger import Reject
+from recordmill.core.sharing import is_shared
+from recordmill.records.arrange import random_order, taken
+from recordmill.records.encode import Encoder, encodable, encode
+from recordmill.records.written_schema import observe
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.spec import DEFAULT_SHARD_BYTES, Spec, sequence_names
+from recordmill.transforms.sink.pieces import Receipt, column_parts, runs_of, write_checksummed
+from recordmill.transforms.watch import SHOWN_REJECTS, Watch
+from recordmill.transforms.workspace import Workspace
+
+FEW_SHARDS = 64
+
+
+@dataclass
+class StagePieces(beam.PTransform):
+    """Write each batch under a name made from its position, and give its `Receipt`.
+
+    Staging a batch twice is harmless. A workspace with no output gets no records.
+    """
+
+    spec: Spec
+    workspace: Workspace
+    watch: Watch
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        stage = Stage(self.spec, self.workspace, self.watch)
+        return batches | "Stage" >> beam.ParDo(stage).with_output_types(object)
+
+
+class Stage(beam.DoFn):
+    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch) -> None:
+        self.spec, self.workspace, self.watch = spec, workspace, watch
+
+    def start_bundle(self) -> None:
+        self.rejected = 0
+
+    def process(self, batch: Batch) -> Iterator[Receipt]:
+        rejects = in_input_order(batch)
+        with self.watch.guard():
+            self.hold_to_budget(batch, rejects)
+            batch = replace(batch, ledger=replace(batch.ledger, rejects=rejects))
+            receipt = stage(batch, self.spec, self.workspace)
+        counts = {
+            "rows_read": batch.ledger.rows_read,
+            "rejected": len(rejects),
+            "records": len(batch),
+        }
+        for name, count in counts.items():
+            Metrics.counter("recordmill", name).inc(count)
+        yield receipt
+
+    def hold_to_budget(self, batch: Batch, rejects: tuple[Reject, ...]) -> None:
+        """Stop as soon as the rejects known here are too many. A share must wait for the total."""
+        budget = self.spec.max_rejects
+        if rejects and isinstance(budget, int):
+            self.rejected += len(rejects)
+            known = max(self.rejected, self.watch.count_rejects(batch.position, rejects, budget))
+            if known > budget:
+                raise self.watch.over_budget(known)
+
+
+def in_input_order(batch: Batch) -> tuple[Reject, ...]:
+    """Each step adds its own rejects after those of the steps before it."""
+    if len(batch.ledger.rejects) < 2:
+        return batch.ledger.rejects
+    order = {passage.file: number for number, passage in enumerate(batch.origin.passages)}
+    return tuple(sorted(batch.ledger.rejects, key=lambda r: (order.get(r.file, -1), r.line or 0)))
+
+
+def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
+    if batch.rows.num_rows != len(batch):
+        raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
+    rows = encodable(batch.rows, sequence_names(spec))
+    record_bytes, crc, holds_columns = 0, 0, False
+    if workspace.output and len(batch):
+        path = f"{workspace.pieces}/{batch.position.name}.piece"
+        record_bytes, crc, holds_columns = write_piece(path, rows, spec, batch.position.name)
+    statistics = b""
+    if spec.statistics and len(batch):
+        from recordmill.quality.statistics.partial import summarize
+
+        statistics = summarize(rows, batch.position, spec)
+    rejects = batch.ledger.rejects
+    reject_lines = b"".join(map(reject_line, rejects))
+    receipt = Receipt(
+        position=batch.position,
+        split=batch.split,
+        file=batch.origin.passages[0].file if batch.origin.passages else "",
+        records=len(batch),
+        record_bytes=record_bytes,
+        crc32c=crc,
+        holds_columns=holds_columns,
+        reject_bytes=len(reject_lines),
+        statistics_bytes=len(statistics),
+        rejected=len(rejects),
+        ledger=replace(
+            batch.ledger, rejects=tuple(r._replace(raw="") for r in rejects[:SHOWN_REJECTS])
+        ),
+        columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
+    )
+    receipt.save(workspace.pieces, reject_lines, statistics)
+    return receipt
+
+
+def write_piece(path: str, rows: pa.RecordBatch, spec: Spec, name: str) -> tuple[int, int, bool]:
+    """Return the records' size, the piece's checksum, and whether it holds columns."""
+    if spec.shuffle:
+        order = random_order(rows.num_rows, seed_for(spec.seed, name))
+        data, ends = taken(encode(rows, sequence_names(spec)), order)
+        chunks: Iterable[np.ndarray] = [data]
+    else:
+        encoder = Encoder(rows, sequence_names(spec))
+        ends = encoder.ends
+        if is_better_as_columns(rows, int(ends[-1]), spec):
+            return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
+        chunks = starmap(encoder.write, runs_of(ends))
+    return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
+
+
+def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, spec: Spec) -> bool:
+    """For a plain table, setting up the encoder twice costs what the smaller piece saves.
+
+    Each shard reads such a piece whole, so it must not be cut among many.
+    """
+    if spec.num_shards:
+        has_few_cuts = spec.num_shards <= FEW_SHARDS
+    else:
+        has_few_cuts = (spec.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
+    shares_values = any(map(is_shared, rows.columns))
+    return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
+
+
+def seed_for(seed: int, name: str) -> int:
+    return (seed * 0x9E3779B97F4A7C15 + zlib.crc32(name.encode())) % 2**63
+
+
+def reject_line(reject: Reject) -> bytes:
+    # A file name that is not UTF-8 holds surrogates, which this writes as JSON escapes.
+    return (
+        json.dumps(reject._asdict(), ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n"
+    )

@@ -1,0 +1,122 @@
+"""`WriteToTFRecord` for records that are framed already, with one shard an element."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from queue import Empty
+from typing import Any
+
+import apache_beam as beam
+from apache_beam.io import iobase
+
+from recordmill.schemas.manifest import Shard
+from recordmill.schemas.spec import Spec
+from recordmill.transforms.plumbing import Spread, each
+from recordmill.transforms.sink.layout import Placement, Slice, cut
+from recordmill.transforms.sink.shards import loaded, write_shard
+from recordmill.transforms.watch import Watch
+from recordmill.transforms.workspace import Workspace
+
+
+@dataclass
+class GroupSlices(beam.PTransform):
+    """From placed pieces to (shard path, slices).
+
+    A shuffle cuts every piece for every shard. With `moves_data`, the runner's GroupByKey carries
+    those many small slices; the local runner groups in memory, so it is given only references.
+    """
+
+    moves_data: bool
+
+    def expand(self, placements: beam.PCollection) -> beam.PCollection:
+        if self.moves_data:
+            placements = placements | "Number" >> each(numbered, output=tuple[int, Any]) | Spread()
+        slices = placements | "Cut" >> each(slices_of, self.moves_data, output=tuple[str, Any])
+        return slices | "ByShard" >> beam.GroupByKey()
+
+
+def numbered(placement: Placement) -> Iterator[tuple[int, Placement]]:
+    yield placement.first, placement
+
+
+def slices_of(placement: Placement, with_data: bool) -> Iterator[tuple[str, Slice]]:
+    if not with_data:
+        yield from cut(placement)
+        return
+    piece = placement.piece
+    whole = loaded(Slice(0, 0, piece, 0, piece.records)).records
+    assert whole
+    for path, part in cut(placement):
+        ends = whole.ends[part.start : part.stop + 1]
+        records = whole._replace(data=whole.data[ends[0] : ends[-1]], ends=ends - ends[0])
+        yield path, part._replace(records=records)
+
+
+class WriteShards(beam.io.WriteToTFRecord):
+    """Write each (path, slices) as one TFRecord file, and give its manifest entry as JSON.
+
+    The stock sink frames one record at a time, and opens a file for each bundle. This one copies
+    framed blocks, so that a shard's content does not depend on the runner.
+    """
+
+    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch, is_local: bool) -> None:
+        super().__init__(f"{workspace.dataset}/part")
+        self.sink = ShardSink(spec, workspace, watch, pools=is_local and not spec.shuffle)
+
+    def expand(self, shards: beam.PCollection) -> beam.PCollection:
+        return shards | beam.io.Write(self.sink) | "InWindow" >> each(in_window, output=str)
+
+
+def in_window(shard: str) -> Iterator[Any]:
+    """Write's results come after the end of time, where Flink cannot make a side input of them."""
+    yield beam.window.TimestampedValue(shard, beam.window.GlobalWindow().max_timestamp())
+
+
+@dataclass
+class ShardSink(iobase.Sink):
+    """Shards are written in the workspace, so it is the publish step that moves them."""
+
+    spec: Spec
+    workspace: Workspace
+    watch: Watch
+    pools: bool
+
+    def initialize_write(self) -> None:
+        return None
+
+    def open_writer(self, init_result: None, uid: str) -> "ShardWriter":
+        return ShardWriter(self, [])
+
+    def pre_finalize(self, init_result: None, writer_results: Any) -> None:
+        return None
+
+    def finalize_write(self, init_result: None, writer_results: Any, _: Any) -> list[str]:
+        return sorted({shard for bundle in writer_results for shard in bundle})
+
+
+@dataclass
+class ShardWriter(iobase.Writer):
+    """The local runner deals shards out once. Its workers pool them, so that none ends idle.
+
+    Not where a bundle may be retried, nor for a shuffle, whose slices are too many to hold at once.
+    """
+
+    sink: ShardSink
+    written: list[Shard]
+
+    def write(self, shard: tuple[str, Iterable[Slice]]) -> None:
+        if self.sink.pools and self.sink.watch.is_heard:
+            self.sink.watch.unwritten.put(shard)
+        else:
+            self.write_now(shard)
+
+    def write_now(self, shard: tuple[str, Iterable[Slice]]) -> None:
+        sink = self.sink
+        with sink.watch.guard():
+            self.written.append(write_shard(*shard, sink.spec, sink.workspace, sink.watch))
+
+    def close(self) -> list[str]:
+        with suppress(Empty):
+            while True:
+                self.write_now(self.sink.watch.unwritten.get_nowait())
+        return [shard.model_dump_json() for shard in self.written]

@@ -1,0 +1,1 @@
+"""tf.Transform. Only `step.py` can be imported without TensorFlow."""

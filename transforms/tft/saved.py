@@ -1,0 +1,110 @@
+"""A saved transform: the files of its folder, and applying it to a batch."""
+
+import tempfile
+from dataclasses import replace
+
+import pyarrow as pa
+import tensorflow as tf
+import tensorflow_transform as tft
+from google.protobuf import text_format
+from tensorflow_metadata.proto.v0 import schema_pb2
+from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
+from tfx_bsl.tfxio.tensor_adapter import TensorAdapter
+
+from recordmill.core.batch import Batch
+from recordmill.schemas.errors import DataError, UsageError, show
+from recordmill.schemas.layout import layouts_of, parse_schema
+from recordmill.storage import files
+from recordmill.transforms.tft import tensors
+from recordmill.transforms.tft.step import cause_in
+
+GRAPH = tft.TFTransformOutput.TRANSFORM_FN_DIR
+RAW_SCHEMA = f"{tft.TFTransformOutput.RAW_METADATA_DIR}/schema.pbtxt"
+WRITTEN_SCHEMA = f"{tft.TFTransformOutput.TRANSFORMED_METADATA_DIR}/schema.pbtxt"
+RAGGED_SUFFIX = "$ragged_values"
+
+
+def read_schema(path: str) -> schema_pb2.Schema:
+    return parse_schema(files.read(path), path)
+
+
+def write_schema(path: str, schema: schema_pb2.Schema) -> None:
+    files.write(path, text_format.MessageToBytes(schema, as_utf8=True))
+
+
+def copy_folder(source: str, target: str) -> None:
+    for file in files.walk(source):
+        files.write(target + file.path[len(source) :], files.read(file.path))
+
+
+def name_lists_as_written(path: str) -> None:
+    """tf.Transform expects a ragged output `x` in records as `x$ragged_values`. Ours have `x`."""
+    schema = read_schema(path)
+    for feature in schema.feature:
+        feature.name = feature.name.removesuffix(RAGGED_SUFFIX)
+    for group in schema.tensor_representation_group.values():
+        for name, tensor in group.tensor_representation.items():
+            if tensor.HasField("ragged_tensor"):
+                tensor.ragged_tensor.feature_path.step[:] = [name]
+    write_schema(path, schema)
+
+
+class SavedTransform:
+    """The graph in `folder`, made ready for batches that have the features of `offered`."""
+
+    def __init__(self, folder: str, offered: schema_pb2.Schema) -> None:
+        schema, at_hand = read_schema(f"{folder}/{RAW_SCHEMA}"), layouts_of(offered)
+        types = {each.name: each.type for each in at_hand}
+        self.inputs = [each for each in layouts_of(schema) if each.name in types]
+        for each in self.inputs:
+            if each.type != types[each.name]:
+                raise UsageError(
+                    f"{folder} takes {show(each.name)} as {each.type}, and here it is "
+                    f"{types[each.name]}. Declare it with type: {each.type}."
+                )
+        # TensorFlow cannot open every store, and it may read assets for as long as it runs.
+        self.copy = tempfile.TemporaryDirectory(prefix="recordmill-")
+        copy_folder(f"{folder}/{GRAPH}", self.copy.name)
+        try:
+            self.graph = SavedModelLoader(self.copy.name)
+        except (OSError, ValueError, RuntimeError, tf.errors.OpError) as error:
+            raise DataError(f"{folder} is damaged ({cause_in(str(error))})") from None
+        try:
+            self.graph.finalize([each.name for each in self.inputs], self.graph.structured_outputs)
+        except ValueError:
+            absent = ", ".join(show(each.name) for each in schema.feature if each.name not in types)
+            raise UsageError(
+                f"{folder} needs features that are not here, among: {absent}. Declare them, with "
+                "a default where the input has none."
+            ) from None
+        self.adapter = TensorAdapter(tensors.adapter_config(schema, self.inputs))
+
+    def apply(self, batch: Batch) -> Batch:
+        batch = tensors.fitting(batch, self.inputs) if len(batch) else batch
+        if not len(batch):
+            return batch
+        try:
+            outputs = self.outputs_for(batch.rows)
+        except tf.errors.OpError as error:
+            raise self.failure(batch, error) from None
+        return replace(batch, rows=tensors.as_columns(outputs, len(batch)))
+
+    def outputs_for(self, rows: pa.RecordBatch) -> tensors.Tensors:
+        inputs = self.adapter.ToBatchTensors(tensors.as_lists(rows, self.inputs))
+        return self.graph.apply_transform_model(inputs)
+
+    def failure(self, batch: Batch, error: tf.errors.OpError) -> DataError:
+        """Find the first row that fails, by halving."""
+        sound, failing = 0, len(batch)
+        while failing - sound > 1:
+            middle = (sound + failing) // 2
+            try:
+                self.outputs_for(batch.rows[sound:middle])
+                sound = middle
+            except tf.errors.OpError as narrower:
+                failing, error = middle, narrower
+        reason = f"the transform failed: {cause_in(error.message)}"
+        return DataError(
+            f"{next(batch.origin.rejects([(sound, None, reason)]))}\n"
+            "Nothing was written. Make the function take such values, or reject them in features."
+        )
