@@ -1,26 +1,20 @@
 """Running a graph: on threads of this process, or by handing it to another runner."""
 
-import logging
 import os
-import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, StandardOptions
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.runners.worker.statesampler import StateSampler
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 
 from recordmill.pipelines.runners.listener import Listener
+from recordmill.pipelines.runners.local import local_pipeline
 from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
 from recordmill.transforms.watch import TooManyRejects, Watch
 
 LOCAL_NAMES = {"direct", "directrunner", "switchingdirectrunner", "fnapirunner"}
-SAMPLING_MILLISECONDS = 10
 
 
 @dataclass
@@ -61,18 +55,9 @@ class Runner:
 
             cluster.run(build, self.options, self.wait, self.listener.say)
             return
-        # The DirectRunner would first try to download Prism, and then fall back to this runner.
-        # Threads run in parallel, since kernels release the GIL, and they open no port.
-        self.options.view_as(DirectOptions).direct_num_workers = self.workers
-        with quiet_beam(), prompt_bundles():
-            pipeline = beam.Pipeline(FnApiRunner(), self.options)
-            # Each transform asks for views of the options, and each view builds an argparse parser.
-            vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
-            try:
-                build(pipeline)
-                run_until_stopped(pipeline, watch)
-            finally:
-                shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)
+        with local_pipeline(self.options, self.workers) as pipeline:
+            build(pipeline)
+            run_until_stopped(pipeline, watch)
 
 
 def as_options(options: Sequence[str] | PipelineOptions) -> PipelineOptions:
@@ -113,29 +98,3 @@ def run_until_stopped(pipeline: beam.Pipeline, watch: Watch) -> None:
         raise watch.over_budget(watch.rejected)
     if watch.failure:
         raise watch.failure
-
-
-@contextmanager
-def quiet_beam() -> Iterator[None]:
-    """Beam logs each failure with its traceback, and warns wrongly that threads gain nothing."""
-    logger = logging.getLogger("apache_beam")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-@contextmanager
-def prompt_bundles() -> Iterator[None]:
-    """A bundle ends only when Beam's sampler next wakes: every 200 ms, which no option sets."""
-    start = StateSampler.__init__
-    usual = start.__defaults__
-    if usual == (200,):  # any other Beam is left as it is
-        start.__defaults__ = (SAMPLING_MILLISECONDS,)
-    try:
-        yield
-    finally:
-        if usual == (200,):
-            start.__defaults__ = usual

@@ -4,7 +4,7 @@ import sys
 
 from apache_beam.runners.worker.statesampler import StateSampler
 
-from recordmill.pipelines.runners.runner import SAMPLING_MILLISECONDS, prompt_bundles
+from recordmill.pipelines.runners.local import SAMPLING_MILLISECONDS, prompt_bundles
 
 
 def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp_path):
