@@ -5,7 +5,7 @@ CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint bench test-faults fuzz test-versions json-schema
+.PHONY: demo test lint bench test-faults fuzz test-versions generated
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
@@ -32,7 +32,8 @@ fuzz: $(DEV)
 test-versions: $(CORE)
 	tests/versions.sh $(BIN)/uv
 
-json-schema: $(CORE)
+generated: $(CORE)
+	$(BIN)/python deploy/dataflow/metadata.py
 	$(BIN)/python -m recordmill.schemas.json_schema > docs/spec.schema.json
 
 $(BIN)/uv:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from recordmill.core.columns import column_index
+from recordmill.pipelines.plan import format_of
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.spec import Spec, input_features, with_features
 
@@ -22,7 +23,7 @@ def named_columns(spec: Spec) -> dict[str, str]:
 def refuse_unknown_columns(spec: Spec, columns: Sequence[str]) -> None:
     """A slip in one of `named_columns` would otherwise pass unnoticed."""
     # Elsewhere a field may be too rare for the start of a file to show, and inference checks it.
-    if not columns or spec.source.format in ("tfrecord", "jsonl"):
+    if not columns or format_of(spec).columns == "sampled":
         return
     for name, key in named_columns(spec).items():
         is_feature = key == "exclude" and name in spec.features

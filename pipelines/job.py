@@ -14,6 +14,7 @@ from recordmill.transforms.workspace import Workspace
 class Job:
     """`source` holds the complete spec. A job whose workspace has no output writes no dataset."""
 
+    spec: Spec
     source: Source
     inputs: Inputs
     workspace: Workspace
@@ -22,7 +23,3 @@ class Job:
     warnings: Sequence[str] = ()
     input_columns: Sequence[str] = ()
     is_local: bool = True
-
-    @property
-    def spec(self) -> Spec:
-        return self.source.spec

@@ -13,16 +13,17 @@ from typing import NamedTuple
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from recordmill.core.ledger import Reject
-from recordmill.core.source import Source
+from recordmill.core.source import needs_scan
 from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import unread_columns
 from recordmill.pipelines.commit import destination
 from recordmill.pipelines.commit.fingerprint import digest, fingerprint_of, library_versions
 from recordmill.pipelines.commit.resume import can_resume, finished_receipts
-from recordmill.pipelines.inference import complete_spec
+from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
+from recordmill.pipelines.plan import format_of
 from recordmill.pipelines.runners.runner import Runner
-from recordmill.pipelines.sources import find_inputs, with_spec
+from recordmill.pipelines.sources import find_inputs, open_source
 from recordmill.schemas.errors import (
     RecordmillError,
     UsageError,
@@ -49,18 +50,20 @@ class Outcome(NamedTuple):
 def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
     output = files.absolute(output)
     with file_errors():
-        source, listing = list_inputs(spec, output, runner)
-        fingerprint = fingerprint_of(source.spec, listing)
+        spec, listing = list_inputs(spec, output, runner)
+        fingerprint = fingerprint_of(spec, listing)
         with destination.locked(output):
             if manifest := destination.claim(output, fingerprint, spec.overwrite):
                 return Outcome(manifest, was_up_to_date=True)
             # Pieces made by other versions are not mixed with this run's.
-            name = digest(json.dumps([fingerprint, library_versions(), source.unit_bytes]).encode())
+            name = digest(
+                json.dumps([fingerprint, library_versions(), open_source(spec).unit_bytes]).encode()
+            )
             workspace = Workspace.inside(output, name)
-            resumes = runner.is_local and files.is_local(output) and can_resume(source.spec)
+            resumes = runner.is_local and files.is_local(output) and can_resume(spec)
             destination.clear_other_work(output, keep=workspace.folder if resumes else None)
             try:
-                job = replace(prepared(source, listing, workspace, runner), fingerprint=fingerprint)
+                job = replace(prepared(spec, listing, workspace, runner), fingerprint=fingerprint)
                 run(job, listing, runner, resumes)
             except (RecordmillError, OSError):
                 # A rerun would fail the same way, or needs the space. An interrupt keeps its work.
@@ -73,8 +76,8 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
     """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
     with file_errors(), scratch_workspace(runner) as workspace:
-        source, listing = list_inputs(spec, None, runner)
-        run(prepared(source, listing, workspace, runner), listing, runner, resumes=False)
+        spec, listing = list_inputs(spec, None, runner)
+        run(prepared(spec, listing, workspace, runner), listing, runner, resumes=False)
         path = workspace.path(MANIFEST)
         manifest = parse_manifest(files.read(path), path)
         return manifest, first_rejects(workspace.dataset) if manifest.rejected else []
@@ -87,15 +90,15 @@ def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str]]:
     return job.spec, list(job.warnings)
 
 
-def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Source, Listing]:
+def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, Listing]:
     paths = [path for some in spec.source.paths.values() for path in some]
     runner.check([*paths, *filter(None, [output, spec.baseline])])
     refuse_raw_bytes([*paths, output or ""])
-    source, listing = find_inputs(spec, output)
+    spec, listing = find_inputs(spec, output)
     if spec.shard_by:
         refuse_raw_bytes([file.path for file in listing.files])
-        refuse_equal_names(source.spec, listing)
-    return source, listing
+        refuse_equal_names(spec, listing)
+    return spec, listing
 
 
 def refuse_raw_bytes(paths: list[str]) -> None:
@@ -106,7 +109,7 @@ def refuse_raw_bytes(paths: list[str]) -> None:
 
 
 def refuse_equal_names(spec: Spec, listing: Listing) -> None:
-    if spec.source.format == "images" or (spec.windows and spec.windows.layout == "long"):
+    if format_of(spec).row_is_file or (spec.windows and spec.windows.layout == "long"):
         raise UsageError("--shard-by file does not suit images or long series. Use --num-shards.")
     # With splits, a file of train can also feed any other split.
     is_divided = spec.splits or spec.split_by
@@ -121,17 +124,21 @@ def refuse_equal_names(spec: Spec, listing: Listing) -> None:
             )
 
 
-def prepared(source: Source, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
-    inputs = Inputs.saved(listing, workspace.path("inputs.json"), source.needs_scan(listing.files))
-    spec, notes, warnings = complete_spec(source, listing, inputs, workspace, runner)
+def prepared(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
+    is_scanned = needs_scan(open_source(given), listing.files)
+    inputs = Inputs.saved(listing, workspace.path("inputs.json"), is_scanned)
+    size = sum(file.size for file in listing.files)
+    spec, notes, warnings = complete_spec(
+        given, listing, lambda source: run_inference(source, inputs, workspace, runner, size)
+    )
     if notes:
         runner.listener.say(f"detected {', '.join(notes)}")
-    is_declared = source.spec.features and spec.source.format in ("csv", "parquet", "jsonl")
-    source = with_spec(source, spec)
+    source, traits = open_source(spec), format_of(spec)
     columns = source.column_names(listing.files)
-    if is_declared and (unread := unread_columns(spec, columns)):
+    is_table = traits.columns in ("header", "sampled") and traits.values != "stored"
+    if given.features and is_table and (unread := unread_columns(spec, columns)):
         runner.listener.say(f"not in the spec, and so not read: {first_few(unread, 12)}")
-    return Job(source, inputs, workspace, Watch(), "", warnings, columns, runner.is_local)
+    return Job(spec, source, inputs, workspace, Watch(), "", warnings, columns, runner.is_local)
 
 
 def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:

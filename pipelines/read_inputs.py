@@ -5,7 +5,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.pipelines.sources import open_complete_source
+from recordmill.core.source import needs_scan
+from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.spec import Spec
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.read import PlanUnits, ReadUnits
@@ -22,8 +23,9 @@ class ReadInputs(beam.PTransform):
     spec: Spec
 
     def expand(self, begin: Any) -> beam.PCollection:
-        source, listing = open_complete_source(self.spec)
+        spec, listing = find_typed_inputs(self.spec)
+        source = open_source(spec)
         units = begin | PlanUnits(
-            source, Inputs(listing, source.needs_scan(listing.files)), Watch()
+            source, Inputs(listing, needs_scan(source, listing.files)), Watch()
         )
         return units | ReadUnits(source, Watch())

@@ -1,8 +1,11 @@
 """What the launcher does before a graph is built: find the files, and fill in the spec."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
+from recordmill.core import source
 from recordmill.core.source import Resolved, Source
 from recordmill.pipelines.column_choice import (
     named_columns,
@@ -10,30 +13,55 @@ from recordmill.pipelines.column_choice import (
     unread_columns,
     without_excluded,
 )
+from recordmill.pipelines.plan import format_of, reading_of, with_reading
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.manifest import SPEC
 from recordmill.schemas.spec import Spec, anchored, with_source
 from recordmill.schemas.spec_yaml import read_spec
-from recordmill.sources.detection import detect_format, open_source
+from recordmill.sources.detection import detect_format, imported
 from recordmill.storage import files
-from recordmill.storage.listing import Listing, mixed_splits
+from recordmill.storage.listing import Listing, list_files, mixed_splits
 from recordmill.storage.protocol import Storage
 
 
-def find_inputs(spec: Spec, output: str | None = None) -> tuple[Source, Listing]:
-    """The source for a spec, with its format set and its paths absolute, and the files."""
+class Completed(NamedTuple):
+    """A spec with more filled in, and sentences that tell the user what was found."""
+
+    spec: Spec
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    def followed_by(self, spec: Spec, notes: Sequence[str], warnings: Sequence[str]) -> "Completed":
+        return Completed(spec, [*self.notes, *notes], [*self.warnings, *warnings])
+
+    def with_findings(self, found: Resolved) -> "Completed":
+        return self.followed_by(with_reading(self.spec, found.reading), found.notes, found.warnings)
+
+
+def open_source(spec: Spec, storage: Storage | None = None) -> Source:
+    kind = imported(format_of(spec).source)
+    return kind(reading_of(spec), storage or files.Files(), source.UNIT_BYTES)
+
+
+def find_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
+    """The spec with its format set and its paths absolute, and the files."""
     if not any(spec.source.paths.values()):
         raise UsageError("no input. Name a file, folder or glob, or give source.paths in a spec.")
     spec, storage = anchored(spec, os.getcwd()), listing_once()
     if spec.source.format is None:
-        spec = with_source(spec, format=detect_format(spec, storage, output))
-    if (spec.valid_count or spec.images) and spec.source.format != "images":
-        raise UsageError(
-            f"valid_count and images apply to images, and this is {spec.source.format}. "
-            "To hold rows out, use --splits train=0.9,valid=0.1."
+        name = (
+            "images"
+            if spec.images
+            else detect_format(list_files(storage, spec.source.paths, output).files, storage)
         )
-    listing = open_source(spec, storage).list_inputs(output)
-    return open_source(spec, files.Files()), listing
+        spec = with_source(spec, format=name)
+    for name, each in FORMATS.items():
+        if name != spec.source.format and any(getattr(spec, key) for key in each.own_keys):
+            hint = " To hold rows out, use --splits train=0.9,valid=0.1." * bool(spec.valid_count)
+            keys = " and ".join(each.own_keys)
+            raise UsageError(f"{keys} apply to {name}, and this is {spec.source.format}.{hint}")
+    return spec, open_source(spec, storage).list_inputs(output)
 
 
 def listing_once() -> Storage:
@@ -44,30 +72,30 @@ def listing_once() -> Storage:
     return storage
 
 
-def with_spec(source: Source, spec: Spec) -> Source:
-    return open_source(spec, source.storage)
-
-
-def resolve(source: Source, listing: Listing) -> Resolved:
+def resolve(given: Spec, listing: Listing) -> Completed:
     """Apply the schema, what the start of the files shows, and `exclude`."""
-    spec, warnings = source.spec, list[str]()
-    if spec.schema_file:
-        from recordmill.schemas.given_schema import with_schema
-
-        spec, warnings = with_schema(spec, files.read_named(spec.schema_file, "schema"))
+    spec, warnings = with_schema_file(given)
     if spec.baseline and not spec.features:
         spec = with_baseline_options(spec)
-    is_checked = source.spec.schema_file or named_columns(spec)
-    columns = with_spec(source, spec).column_names(listing.files) if is_checked else []
-    if source.spec.schema_file and (others := unread_columns(spec, columns)):
+    is_checked = given.schema_file or named_columns(spec)
+    columns = open_source(spec).column_names(listing.files) if is_checked else []
+    if given.schema_file and (others := unread_columns(spec, columns)):
         warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
-    if spec.source.format != "images":  # where train may well be a class
+    if not format_of(spec).row_is_file:  # where train may well be a class
         warnings += mixed_splits(listing.files)
     refuse_unknown_columns(spec, columns)
-    resolved = with_spec(source, without_excluded(spec, columns)).resolve(listing.files)
-    return Resolved(
-        without_excluded(resolved.spec, columns), resolved.notes, [*warnings, *resolved.warnings]
-    )
+    spec = without_excluded(spec, columns)
+    found = Completed(spec, [], warnings).with_findings(open_source(spec).resolve(listing.files))
+    return found._replace(spec=without_excluded(found.spec, columns))
+
+
+def with_schema_file(spec: Spec) -> tuple[Spec, list[str]]:
+    if not spec.schema_file:
+        return spec, []
+    from recordmill.schemas.given_schema import with_schema
+
+    content = files.read_named(spec.schema_file, "schema")
+    return with_schema(spec, content, is_text=format_of(spec).values == "cells")
 
 
 def with_baseline_options(spec: Spec) -> Spec:
@@ -85,12 +113,16 @@ def with_baseline_options(spec: Spec) -> Spec:
     return with_source(spec, **{key: getattr(earlier, key) for key in keys - given.keys()})
 
 
-def open_complete_source(spec: Spec, output: str | None = None) -> tuple[Source, Listing]:
+def lacks_types(spec: Spec) -> bool:
+    return not spec.features and not spec.windows
+
+
+def find_typed_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
     """For a user's own pipeline, in which there is no inference job."""
     if not isinstance(spec, Spec):
         raise UsageError(f"{spec!r:.60} is not a Spec. Get one from recordmill.infer(spec=...).")
-    source, listing = find_inputs(spec, output)
-    spec = resolve(source, listing).spec
-    if not spec.features and not spec.windows:
+    spec, listing = find_inputs(spec, output)
+    spec = resolve(spec, listing).spec
+    if lacks_types(spec):
         raise UsageError("the spec declares no features. Get them from recordmill.infer(...).")
-    return with_spec(source, spec), listing
+    return spec, listing

@@ -11,7 +11,7 @@ from recordmill.pipelines.graph import Finish
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
 from recordmill.pipelines.runners.runner import is_local_runner
-from recordmill.pipelines.sources import open_complete_source
+from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec
 from recordmill.storage import files
@@ -42,13 +42,15 @@ class WriteDataset(beam.PTransform):
         fingerprint = uuid.uuid4().hex
         workspace = Workspace.inside(output, fingerprint)
         with file_errors():
-            source, listing = open_complete_source(spec, output)
+            spec, listing = find_typed_inputs(spec, output)
+            source = open_source(spec)
             if spec.shard_by:
-                refuse_equal_names(source.spec, listing)
+                refuse_equal_names(spec, listing)
             with destination.locked(output):
                 destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
                 inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
         job = Job(
+            spec,
             source,
             inputs,
             workspace,

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, Self
@@ -109,6 +110,9 @@ class Feature(Section):
             if broken:
                 raise ValueError(cause)
         return self
+
+
+Features = Mapping[str, Feature]
 
 
 def typed_value(value: Any, kind: FeatureType, layout: str | None = None) -> Scalar:

@@ -27,7 +27,7 @@ INACTIVE = {
 }
 
 
-def with_schema(spec: Spec, content: bytes) -> tuple[Spec, list[str]]:
+def with_schema(spec: Spec, content: bytes, is_text: bool) -> tuple[Spec, list[str]]:
     """Add a schema's features to the spec's own, and list what is not enforced."""
     path = str(spec.schema_file)
     try:
@@ -45,7 +45,7 @@ def with_schema(spec: Spec, content: bytes) -> tuple[Spec, list[str]]:
     for entry, is_sequence in active_features(schema):
         if entry.type not in STORED_TYPES:
             raise UsageError(f"{path}: feature {entry.name} needs the type INT, FLOAT or BYTES.")
-        wanted = settings_of(entry, schema, is_sequence, spec.source.format in ("csv", "libsvm"))
+        wanted = settings_of(entry, schema, is_sequence, is_text)
         own = spec.features.get(entry.name)
         if own and own.stored_type != wanted["type"]:
             raise UsageError(

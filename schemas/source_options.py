@@ -1,18 +1,22 @@
 """The `source` section of a spec: which files to read, and how they are written."""
 
 import codecs
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field, field_validator
 
 from recordmill.schemas.errors import show
+from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.section import Section, SplitName, Strings, as_list, as_text_if_path
 
-Format = Literal["csv", "libsvm", "images", "tfrecord", "parquet", "jsonl"]
+if TYPE_CHECKING:
+    FormatName = str
+else:
+    FormatName = Literal[tuple(FORMATS)]
 
 
 class SourceOptions(Section):
-    format: Format | None = Field(None, description="Detected when left out.")
+    format: FormatName | None = Field(None, description="Detected when left out.")
     paths: dict[SplitName, Strings] = Field(
         {}, description="Files, folders and globs: a list for train, or lists by split."
     )

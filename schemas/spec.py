@@ -18,8 +18,6 @@ from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.splitting import Shares, SplitBy
 from recordmill.schemas.windows import Windows
 
-# The column that carries a row's split key from the reader to the Split step.
-SPLIT_KEY = "__split_key__"
 DEFAULT_SHARD_BYTES = 128_000_000
 # Keys that change how a job runs, and never what it writes.
 RUN_KEYS = {"workers", "overwrite"}
@@ -143,9 +141,9 @@ def input_features(spec: Spec) -> dict[str, Feature]:
         for name, feature in spec.features.items()
     }
     if spec.split_key:
-        features[SPLIT_KEY] = Feature(type="bytes", column=spec.split_key, required=False)
+        features["__split_key__"] = Feature(type="bytes", column=spec.split_key, required=False)
     elif spec.split_by:
-        features[SPLIT_KEY] = spec.split_by.key_feature()
+        features["__split_key__"] = spec.split_by.key_feature()
     return features
 
 

@@ -14,6 +14,7 @@ import jsonschema
 import pytest
 import yaml
 
+from deploy.dataflow.metadata import METADATA, current_metadata
 from recordmill.schemas.json_schema import json_schema
 from recordmill.schemas.spec_yaml import read_spec
 from tests.commands import status_of
@@ -59,6 +60,10 @@ def test_commands_and_code_run(page, tmp_path, monkeypatch):
     assert list(tmp_path.glob("out/**/manifest.json")), "the page wrote a dataset"
 
 
+def test_the_flex_template_offers_every_format():
+    assert METADATA.read_text() == current_metadata(), "run `make generated`"
+
+
 def test_links_lead_somewhere():
     def anchors(page):
         titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
@@ -77,7 +82,7 @@ def test_links_lead_somewhere():
 
 def test_the_json_schema_is_current_and_agrees_with_the_specs_shown():
     stored = (ROOT / "docs/spec.schema.json").read_text()
-    assert stored == json_schema() + "\n", "run `make json-schema`"
+    assert stored == json_schema() + "\n", "run `make generated`"
     validator = jsonschema.Draft202012Validator(json.loads(stored))
     specs = [path.read_text() for path in ROOT.glob("examples/*/*.yaml")]
     specs += [text for page in PAGES for _, text in blocks_of(page, "yaml")]

@@ -6,10 +6,10 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.batch import Batch
+from recordmill.core.batch import SPLIT_KEY, Batch
 from recordmill.records.encode import encodable, encode
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.spec import SPLIT_KEY, Spec, sequence_names
+from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.transforms.plumbing import each
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.batch import Batch, Position, joined, marking_last, numbered
+from recordmill.core.batch import Batch, Position, empty_batch, joined, marking_last, numbered
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Source, Unit
+from recordmill.core.source import Scanned, Source, Unit
 from recordmill.transforms.inputs import Inputs, check_unchanged
 from recordmill.transforms.plumbing import Spread, each, each_batch
 from recordmill.transforms.watch import Stopped, Watch
@@ -37,7 +37,7 @@ class PlanUnits(beam.PTransform):
                 | "SpreadScans" >> Spread()
                 | "Scan" >> each(scan, self.source, self.watch, output=tuple[bytes, Any])
                 | "ByFile" >> beam.GroupByKey()
-                | "Settle" >> each(settle, self.source, output=Numbered)
+                | "Align" >> each(align, self.source, output=Numbered)
             )
         if self.finished:
             units |= "SkipFinished" >> each(unless_finished, self.finished, output=Numbered)
@@ -58,7 +58,7 @@ def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
         yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 
-def scan(unit: Unit, source: Source, watch: Watch) -> Iterator[tuple[bytes, Any]]:
+def scan(unit: Unit, source: Scanned, watch: Watch) -> Iterator[tuple[bytes, Any]]:
     span = unit.spans[0]
     watch.advance(0)
     with reading(unit, watch):
@@ -66,11 +66,11 @@ def scan(unit: Unit, source: Source, watch: Watch) -> Iterator[tuple[bytes, Any]
     yield os.fsencode(span.file.path), (unit, found)
 
 
-def settle(group: tuple[bytes, Iterable[Any]], source: Source) -> Iterator[Numbered]:
+def align(group: tuple[bytes, Iterable[Any]], source: Scanned) -> Iterator[Numbered]:
     scanned = sorted(group[1], key=lambda pair: pair[0].number)
     units = [unit for unit, _ in scanned]
     if not units[0].spans[0].is_whole:
-        spans = source.settle([(unit.spans[0], found) for unit, found in scanned])
+        spans = source.align([(unit.spans[0], found) for unit, found in scanned])
         # A row that covers a whole range leaves fewer spans than units.
         *kept, last = (unit._replace(spans=(s,)) for unit, s in zip(units, spans, strict=False))
         units = [*kept, last._replace(next_number=units[-1].next_number)]
@@ -121,4 +121,4 @@ def batches_of(unit: Unit, source: Source, watch: Watch) -> Iterator[Batch]:
                 yield joined(held)
                 held, size, has_yielded = [], 0, True
         if held or not has_yielded:
-            yield joined(held or [source.empty_batch(Ledger())])
+            yield joined(held or [empty_batch(source.reading.features, Ledger())])

@@ -7,10 +7,10 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, divided, select
+from recordmill.core.batch import SPLIT_KEY, Batch, divided, select
 from recordmill.core.cells import Cells
 from recordmill.core.ledger import Ledger
-from recordmill.schemas.spec import SPLIT_KEY, Spec
+from recordmill.schemas.spec import Spec
 from recordmill.transforms.plumbing import each_batch
 
 

@@ -76,7 +76,10 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     if folder:
         schema_text = text_format.MessageToString(schema, as_utf8=True)
         stage({SCHEMA: schema_text.encode(), SPEC: dump_spec(spec).encode()})
-        stage(tfds_files(manifest, schema) | job.source.assets(listing.files))
+        # A step's file, such as a new vocabulary, goes before the input's own.
+        assets = job.source.assets(listing.files).items()
+        stage({name: content for name, content in assets if not files.info(f"{folder}/{name}")})
+        stage(tfds_files(manifest, schema))
     if spec.statistics:
         from recordmill.quality.review import review
 

@@ -1,6 +1,6 @@
 """The options of the jobs, for the command line and the flags-only entry alike.
 
-Only click is imported here, so that `--help` answers at once.
+Nothing heavy is imported here, so that `--help` answers at once.
 """
 
 from collections.abc import Callable, Sequence
@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 from click import option
+
+from recordmill.schemas.formats import format_names
 
 Decorator = Callable[[Any], Any]
 SETTINGS: dict[str, Any] = {
@@ -24,7 +26,7 @@ READING = [
         "--input", "inputs", multiple=True, metavar="[SPLIT=]INPUT", help="An input, as a flag."
     ),
     option("--spec", metavar="FILE", help="A YAML spec. Inputs and options override its keys."),
-    option("--format", metavar="NAME", help="csv, libsvm, images, tfrecord, parquet or jsonl."),
+    option("--format", metavar="NAME", help=f"{format_names()}."),
     option("--schema", metavar="FILE", help="Enforce a TensorFlow Metadata schema.pbtxt."),
     option("--exclude", multiple=True, metavar="COLUMN", help="Leave a column out."),
     option("--delimiter", metavar="CHAR", help="Between CSV cells: a character, or tab."),

@@ -8,10 +8,14 @@ from typing import NamedTuple, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from recordmill.core.columns import arrow_type
 from recordmill.core.ledger import Fault, Ledger, Reject, total
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.feature import Features
 
 MAX_RAW_BYTES = 64 << 10
+# The column that carries a row's split key from the reader to the step that divides `train`.
+SPLIT_KEY = "__split_key__"
 T = TypeVar("T")
 
 
@@ -120,6 +124,12 @@ class Batch:
         return without_faults(
             self, [Fault(np.flatnonzero(as_mask(mask, len(self))), field, lambda _: reason)]
         )
+
+
+def empty_batch(features: Features, ledger: Ledger, split: str = "train") -> Batch:
+    """A batch with no rows, to carry counts or rejects."""
+    columns = {name: pa.nulls(0, arrow_type(feature)) for name, feature in features.items()}
+    return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), ledger, split)
 
 
 def as_mask(mask: pa.Array | np.ndarray, rows: int) -> np.ndarray:

@@ -1,18 +1,16 @@
 """What a format must provide. Everything after `Source.read` is shared."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from recordmill.core.batch import Batch, Origin
-from recordmill.core.columns import arrow_type
-from recordmill.core.ledger import Ledger
-from recordmill.schemas.spec import Spec, input_features
+from recordmill.core.batch import Batch
+from recordmill.schemas.feature import Features
+from recordmill.schemas.formats import FORMATS
+from recordmill.schemas.source_options import SourceOptions
 from recordmill.storage.listing import InputFile, Listing, list_files
-from recordmill.storage.names import is_foreign, link_target
+from recordmill.storage.names import COMPRESSED_ENDINGS, is_foreign, link_target
 from recordmill.storage.protocol import Storage
 
 UNIT_BYTES = 16 << 20
@@ -44,106 +42,137 @@ class Unit(NamedTuple):
         return self.spans[0].file.split
 
 
-class Resolved(NamedTuple):
-    """A spec with more filled in, and sentences that tell the user what was found."""
+@dataclass(frozen=True)
+class Reading:
+    """What a job asks of its source. A source sees nothing else of the spec."""
 
-    spec: Spec
+    options: SourceOptions
+    declared: Features = field(default_factory=dict)  # the spec's own, which a source may fill in
+    for_steps: Features = field(default_factory=dict)  # read beside those, or in their place
+    exclude: Sequence[str] = ()
+    own: Mapping[str, Any] = field(default_factory=dict)  # the values of the format's `own_keys`
+    seed: int = 0
+    workers: int | None = None
+    tolerates_rejects: bool = False
+    keeps_files_apart: bool = False  # no batch may hold rows of two files
+    hashes_rows: bool = False  # so a row's origin must hold all its columns, read or not
+
+    @property
+    def features(self) -> Features:
+        """The columns of every batch."""
+        return {**self.declared, **self.for_steps}
+
+    def with_options(self, **options: Any) -> "Reading":
+        return replace(self, options=self.options.model_copy(update=options))
+
+    def with_declared(self, features: Features) -> "Reading":
+        return replace(self, declared=features)
+
+
+class Resolved(NamedTuple):
+    """A reading with more filled in, and sentences that tell the user what was found."""
+
+    reading: Reading
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()  # these are also kept in the manifest
 
 
 @dataclass
 class Source(ABC):
-    """Reads one format. `unit_bytes` is a parameter so that tests take the big path on tiny data.
+    """Reads one format. Only `read` must be written, and only `plan` and `read` run on workers."""
 
-    The launcher calls `list_inputs` and `resolve`; workers call the rest.
-    """
-
-    spec: Spec
+    reading: Reading
     storage: Storage
     unit_bytes: int = UNIT_BYTES
 
-    # In a folder or glob, a file whose ending belongs to another format is passed over.
-    endings: ClassVar[tuple[str, ...]] = ()
-
     def list_inputs(self, output: str | None = None) -> Listing:
         """Every file whose change must make the dataset out of date."""
-        return list_files(self.storage, self.spec.source.paths, output, self.is_wanted, link_target)
+        paths = self.reading.options.paths
+        return list_files(self.storage, paths, output, self.is_wanted, link_target)
 
     def is_wanted(self, path: str) -> bool:
-        return not is_foreign(path, self.endings)
+        """In a folder or glob, a file whose ending belongs to another format is passed over."""
+        return not is_foreign(path, FORMATS[str(self.reading.options.format)].endings)
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
-        """Fill in what the listing and the start of a few files show.
-
-        If the result has no features, an inference job runs `profile` and `infer`.
-        """
-        return Resolved(self.spec)
+        """Fill in what the listing and the start of a few files show, such as the features."""
+        return Resolved(self.reading)
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """The columns at the start of a few files, used or not, if the format names them there."""
         return []
 
+    def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
+        """Files that belong in the dataset beside the shards, by name."""
+        return {}
+
     def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
         """The spans of each unit, in output order, whatever the number of workers."""
-        return self.gather(Span(file, 0, file.size) for file in files)
-
-    def gather(self, spans: Iterable[Span]) -> Iterator[tuple[Span, ...]]:
-        """Put runs of small whole files together, and leave every other span alone."""
-        run: list[Span] = []
-        size = 0
-        for span in spans:
-            if run and (
-                self.spec.shard_by
-                or not (span.is_whole and run[-1].is_whole)
-                or span.file.split != run[-1].file.split
-                or size + span.file.size > self.unit_bytes
-                or len(run) == MAX_FILES_A_UNIT
-            ):
-                yield tuple(run)
-                run, size = [], 0
-            run.append(span)
-            size += span.file.size
-        if run:
-            yield tuple(run)
-
-    def needs_scan(self, files: Sequence[InputFile]) -> bool:
-        """Whether spans must pass through `scan` and `settle` before they can be read."""
-        return False
-
-    def scan(self, span: Span) -> Any:
-        """Look quickly at a span that is not a whole file."""
-        raise NotImplementedError
-
-    def settle(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
-        """From the scans of one file, in order, make spans that can be read alone."""
-        raise NotImplementedError
+        return gather_small_files(self, (Span(file, 0, file.size) for file in files))
 
     @abstractmethod
     def read(self, unit: Unit) -> Iterator[Batch]:
-        """Batches of about `unit_bytes` with the columns of `input_features(spec)`, in order.
+        """Batches of about `unit_bytes` with the columns of `reading.features`, in order.
 
         A value that cannot have its column's type makes its row a reject. Whether it is
         required, in range and so on is checked later. The caller sets split and position.
         """
 
+
+class Scanned(Source):
+    """A source that cuts large files into byte ranges, and scans those for where rows begin."""
+
+    def is_cut(self, file: InputFile) -> bool:
+        return file.size > self.unit_bytes and not file.path.lower().endswith(COMPRESSED_ENDINGS)
+
+    def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
+        def ranges(file: InputFile) -> Iterator[Span]:
+            count = -(-file.size // self.unit_bytes) if self.is_cut(file) else 1
+            for index in range(count):
+                yield Span(file, file.size * index // count, file.size * (index + 1) // count)
+
+        return gather_small_files(self, (span for file in files for span in ranges(file)))
+
+    @abstractmethod
+    def scan(self, span: Span) -> Any:
+        """Look quickly at a span that is not a whole file."""
+
+    @abstractmethod
+    def align(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
+        """From the scans of one file, in order, make spans of whole rows."""
+
+
+class Profiled(Source):
+    """A source whose features can be inferred by reading all of its input."""
+
+    @abstractmethod
     def profile(self, unit: Unit) -> Any:
-        """What a unit shows of the columns' types. `merge` must accept it in any order."""
-        raise NotImplementedError
+        """What a unit shows of the columns' types. Profiles add up with `+`, in any order."""
 
-    def merge(self, one: Any, other: Any) -> Any:
-        raise NotImplementedError
-
+    @abstractmethod
     def infer(self, profile: Any) -> Resolved:
-        """The spec with its features, from the merged profiles of all units."""
-        raise NotImplementedError
+        """The features, from the sum of all profiles, or else options to profile again with."""
 
-    def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
-        """Files that belong in the dataset beside the shards, by name."""
-        return {}
 
-    def empty_batch(self, ledger: Ledger) -> Batch:
-        """A batch with no rows, to carry counts or rejects."""
-        features = input_features(self.spec)
-        columns = {name: pa.nulls(0, arrow_type(feature)) for name, feature in features.items()}
-        return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), ledger)
+def needs_scan(source: Source, files: Sequence[InputFile]) -> bool:
+    return isinstance(source, Scanned) and any(map(source.is_cut, files))
+
+
+def gather_small_files(source: Source, spans: Iterable[Span]) -> Iterator[tuple[Span, ...]]:
+    """Put runs of small whole files together, and leave every other span alone."""
+    run: list[Span] = []
+    size = 0
+    for span in spans:
+        if run and (
+            source.reading.keeps_files_apart
+            or not (span.is_whole and run[-1].is_whole)
+            or span.file.split != run[-1].file.split
+            or size + span.file.size > source.unit_bytes
+            or len(run) == MAX_FILES_A_UNIT
+        ):
+            yield tuple(run)
+            run, size = [], 0
+        run.append(span)
+        size += span.file.size
+    if run:
+        yield tuple(run)

@@ -6,7 +6,6 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 
-from recordmill.core.source import Resolved
 from recordmill.quality.statistics.drift import Comparison, compare
 from recordmill.quality.statistics.profiles import Table
 from recordmill.schemas.errors import DataError, UsageError, counted, first_few, suggest
@@ -67,7 +66,7 @@ class Baseline:
         return statistics
 
 
-def hold_to_baseline(spec: Spec, columns: list[str]) -> Resolved:
+def hold_to_baseline(spec: Spec, columns: list[str]) -> tuple[Spec, list[str], list[str]]:
     """Give `spec` the baseline's features, unless it has its own, and compare the columns."""
     assert spec.baseline
     baseline = Baseline.at(spec.baseline)
@@ -89,7 +88,7 @@ def hold_to_baseline(spec: Spec, columns: list[str]) -> Resolved:
         spec = with_features(spec, features)
         notes.append(f"the types of {counted(len(features), 'feature')} in the baseline")
     warnings = column_changes(spec, baseline, columns, is_inherited)
-    return Resolved(spec, notes, warnings)
+    return spec, notes, warnings
 
 
 def inherited(feature: Feature, baseline: Baseline) -> Feature:

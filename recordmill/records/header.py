@@ -2,16 +2,16 @@
 
 import google_crc32c
 
+from recordmill.schemas.formats import FORMATS
 from recordmill.storage.names import ending_of, is_foreign
 
 HEADER, TRAILER = 12, 4  # the bytes of a frame before and after its payload
-ENDINGS = (".tfrecord", ".tfrecords")
 # Label names and indexes, which TensorFlow Datasets and DALI keep beside shards.
 SIDE_FILES = (".txt", ".index", ".tfindex")
 
 
 def may_hold_records(path: str) -> bool:
-    return not is_foreign(path, ENDINGS) and ending_of(path) not in SIDE_FILES
+    return not is_foreign(path, FORMATS["tfrecord"].endings) and ending_of(path) not in SIDE_FILES
 
 
 def is_tfrecord(start: bytes) -> bool:

@@ -1,65 +1,36 @@
-"""The sources by name, and which of them some files call for."""
+"""Which format some files call for."""
 
-import re
+import pkgutil
 from collections import Counter
-from importlib import import_module
+from collections.abc import Sequence
+from typing import Any
 
-from recordmill.core import source
-from recordmill.core.source import Source
-from recordmill.records import header
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS
 from recordmill.schemas.manifest import REJECTS
-from recordmill.schemas.spec import Spec
 from recordmill.storage.compression import compression_of, decompressed
-from recordmill.storage.listing import InputFile, list_files
+from recordmill.storage.listing import InputFile
 from recordmill.storage.names import ending_of, is_foreign
 from recordmill.storage.protocol import Storage
 
-# By name only, so that a job imports no more than the format it reads.
-SOURCES = {
-    "csv": "csv.source:CsvSource",
-    "libsvm": "libsvm.source:LibsvmSource",
-    "images": "images.source:ImageSource",
-    "tfrecord": "tfrecord.source:TfRecordSource",
-    "parquet": "parquet.source:ParquetSource",
-    "jsonl": "jsonl.source:JsonlSource",
-}
-WIDE_SERIES = "series.wide:WideSeriesSource"
-ENDINGS = {
-    "csv": (".csv", ".tsv"),
-    "libsvm": (".libsvm", ".svm"),
-    "images": (
-        *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".gif", ".bmp", ".webp", ".tif"),
-        *(".tiff", ".avif", ".heic", ".heif", ".jp2", ".jxl", ".ppm", ".pgm", ".pbm"),
-    ),
-    "tfrecord": header.ENDINGS,
-    "parquet": (".parquet",),
-    "jsonl": (".jsonl", ".ndjson"),
-}
-FORMAT_OF = {ending: name for name, endings in ENDINGS.items() for ending in endings}
-LIBSVM_ROW = re.compile(rb"\s*[-+\d.,eE]+(\s+(qid|\d+):[^\s,;#]*)+\s*(#.*)?")
+FORMAT_OF = {ending: name for name, each in FORMATS.items() for ending in each.endings}
 
 
-def open_source(spec: Spec, storage: Storage) -> Source:
-    is_wide = spec.windows and spec.windows.layout == "wide"
-    module, name = (WIDE_SERIES if is_wide else SOURCES[str(spec.source.format)]).split(":")
-    return getattr(import_module(f"recordmill.sources.{module}"), name)(
-        spec, storage, source.UNIT_BYTES
-    )
+def imported(reference: str) -> Any:
+    """What a `Format` names as `module:name`."""
+    return pkgutil.resolve_name(f"recordmill.sources.{reference}")
 
 
-def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> str:
-    if spec.images:
-        return "images"
-    files = list_files(storage, spec.source.paths, output).files
+def detect_format(files: Sequence[InputFile], storage: Storage) -> str:
     # A dataset is input for its shards, and not for the JSON Lines of its rejects.
     paths = (file.path for file in files if not file.path.endswith(f"/{REJECTS}"))
     named = Counter(FORMAT_OF.get(ending_of(path), "") for path in paths)
     del named[""]
     # Images come with label lists, and tables with the odd chart.
-    if named["images"] > named.total() - named["images"]:
-        return "images"
-    del named["images"]
+    for name in [name for name in named if FORMATS[name].row_is_file]:
+        if 2 * named[name] > named.total():
+            return name
+        del named[name]
     if len(named) > 1:
         raise UsageError(
             f"the input mixes {' and '.join(sorted(named))} files. Choose one with --format."
@@ -73,7 +44,7 @@ def detect_format(spec: Spec, storage: Storage, output: str | None = None) -> st
         or [file for file in filled if not is_foreign(file.path, (".json",))]
         or filled
     )
-    return format_by_content(likely[0], storage) if likely else "csv"
+    return format_by_content(likely[0], storage) if likely else DEFAULT_FORMAT
 
 
 def format_by_content(file: InputFile, storage: Storage) -> str:
@@ -82,15 +53,10 @@ def format_by_content(file: InputFile, storage: Storage) -> str:
         opened.seek(0)
         with decompressed(opened, compression, file.path) as stream:
             start = stream.read(64 << 10)
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
-        return "images"
-    if header.is_tfrecord(start):
-        return "tfrecord"
-    text = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").replace(b"\r", b"\n")
-    if re.match(rb"\[?\s*\{", text):
-        return "jsonl"
-    lines = [line for line in text.splitlines()[:50] if line.strip() and line.lstrip()[:1] != b"#"]
-    starts_with_number = lines and re.match(rb"\s*[-+\d.]", lines[0])
-    return "libsvm" if starts_with_number and any(map(LIBSVM_ROW.fullmatch, lines)) else "csv"
+    # Binary formats are asked first, since their bytes may happen to look like text.
+    for name, each in sorted(FORMATS.items(), key=lambda item: item[1].is_text):
+        if start.startswith(each.signatures) or (
+            each.recognizer and imported(each.recognizer)(start)
+        ):
+            return name
+    return DEFAULT_FORMAT

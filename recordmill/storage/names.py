@@ -3,6 +3,8 @@
 import os
 from collections.abc import Sequence
 
+from recordmill.schemas.formats import FORMATS
+
 COMPRESSED_ENDINGS = (".gz", ".gzip", ".bz2", ".zst", ".zstd")
 
 
@@ -22,9 +24,7 @@ def ending_of(path: str) -> str:
 KNOWN_ENDINGS = {
     *(".md", ".rst", ".pdf", ".html", ".py", ".sh", ".ipynb", ".log", ".crc", ".md5", ".sha256"),
     *(".yaml", ".yml", ".toml", ".json", ".pbtxt", ".pb", ".idx", ".tmp", ".bak"),
-    *(".jpg", ".jpeg", ".png", ".gif", ".bmp", ".webp", ".tif", ".tiff"),
-    *(".csv", ".tsv", ".libsvm", ".svm", ".parquet", ".jsonl", ".ndjson"),
-    *(".tfrecord", ".tfrecords"),
+    *(ending for each in FORMATS.values() for ending in each.endings),
 }
 
 

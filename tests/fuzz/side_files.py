@@ -4,7 +4,7 @@ import shutil
 
 from recordmill import RecordmillError
 from recordmill.steps.tokenize.vocabulary import read_vocabulary
-from tests.fuzz.direct import read_all
+from tests.fuzz.direct import read_directly
 from tests.fuzz.mutation import text
 from tests.sources.images.pictures import picture, write
 
@@ -26,7 +26,7 @@ def check_labels(rng, folder):
     write(root, IMAGES | {name: text(content, rng.choice(ENCODINGS))(rng)})
     spec = {"images": {"labels": str(root / name)}} if name.endswith(".csv") else None
     try:
-        result = read_all(root, spec, format="images")
+        result = read_directly(root, spec, format="images")
     except RecordmillError:
         return False
     assert result.ledger.rows_read == len(result.rows) + len(result.rejects)

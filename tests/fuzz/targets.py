@@ -13,7 +13,7 @@ from recordmill import RecordmillError
 from recordmill.records.encode import encodable, encode
 from recordmill.schemas.spec import sequence_names
 from recordmill.transforms.window import cut_wide
-from tests.fuzz.direct import read_all
+from tests.fuzz.direct import read_directly
 from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
 from tests.fuzz.side_files import check_labels, check_vocabulary
@@ -109,7 +109,7 @@ TFRECORD = [(records, [None, optional(i=INTS | {"repeated": True}, f=FLOATS)])]
 def outcome(path, spec, unit_bytes, format):
     try:
         with units_of(unit_bytes):
-            result = read_all(path, spec, format=format)
+            result = read_directly(path, spec, format=format)
     except RecordmillError:
         return None
     ledger = result.ledger

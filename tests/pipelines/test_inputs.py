@@ -7,10 +7,10 @@ from collections import Counter
 import pytest
 
 from recordmill import UsageError
-from recordmill.pipelines.spec_loading import build_spec
 from recordmill.sources.detection import detect_format
 from recordmill.sources.images.labels import IMAGE_ENDINGS
 from recordmill.storage.files import Files
+from recordmill.storage.listing import list_files
 from tests.conftest import ROOT
 from tests.oracle import manifest_of, records_of, rejects_of
 from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in
@@ -91,7 +91,7 @@ def test_no_inputs_do_not_fall_back_on_the_specs(write, convert):
 def test_the_format_of_a_folder(contents, expected, write, tmp_path):
     for name, content in contents.items():
         write(content, name)
-    assert detect_format(build_spec(None, tmp_path, {}), Files()) == expected
+    assert detect_format(list_files(Files(), {"train": [str(tmp_path)]}).files, Files()) == expected
 
 
 def test_a_dataset_that_has_rejects_is_input_for_its_shards(convert):

@@ -11,7 +11,7 @@ from recordmill.core.source import Span
 from recordmill.records.frames import read_records, records_in
 from recordmill.records.header import is_tfrecord
 from recordmill.schemas.limits import MAX_RECORD_BYTES
-from recordmill.sources.tfrecord.spans import settle, walk
+from recordmill.sources.tfrecord.spans import align, walk
 from recordmill.storage.files import Files
 from recordmill.storage.listing import InputFile
 from tests.tf_records import write_records
@@ -99,7 +99,7 @@ def test_spans_are_cut_at_true_boundaries_though_payloads_hold_frames(tmp_path, 
     starts = offsets(payloads)
     file = InputFile(path, starts[-1], 0, "train")
     cuts = [Span(file, at, min(at + step, file.size)) for at in range(0, file.size, step)]
-    spans = settle(Files(), [(span, walk(Files(), span)) for span in cuts])
+    spans = align(Files(), [(span, walk(Files(), span)) for span in cuts])
     for cut, span in zip(cuts, spans, strict=True):
         first, last = (sum(start < edge for start in starts) for edge in (cut.start, cut.stop))
         assert (span.start, span.stop, span.detail) == (starts[first], starts[last], first)

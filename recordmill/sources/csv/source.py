@@ -13,10 +13,9 @@ from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import Cells
 from recordmill.core.columns import arrow_type, column_index
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Resolved, Unit
+from recordmill.core.source import Profiled, Resolved, Unit
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.limits import MAX_COLUMNS
-from recordmill.schemas.spec import input_features, with_features, with_source
 from recordmill.sources.csv.layout import CsvLayout, layout_of
 from recordmill.sources.csv.rows import read_rows
 from recordmill.sources.inference.cell_kinds import (
@@ -38,13 +37,11 @@ OPEN_ENDED = {("encoding", "utf-8"), ("skip_lines", 0), ("skip_spaces", False)}
 DECIMAL_COMMA = r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?"
 
 
-class CsvSource(TextSource[CsvLayout]):
-    endings = (".csv", ".tsv")
-
+class CsvSource(TextSource[CsvLayout], Profiled):
     def layout(self, head: Head) -> CsvLayout:
-        features = input_features(self.spec)
+        features = self.reading.features
         named = [column for name, each in features.items() for column in each.input_columns(name)]
-        layout = layout_of(head, self.spec.source, named)
+        layout = layout_of(head, self.reading.options, named)
         if len(layout.names) > MAX_COLUMNS:
             raise DataError(
                 f"{head.path} has {len(layout.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
@@ -64,21 +61,23 @@ class CsvSource(TextSource[CsvLayout]):
         settings = [settings_of(*pair) for pair in zip(heads, layouts, strict=True)]
         found: dict[str, Any] = {}
         for key, value in settings[0].items() if settings else ():
-            if getattr(self.spec.source, key) is None and all(s[key] == value for s in settings):
+            if getattr(self.reading.options, key) is None and all(
+                s[key] == value for s in settings
+            ):
                 found[key] = value
         # Left open, these let a file that was not sampled differ, or a late byte be noticed.
         found = {key: value for key, value in found.items() if (key, value) not in OPEN_ENDED}
-        if self.spec.source.decimal is None and any(map(self.has_decimal_commas, layouts)):
+        if self.reading.options.decimal is None and any(map(self.has_decimal_commas, layouts)):
             found["decimal"] = ","
         unusual = {key: value for key, value in found.items() if USUAL.get(key) != value}
         if len(heads) < sum(file.size > 0 for file in files):
             found.pop("skip_lines", None)  # a file with no title would lose its first rows
-        return Resolved(with_source(self.spec, **found), describe(unusual))
+        return Resolved(self.reading.with_options(**found), describe(unusual))
 
     def has_decimal_commas(self, layout: CsvLayout) -> bool:
-        if layout.syntax.delimiter == ord(",") or self.spec.source.thousands == ",":
+        if layout.syntax.delimiter == ord(",") or self.reading.options.thousands == ",":
             return False
-        features = input_features(self.spec).items()
+        features = self.reading.features.items()
         floats = {
             c
             for n, f in features
@@ -95,7 +94,7 @@ class CsvSource(TextSource[CsvLayout]):
         return has_commas and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
 
     def parse(self, path: str, layout: CsvLayout, block: Block) -> Batch:
-        features = input_features(self.spec)
+        features = self.reading.features
         indices = {
             name: [column_index(layout.names, column) for column in feature.input_columns(name)]
             for name, feature in features.items()
@@ -111,12 +110,12 @@ class CsvSource(TextSource[CsvLayout]):
         for name, feature in features.items():
             if None in indices[name] and not feature.may_be_absent and layout.names:
                 absent = feature.input_columns(name)[indices[name].index(None)]
-                raise missing_column(path, absent, layout.names, name in self.spec.features)
+                raise missing_column(path, absent, layout.names, name in self.reading.declared)
             if set(indices[name]) == {None} and not feature.columns:
                 parsed[name] = Parsed(pa.nulls(count, arrow_type(feature)))
                 continue
             columns = [no_cells if i is None else rows.columns[i] for i in indices[name]]
-            parsed[name] = parse_feature(name, feature, columns, self.spec.source)
+            parsed[name] = parse_feature(name, feature, columns, self.reading.options)
         is_first = block.line == layout.preamble_lines + 1
         above = Ledger(skipped=Counter(lines_above_table=layout.skip_lines * is_first))
         return batch_of(parsed, Origin.of(rows.passage), rows.ledger + above)
@@ -124,10 +123,10 @@ class CsvSource(TextSource[CsvLayout]):
     def profile(self, unit: Unit) -> TableProfile:
         from recordmill.sources.csv.profile import profile_cells
 
-        marks, table = marks_of(self.spec.source), TableProfile()
+        marks, table = marks_of(self.reading.options), TableProfile()
         for number, span in enumerate(unit.spans):
             for layout, block, _ in self.blocks(span):
-                excluded = {column_index(layout.names, name) for name in self.spec.exclude}
+                excluded = {column_index(layout.names, name) for name in self.reading.exclude}
                 names = {i: name for i, name in enumerate(layout.names) if i not in excluded}
                 rows = read_rows(span.file.path, layout, block, list(names))
                 columns = {
@@ -146,19 +145,16 @@ class CsvSource(TextSource[CsvLayout]):
         return table
 
     def without_missing(self, cells: Cells) -> Cells:
-        if not self.spec.source.missing:
+        if not self.reading.options.missing:
             return cells
-        listed = is_listed(cells, self.spec.source.missing)
+        listed = is_listed(cells, self.reading.options.missing)
         return replace(cells, stops=np.where(listed, cells.starts, cells.stops))
 
-    def merge(self, one: TableProfile, other: TableProfile) -> TableProfile:
-        return one + other
-
     def infer(self, profile: TableProfile) -> Resolved:
-        if corrections := corrected_options(profile, self.spec.source):
-            return Resolved(with_source(self.spec, **corrections), describe(corrections))
+        if corrections := corrected_options(profile, self.reading.options):
+            return Resolved(self.reading.with_options(**corrections), describe(corrections))
         features, warnings = infer_features(with_spellings_joined(profile))
-        return Resolved(with_features(self.spec, features), warnings=warnings)
+        return Resolved(self.reading.with_declared(features), warnings=warnings)
 
 
 def settings_of(head: Head, layout: CsvLayout) -> dict[str, Any]:

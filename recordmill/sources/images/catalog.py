@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from recordmill.core.source import Reading
 from recordmill.schemas.errors import show
-from recordmill.schemas.images import ImageLayout, Images
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.images import ImageLayout
 from recordmill.sources.csv.sample import NOT_A_VALUE
 from recordmill.sources.images.folders import Placed, place_images, split_named
 from recordmill.sources.images.labels import (
@@ -19,6 +19,7 @@ from recordmill.sources.images.labels import (
     LabelFile,
     LabelRow,
     LabelTable,
+    image_options,
     read_list,
 )
 from recordmill.storage.listing import InputFile
@@ -87,28 +88,30 @@ def spelling(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()
 
 
-def separated(files: Sequence[InputFile], spec: Spec) -> tuple[list[InputFile], list[InputFile]]:
+def separated(
+    files: Sequence[InputFile], reading: Reading
+) -> tuple[list[InputFile], list[InputFile]]:
     """The images, and the label files."""
-    table = spec.images and spec.images.labels
+    table = image_options(reading).labels
     labels = [file for file in files if file.path == table or is_list(file.path)]
     return [file for file in files if file not in labels], labels
 
 
-def placed_images(files: Sequence[InputFile], spec: Spec) -> tuple[ImageLayout, list[Placed]]:
-    images, label_files = separated(files, spec)
-    options = spec.images or Images()
+def placed_images(files: Sequence[InputFile], reading: Reading) -> tuple[ImageLayout, list[Placed]]:
+    images, label_files = separated(files, reading)
+    options = image_options(reading)
     layout = options.layout
-    if not layout and not options.labels and list(spec.source.paths) == ["train"]:
+    if not layout and not options.labels and list(reading.options.paths) == ["train"]:
         # A list names a split, whatever the name, unless its folder is the input itself.
-        named = {spelling(path.rstrip("/")) for path in spec.source.paths["train"]}
+        named = {spelling(path.rstrip("/")) for path in reading.options.paths["train"]}
         folders = {listed_folder(file) for file in label_files}
         layout = "split/file" if len(folders) > 1 and not folders <= named else None
-    return place_images(images, spec.source.paths, layout, bool(label_files))
+    return place_images(images, reading.options.paths, layout, bool(label_files))
 
 
-def catalog_of(files: Sequence[InputFile], spec: Spec, storage: Storage) -> Catalog:
-    layout, placed = placed_images(files, spec)
-    catalog = Catalog(layout, label_files=separated(files, spec)[1])
+def catalog_of(files: Sequence[InputFile], reading: Reading, storage: Storage) -> Catalog:
+    layout, placed = placed_images(files, reading)
+    catalog = Catalog(layout, label_files=separated(files, reading)[1])
     if not catalog.label_files:
         catalog.entries = [Entry(file, name, label or "") for file, name, label in placed]
         return catalog
@@ -117,9 +120,12 @@ def catalog_of(files: Sequence[InputFile], spec: Spec, storage: Storage) -> Cata
     for file in catalog.label_files:
         folder = posixpath.dirname(file.path)
         if is_list(file.path):
-            content, folders = read_list(file, storage, spec.source.encoding), [listed_folder(file)]
+            content, folders = (
+                read_list(file, storage, reading.options.encoding),
+                [listed_folder(file)],
+            )
         else:
-            catalog.table = LabelTable(file, spec, storage)
+            catalog.table = LabelTable(file, reading, storage)
             content, folders = catalog.table.read(), index.split_folders()
         match_rows(content, [*folders, folder], index, rows, catalog)
     for image in placed:

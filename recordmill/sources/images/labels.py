@@ -7,21 +7,20 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from recordmill.core.columns import column_index
-from recordmill.core.source import Resolved, Span, Unit
+from recordmill.core.source import Reading, Resolved, Span, Unit
 from recordmill.schemas.errors import UsageError, show, suggest
 from recordmill.schemas.feature import Feature
+from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.images import Images
-from recordmill.schemas.spec import Spec, with_features, with_source
 from recordmill.sources.csv.rows import read_rows
 from recordmill.sources.csv.source import CsvSource
-from recordmill.sources.detection import ENDINGS
 from recordmill.sources.images.folders import is_split_like
 from recordmill.sources.text.opening import read_head, text_stream
 from recordmill.storage.listing import InputFile
 from recordmill.storage.protocol import Storage
 
 LIST_ENDING = "_labels.txt"
-IMAGE_ENDINGS = ENDINGS["images"]
+IMAGE_ENDINGS = FORMATS["images"].endings
 IMAGE_NAME = rf".*(?:{'|'.join(map(re.escape, IMAGE_ENDINGS))})"
 # The name ends with its last image ending, so both it and the label may hold spaces.
 LINE_FORMS = [
@@ -80,21 +79,25 @@ def no_rows(file: InputFile) -> UsageError:
     return UsageError(f"{file.path} is empty. It should have a row for each image.")
 
 
+def image_options(reading: Reading) -> Images:
+    return reading.own["images"] or Images()
+
+
 class LabelTable:
     """A CSV with a row for each image, read as any other CSV is."""
 
-    def __init__(self, file: InputFile, spec: Spec, storage: Storage) -> None:
-        self.file, options = file, spec.images or Images()
+    def __init__(self, file: InputFile, reading: Reading, storage: Storage) -> None:
+        self.file, options = file, image_options(reading)
         expected = [options.path_column, options.label_column, *PATH_COLUMNS, *LABEL_COLUMNS]
         hints = dict.fromkeys(filter(None, expected), Feature(type="bytes"))
-        self.csv = CsvSource(Spec(source=spec.source, features=hints), storage)
+        self.csv = CsvSource(Reading(reading.options, hints), storage)
         heads = self.csv.sample([file])
         if not heads:
             raise no_rows(file)
         top = heads[0].text.lstrip().splitlines()[0].decode("utf-8", "replace")
-        if spec.source.header is None and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
-            self.csv.spec = with_source(self.csv.spec, header=False)
-        self.csv.spec = self.csv.resolve([file]).spec
+        if reading.options.header is None and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
+            self.csv.reading = self.csv.reading.with_options(header=False)
+        self.csv.reading = self.csv.resolve([file]).reading
         layout = self.csv.layout(heads[0])
         self.names: list[str] = self.csv.column_names([file])
         if not self.names:
@@ -143,13 +146,15 @@ class LabelTable:
         return found
 
     def infer(self, columns: Sequence[str]) -> Resolved:
-        """A spec with the features of these columns, and the source options that they need."""
+        """The features of these columns, and the source options that they need."""
         unwanted = [name for name in self.names if name not in columns]
-        source = replace(self.csv, spec=self.csv.spec.model_copy(update={"exclude": unwanted}))
+        source = replace(self.csv, reading=replace(self.csv.reading, exclude=unwanted))
         unit = Unit(0, (Span(self.file, 0, self.file.size),))
         while True:
             found = source.infer(source.profile(unit))
-            if found.spec.source == source.spec.source:
-                kept = {name: each for name, each in found.spec.features.items() if name in columns}
-                return found._replace(spec=with_features(found.spec, kept))
-            source = replace(source, spec=found.spec)
+            if found.reading.options == source.reading.options:
+                kept = {
+                    name: each for name, each in found.reading.declared.items() if name in columns
+                }
+                return found._replace(reading=found.reading.with_declared(kept))
+            source = replace(source, reading=found.reading)

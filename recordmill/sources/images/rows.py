@@ -13,11 +13,12 @@ from recordmill.core.cells import Cells, padded
 from recordmill.core.columns import column_index
 from recordmill.core.ledger import Fault, Ledger, Reject
 from recordmill.core.ragged import texts_array
+from recordmill.core.source import Reading
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.images import Images
 from recordmill.schemas.limits import MAX_RECORD_BYTES
-from recordmill.schemas.spec import Spec, input_features
 from recordmill.sources.images.catalog import Entry
+from recordmill.sources.images.labels import image_options
 from recordmill.sources.images.picture import BadImage, Picture
 from recordmill.sources.images.reencode import picture_of
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
@@ -67,8 +68,8 @@ class Loaded(NamedTuple):
     digest: bytes
 
 
-def read_images(entries: Sequence[Entry], spec: Spec, storage: Storage) -> Batch:
-    options = spec.images or Images()
+def read_images(entries: Sequence[Entry], reading: Reading, storage: Storage) -> Batch:
+    options = image_options(reading)
     loaded, rejects = [], []
     for entry in entries:
         try:
@@ -92,8 +93,8 @@ def read_images(entries: Sequence[Entry], spec: Spec, storage: Storage) -> Batch
         Passage(entry.file.path, whole_file, RawImage(entry.raw or as_bytes(entry.name), digest))
         for entry, _, digest in loaded
     ]
-    features = input_features(spec).items()
-    parsed = {name: feature_of(name, feature, loaded, spec) for name, feature in features}
+    features = reading.features.items()
+    parsed = {name: feature_of(name, feature, loaded, reading) for name, feature in features}
     return batch_of(parsed, Origin.of(*passages), ledger)
 
 
@@ -107,7 +108,7 @@ def load(entry: Entry, options: Images, storage: Storage) -> Loaded:
     return Loaded(entry, picture_of(content, options), digest)
 
 
-def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], spec: Spec) -> Parsed:
+def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], reading: Reading) -> Parsed:
     """All but the image itself is read from text, so that every key of a feature works on it."""
     columns = feature.input_columns(name)
     if columns == [ENCODED]:
@@ -115,7 +116,7 @@ def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], spec: Spec
     texts = [text for column in columns for text in texts_of(column, loaded)]
     cells = Cells.of(texts_array(texts))
     rows = np.arange(len(texts)).reshape(len(columns), len(loaded))
-    parsed = parse_feature(name, feature, [cells.take(some) for some in rows], spec.source)
+    parsed = parse_feature(name, feature, [cells.take(some) for some in rows], reading.options)
     if columns == [LABEL] and not feature.may_be_absent:
         unlabelled = np.flatnonzero([not text for text in texts])
         parsed = parsed._replace(

@@ -14,7 +14,6 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.source import MAX_FILES_A_UNIT, Resolved, Source, Span, Unit
 from recordmill.schemas.errors import UsageError, counted
 from recordmill.schemas.manifest import LABELS
-from recordmill.schemas.spec import input_features
 from recordmill.sources.images.catalog import (
     Catalog,
     Entry,
@@ -28,7 +27,7 @@ from recordmill.sources.images.catalog import (
 from recordmill.sources.images.checks import SIGNATURE_BYTES, kind_of
 from recordmill.sources.images.features import column_names, complete, has_class_names
 from recordmill.sources.images.folders import is_split_like
-from recordmill.sources.images.labels import IMAGE_ENDINGS, LIST_ENDING, LabelTable
+from recordmill.sources.images.labels import IMAGE_ENDINGS, LIST_ENDING, LabelTable, image_options
 from recordmill.sources.images.rows import as_bytes, as_utf8, read_images
 from recordmill.storage.listing import InputFile, Listing, list_files
 
@@ -41,11 +40,13 @@ class Detail(NamedTuple):
 
 
 class ImageSource(Source):
-    endings = IMAGE_ENDINGS
-
     @property
     def table_path(self) -> str | None:
-        return self.spec.images.labels if self.spec.images else None
+        return image_options(self.reading).labels
+
+    @property
+    def valid_count(self) -> int | None:
+        return self.reading.own["valid_count"]
 
     def is_wanted(self, path: str) -> bool:
         """By its ending, or by its first bytes if its name has none."""
@@ -59,9 +60,9 @@ class ImageSource(Source):
             return kind_of(file.read(SIGNATURE_BYTES)) is not None
 
     def list_inputs(self, output: str | None = None) -> Listing:
-        paths = self.spec.source.paths
+        paths = self.reading.options.paths
         listing = list_files(self.storage, paths, output, self.is_wanted)
-        images, lists = separated(listing.files, self.spec)
+        images, lists = separated(listing.files, self.reading)
         # A shell expands `photos/*` to whatever lies there.
         named = {path for some in paths.values() for path in some}
         images = [file for file in images if file.path not in named or self.is_wanted(file.path)]
@@ -71,14 +72,14 @@ class ImageSource(Source):
                 "CSV of labels under images.labels in a spec."
             )
         label_files = [self.table_file()] if self.table_path else self.lists_for(images, lists)
-        _, placed = placed_images([*images, *label_files], self.spec)
+        _, placed = placed_images([*images, *label_files], self.reading)
         kept = [*(image.file for image in placed), *label_files]
         unused = {file.path for file in listing.files} - {file.path for file in kept}
         return Listing(kept, listing.skipped + Counter(other_files=len(unused)))
 
     def table_file(self) -> InputFile:
         if found := self.storage.info(str(self.table_path)):
-            return InputFile(*found, next(iter(self.spec.source.paths)))
+            return InputFile(*found, next(iter(self.reading.options.paths)))
         raise UsageError(
             f"{self.table_path}: no such file (images.labels). "
             "A path in a spec is relative to the spec."
@@ -93,7 +94,7 @@ class ImageSource(Source):
             for file in found
             if listed_folder(file) in above or is_split_like(listed_folder(file))
         }
-        named = {p.rstrip("/"): s for s, some in self.spec.source.paths.items() for p in some}
+        named = {p.rstrip("/"): s for s, some in self.reading.options.paths.items() for p in some}
         outside = {folder: split for folder, split in named.items() if spelling(folder) in above}
         for folder, split in (outside | (parents if len(parents) == 1 else {})).items():
             if beside := self.storage.info(folder + LIST_ENDING):
@@ -103,27 +104,27 @@ class ImageSource(Source):
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         if not self.table_path:
             return column_names(None)
-        return column_names(LabelTable(self.table_file(), self.spec, self.storage))
+        return column_names(LabelTable(self.table_file(), self.reading, self.storage))
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
-        catalog = catalog_of(files, self.spec, self.storage)
+        catalog = catalog_of(files, self.reading, self.storage)
         splits = Counter(entry.file.split for entry in catalog.entries if not entry.line)
-        if (count := self.spec.valid_count) and splits["valid"]:
+        if (count := self.valid_count) and splits["valid"]:
             raise UsageError("the input has a valid split already. Leave out --valid-count.")
         if count and count >= splits["train"]:
             raise UsageError(
                 f"--valid-count is {count:,}, and train has {counted(splits['train'], 'image')}. "
                 "Leave some to train on."
             )
-        return complete(self.spec, catalog)
+        return complete(self.reading, catalog)
 
     def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
-        catalog = catalog_of(files, self.spec, self.storage)
+        catalog = catalog_of(files, self.reading, self.storage)
         by_split: dict[str, list[Entry]] = defaultdict(list)
         for entry in sorted(self.numbered(catalog), key=self.rank):
             by_split[entry.file.split].append(entry)
-        if self.spec.valid_count:
-            end = self.end_of_valid(by_split["train"], self.spec.valid_count)
+        if self.valid_count:
+            end = self.end_of_valid(by_split["train"], self.valid_count)
             by_split["valid"], by_split["train"] = by_split["train"][:end], by_split["train"][end:]
         skipped: Counter[str] | None = catalog.skipped
         for split, entries in sorted(by_split.items()):
@@ -136,20 +137,20 @@ class ImageSource(Source):
                 yield tuple(spans)
 
     def numbered(self, catalog: Catalog) -> list[Entry]:
-        if not has_class_names(self.spec, catalog):
+        if not has_class_names(self.reading, catalog):
             return catalog.entries
         ids = {name: number for number, name in enumerate(catalog.classes())}
         return [entry._replace(class_id=ids.get(entry.label)) for entry in catalog.entries]
 
     def rank(self, entry: Entry) -> tuple[bytes, str, int]:
         """Rows that lead to no image come first, so that they stop a job at its start."""
-        key = b"%d:%s" % (self.spec.seed, as_bytes(entry.name))
+        key = b"%d:%s" % (self.reading.seed, as_bytes(entry.name))
         digest = b"" if entry.line else hashlib.sha256(key).digest()
         return digest, entry.file.path, entry.line
 
     def runs(self, entries: Sequence[Entry]) -> Iterator[Sequence[Entry]]:
         # Re-encoding can turn a small file into a large one.
-        target = self.spec.images and self.spec.images.reencode
+        target = image_options(self.reading).reencode
         side = (target.height or target.width or 0) if target else 0
         first = size = 0
         for index, entry in enumerate(entries):
@@ -165,10 +166,10 @@ class ImageSource(Source):
 
     def end_of_valid(self, entries: Sequence[Entry], count: int) -> int:
         """How many entries give `count` records. If rejects are tolerated, only a trial shows."""
-        if not self.spec.max_rejects:
+        if not self.reading.tolerates_rejects:
             return count
         end = 0
-        with ThreadPoolExecutor(self.spec.workers or cpu_count()) as pool:
+        with ThreadPoolExecutor(self.reading.workers or cpu_count()) as pool:
             while count and end < len(entries):
                 tried = entries[end : end + count]
                 parts = (tried[at : at + TRIAL_IMAGES] for at in range(0, len(tried), TRIAL_IMAGES))
@@ -176,17 +177,17 @@ class ImageSource(Source):
         return end
 
     def count_records(self, entries: Sequence[Entry]) -> int:
-        batch = read_images(entries, self.spec, self.storage)
-        features = input_features(self.spec).items()
+        batch = read_images(entries, self.reading, self.storage)
+        features = self.reading.features.items()
         faults = [f for name, each in features for f in faults_of(name, batch.rows[name], each)]
         return len(without_faults(batch, faults))
 
     def read(self, unit: Unit) -> Iterator[Batch]:
-        batch = read_images([span.detail.entry for span in unit.spans], self.spec, self.storage)
+        batch = read_images([span.detail.entry for span in unit.spans], self.reading, self.storage)
         yield noting(batch, Ledger(skipped=+(unit.spans[0].detail.skipped or Counter())))
 
     def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
-        catalog = catalog_of(files, self.spec, self.storage)
-        if not has_class_names(self.spec, catalog):
+        catalog = catalog_of(files, self.reading, self.storage)
+        if not has_class_names(self.reading, catalog):
             return {}
         return {LABELS: as_utf8("".join(f"{name}\n" for name in catalog.classes()))}

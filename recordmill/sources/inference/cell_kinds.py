@@ -11,8 +11,8 @@ import numpy as np
 from recordmill.schemas.errors import DataError, counted, first_few, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.inference.numbers import NUMERIC_SHARE, number_type
 
-NUMERIC_SHARE = 0.99
 SHORTEST_HEX_ID = 6
 # As a spreadsheet shows numbers: with a currency or percent sign, in spaced groups, or with a
 # minus sign or padding from beyond ASCII.
@@ -86,6 +86,10 @@ class ColumnProfile:
     @property
     def cells(self) -> int:
         return int(self.counts[: Kind.BIG].sum())
+
+    @property
+    def number_type(self) -> str:
+        return number_type(*map(self.count, (Kind.DECIMAL, Kind.WHOLE, Kind.BIG, Kind.HUGE)))
 
     def is_mostly(self, *kinds: Kind) -> bool:
         return self.count(*kinds) >= NUMERIC_SHARE * self.values > 0
@@ -190,15 +194,12 @@ def infer_type(name: str, column: ColumnProfile) -> dict[str, Any]:
         if column.is_mostly(*NUMBERS, *MARKED):
             raise ambiguous_marks(name, column.first(*MARKED))
         return {"type": "bytes"}
-    is_float = column.count(Kind.DECIMAL) or (
-        column.count(Kind.WHOLE) and not column.count(Kind.BIG)
-    )
-    return {"type": "float" if is_float else "int64"}
+    return {"type": column.number_type}
 
 
 def is_id(column: ColumnProfile) -> bool:
     """Whether the cells would lose something as numbers: `007`, 20 digits, or `12e45678`."""
-    if column.count(Kind.ZERO_LED) or (column.count(Kind.HUGE) and not column.count(Kind.DECIMAL)):
+    if column.count(Kind.ZERO_LED) or column.number_type == "bytes":
         return True
     hexadecimal = column.count(Kind.HEX)
     is_all_hex = 0 < hexadecimal == column.values - column.count(Kind.INT)

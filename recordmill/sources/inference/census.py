@@ -8,7 +8,7 @@ from typing import Literal
 from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
 from recordmill.schemas.feature import Feature, FeatureType
 from recordmill.schemas.limits import MAX_COLUMNS
-from recordmill.sources.inference.cell_kinds import NUMERIC_SHARE
+from recordmill.sources.inference.numbers import NUMERIC_SHARE, number_type
 
 # A whole is a float like 3.0, and a huge is an integer beyond int64. A blank is text that means
 # "no value" among numbers. Big (whole and beyond 2^24) and subsecond are counted besides.
@@ -107,13 +107,11 @@ def infer_features(
 
 
 def type_of(seen: Field) -> FeatureType:
-    """As for CSV: a type that nearly all values have wins, and the rest become rejects."""
     enough = max(NUMERIC_SHARE * seen.count(*NUMBERS, *OTHERS), 1)
     if seen.count("bool") >= enough:
         return "bool"
     if seen.count("timestamp") >= enough:
         return "timestamp"
-    if seen.count(*NUMBERS) < enough or (seen.count("huge") and not seen.count("decimal")):
+    if seen.count(*NUMBERS) < enough:
         return "bytes"
-    is_float = seen.count("decimal") or (seen.count("whole") and not seen.count("big"))
-    return "float" if is_float else "int64"
+    return number_type(*(seen.count(sort) for sort in ("decimal", "whole", "big", "huge")))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recordmill.core.cells import Cells
+from recordmill.core.source import Reading
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.schemas.spec import Spec
 from recordmill.sources.csv.profile import count_kinds
 from recordmill.sources.inference.cell_kinds import Kind
 from recordmill.sources.inference.census import (
@@ -44,10 +44,10 @@ class Visit(NamedTuple):
     rows: np.ndarray  # of each token
 
 
-def census_of(tree: Tree, spec: Spec, place: tuple[int, ...]) -> Census:
+def census_of(tree: Tree, reading: Reading, place: tuple[int, ...]) -> Census:
     met: set[str] = set()
     by_name: dict[str, list[Visit]] = {}
-    for visit in visits(tree, ROOT, None, 0, np.arange(len(tree)), set(spec.exclude), met):
+    for visit in visits(tree, ROOT, None, 0, np.arange(len(tree)), set(reading.exclude), met):
         by_name.setdefault(visit.name, []).append(visit)
         if len(by_name) > MAX_COLUMNS:
             raise too_many_columns(tree.passage.file, by_name)
@@ -58,7 +58,7 @@ def census_of(tree: Tree, spec: Spec, place: tuple[int, ...]) -> Census:
         has_value, sorts, depth, empties = np.zeros(len(tree), bool), Counter[Sort](), 0, 0
         for _, level, tokens, rows in own:
             kinds = tokens.kinds
-            is_value = (kinds >= STRING) & ~is_missing(tree, tokens, spec.source)
+            is_value = (kinds >= STRING) & ~is_missing(tree, tokens, reading.options)
             has_value[rows[is_value]] = True
             sorts += sorts_of(tree, tokens, is_value)
             is_list = (kinds == ARRAY) | (kinds == EMPTY_ARRAY)

@@ -8,9 +8,10 @@ from typing import BinaryIO
 
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import padded
-from recordmill.core.source import Resolved, Unit
+from recordmill.core.source import Profiled, Reading, Resolved, Unit
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.spec import Spec, input_features, with_features
+from recordmill.schemas.formats import FORMATS
+from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.conform import conform
 from recordmill.sources.inference.census import Census, infer_features, with_parents
 from recordmill.sources.jsonl.columns import read_column
@@ -22,6 +23,7 @@ from recordmill.sources.text.opening import Head
 from recordmill.sources.text.row_bounds import Syntax
 from recordmill.sources.text.source import Layout, TextSource
 from recordmill.storage.listing import InputFile
+from recordmill.storage.names import is_foreign
 
 OTHER_JSON = [
     (rb"\s*\[\s*[{\]]", "one JSON array", "jq -c '.[]'"),
@@ -29,8 +31,9 @@ OTHER_JSON = [
 ]
 
 
-class JsonlSource(TextSource[Layout]):
-    endings = (".jsonl", ".ndjson", ".json")
+class JsonlSource(TextSource[Layout], Profiled):
+    def is_wanted(self, path: str) -> bool:
+        return not is_foreign(path, (*FORMATS["jsonl"].endings, ".json"))
 
     def head(self, file: BinaryIO, path: str) -> Head:
         # An array on one line may be too long for a head.
@@ -40,26 +43,32 @@ class JsonlSource(TextSource[Layout]):
 
     def layout(self, head: Head) -> Layout:
         refuse_other_json(head.text, head.path)
-        above = head.text.split(head.newline, self.spec.source.skip_lines or 0)[:-1]
+        above = head.text.split(head.newline, self.reading.options.skip_lines or 0)[:-1]
         return Layout(Syntax(head.newline[0]), sum(map(len, above)) + len(above), len(above))
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """Only those of the first lines."""
-        census, spec = Census(), Spec(exclude=self.spec.exclude)
+        census, reading = Census(), Reading(SourceOptions(), exclude=self.reading.exclude)
         for number, head in enumerate(self.sample(files)):
             block = Block(padded(head.text), len(head.text), 1, head.text.count(head.newline))
             try:
-                census += census_of(read_tree(head.path, head.newline[0], block), spec, (number,))
+                census += census_of(
+                    read_tree(head.path, head.newline[0], block), reading, (number,)
+                )
             except DataError:  # too many to name, which is no obstacle to reading declared ones
                 return []
         fields = columns_of(census).fields
         return sorted(fields, key=lambda name: fields[name].first)
 
     def parse(self, path: str, layout: Layout, block: Block) -> Batch:
-        tree, features = read_tree(path, layout.syntax.newline, block), input_features(self.spec)
+        tree, features = read_tree(path, layout.syntax.newline, block), self.reading.features
         names = [column for name, each in features.items() for column in each.input_columns(name)]
-        parents = frozenset(p for n in [*names, *self.spec.exclude] for p in with_parents(n)[:-1])
-        parsed = conform(partial(read_column, tree, parents=parents), features, self.spec.source)
+        parents = frozenset(
+            p for n in [*names, *self.reading.exclude] for p in with_parents(n)[:-1]
+        )
+        parsed = conform(
+            partial(read_column, tree, parents=parents), features, self.reading.options
+        )
         return batch_of(parsed, Origin.of(tree.passage), tree.ledger)
 
     def profile(self, unit: Unit) -> Census:
@@ -67,19 +76,16 @@ class JsonlSource(TextSource[Layout]):
         for number, span in enumerate(unit.spans):
             for layout, block, _ in self.blocks(span):
                 tree = read_tree(span.file.path, layout.syntax.newline, block)
-                census += census_of(tree, self.spec, (unit.number, number))
+                census += census_of(tree, self.reading, (unit.number, number))
                 if tree.ledger.rejects and not census.first_reject:
                     census = replace(census, first_reject=str(tree.ledger.rejects[0]))
         return census
 
-    def merge(self, one: Census, other: Census) -> Census:
-        return one + other
-
     def infer(self, profile: Census) -> Resolved:
         if profile.first_reject and not profile.rows:
             raise DataError(f"{profile.first_reject} No other line is a JSON object either.")
-        features, warnings = infer_features(columns_of(profile), self.spec.exclude)
-        return Resolved(with_features(self.spec, features), warnings=warnings)
+        features, warnings = infer_features(columns_of(profile), self.reading.exclude)
+        return Resolved(self.reading.with_declared(features), warnings=warnings)
 
 
 def refuse_other_json(start: bytes, path: str) -> None:

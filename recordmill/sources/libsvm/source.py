@@ -11,10 +11,9 @@ from recordmill.core.batch import Batch, Origin, Passage
 from recordmill.core.cells import Cells
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.ragged import list_array, number_array, scratch
-from recordmill.core.source import Resolved, Unit
+from recordmill.core.source import Profiled, Resolved, Unit
 from recordmill.schemas.errors import DataError, UsageError, show, suggest
 from recordmill.schemas.feature import Feature
-from recordmill.schemas.spec import input_features, with_features
 from recordmill.sources.libsvm.rows import BAD, COLON, LABEL, QUERY, split_pairs
 from recordmill.sources.text.blocks import Block, passage_of, table
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
@@ -40,9 +39,7 @@ class Rows(NamedTuple):
     ledger: Ledger
 
 
-class LibsvmSource(TextSource[Layout]):
-    endings = (".libsvm", ".svm")
-
+class LibsvmSource(TextSource[Layout], Profiled):
     def layout(self, head: Head) -> Layout:
         first = re.search(rb"^[ \t]*[^#\s][^#\r\n]*", head.text.replace(b"\r", b"\n"), re.MULTILINE)
         if first and (tokens := first[0].split()[1:]) and all(map(TRIPLE.fullmatch, tokens)):
@@ -53,8 +50,8 @@ class LibsvmSource(TextSource[Layout]):
         return COLUMNS
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
-        features = dict(self.spec.features)
-        for name, feature in input_features(self.spec).items():
+        features = dict(self.reading.declared)
+        for name, feature in self.reading.features.items():
             column = feature.input_columns(name)[0]
             if column not in COLUMNS or feature.columns:
                 raise UsageError(
@@ -62,18 +59,18 @@ class LibsvmSource(TextSource[Layout]):
                     f"{show(column)}.{suggest(column, COLUMNS)} To rename one, use column:"
                 )
             if column in PAIR_FEATURES:
-                if feature.type != PAIR_FEATURES[column].type:
+                if feature.type != PAIR_FEATURES[column].type or name not in features:
                     raise UsageError(f"LibSVM {column} are lists of {PAIR_FEATURES[column].type}.")
                 features[name] = feature.model_copy(update={"repeated": not feature.sequence})
-        return Resolved(with_features(self.spec, features))
+        return Resolved(self.reading.with_declared(features))
 
     def parse(self, path: str, layout: Layout, block: Block) -> Batch:
         rows = read_rows(path, layout, block, with_pairs=True)
         parsed = {}
-        for name, feature in input_features(self.spec).items():
+        for name, feature in self.reading.features.items():
             column = feature.input_columns(name)[0]
             parsed[name] = rows.pairs.get(column) or parse_feature(
-                name, feature, [rows.cells[column]], self.spec.source
+                name, feature, [rows.cells[column]], self.reading.options
             )
         return batch_of(parsed, Origin.of(rows.passage), rows.ledger, rows.pairs["ids"].faults)
 
@@ -82,22 +79,21 @@ class LibsvmSource(TextSource[Layout]):
         for span in unit.spans:
             for layout, block, _ in self.blocks(span):
                 rows = read_rows(span.file.path, layout, block, with_pairs=False)
-                labels = list_values(rows.cells["label"], PAIR_FEATURES["values"], self.spec.source)
+                labels = list_values(
+                    rows.cells["label"], PAIR_FEATURES["values"], self.reading.options
+                )
                 queries = rows.cells["qid"]
                 counts["rows"] += len(queries)
                 counts["queries"] += int(np.count_nonzero(queries.stops > queries.starts))
                 counts["several"] += int((np.diff(labels.array.offsets.to_numpy()) > 1).sum())
         return counts
 
-    def merge(self, one: Counter[str], other: Counter[str]) -> Counter[str]:
-        return one + other
-
     def infer(self, profile: Counter[str]) -> Resolved:
         features = {"label": Feature(type="float", separator="," if profile["several"] else None)}
         if profile["queries"]:
             features["qid"] = Feature(type="int64", required=profile["queries"] == profile["rows"])
         notes = ["several labels a row"] if profile["several"] else []
-        return Resolved(with_features(self.spec, features | PAIR_FEATURES), notes)
+        return Resolved(self.reading.with_declared(features | PAIR_FEATURES), notes)
 
 
 def read_rows(path: str, layout: Layout, block: Block, with_pairs: bool) -> Rows:

@@ -8,15 +8,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, Passage
+from recordmill.core.batch import Batch, Origin, Passage, empty_batch
 from recordmill.core.columns import column_index, depth_of
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import list_array, nulled, presence
-from recordmill.core.source import Resolved, Source, Span, Unit
+from recordmill.core.source import Profiled, Resolved, Span, Unit, gather_small_files
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.limits import MAX_COLUMNS
-from recordmill.schemas.spec import input_features, with_features
 from recordmill.sources.conform import (
     TEXT,
     conform,
@@ -41,13 +40,11 @@ from recordmill.storage.listing import InputFile
 SAMPLED_FILES = 4
 
 
-class ParquetSource(Source):
+class ParquetSource(Profiled):
     """A span's detail is the range of its row groups, or None for all."""
 
-    endings = (".parquet",)
-
     def open(self, file: InputFile) -> AbstractContextManager[ParquetFile]:
-        return open_parquet(file.path, self.storage, self.spec.source.paths[file.split])
+        return open_parquet(file.path, self.storage, self.reading.options.paths[file.split])
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """The flat columns of a few files, and the structs that `exclude` names whole."""
@@ -59,20 +56,22 @@ class ParquetSource(Source):
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         """Say in which unit timestamps will be that are declared as plain numbers."""
-        features, notes = self.spec.features.items(), []
+        features, notes = self.reading.declared.items(), []
         numeric = [c for n, f in features if f.type == "int64" for c in f.input_columns(n)]
         for file in [file for file in files if file.size and numeric][:1]:
             with self.open(file) as parquet:
                 for name, (_, kind) in parquet.columns.items():
                     if name in numeric and pa.types.is_timestamp(kind):
                         notes.append(f"{name} in {kind.unit} since 1970 (timestamp gives seconds)")
-        return Resolved(self.spec, notes)
+        return Resolved(self.reading, notes)
 
     def excluded_as(self, name: str) -> str | None:
-        return next((each for each in with_parents(name) if each in self.spec.exclude), None)
+        return next((each for each in with_parents(name) if each in self.reading.exclude), None)
 
     def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
-        return self.gather(span for file in files for span in self.runs_of_groups(file))
+        return gather_small_files(
+            self, (span for file in files for span in self.runs_of_groups(file))
+        )
 
     def runs_of_groups(self, file: InputFile) -> Iterator[Span]:
         """Parquet packs so well that a file of an eighth of a unit is worth dividing."""
@@ -97,19 +96,21 @@ class ParquetSource(Source):
                 is_empty = False
                 yield batch
             if is_empty:
-                yield self.empty_batch(Ledger(skipped=Counter(empty_files=int(span.is_whole))))
+                yield empty_batch(
+                    self.reading.features, Ledger(skipped=Counter(empty_files=int(span.is_whole)))
+                )
 
     def read_span(self, span: Span) -> Iterator[Batch]:
-        features = input_features(self.spec)
+        features = self.reading.features
         with self.open(span.file) as parquet:
             groups, sources = groups_of(span, parquet), self.sources_in(parquet)
             # A row's split must not depend on which features are taken from it.
-            is_hashed = self.spec.splits and not self.spec.split_key and not self.spec.windows
+            is_hashed = self.reading.hashes_rows
             wanted = [name for name in parquet.columns if is_hashed or name in sources.values()]
             line, total = 1 + parquet.rows_in(range(groups.start)), parquet.rows_in(groups)
             for count, columns in parquet.batches(groups, wanted, self.unit_bytes):
                 named = {column: columns[name] for column, name in sources.items()}
-                parsed = conform(partial(at_depth, named, count), features, self.spec.source)
+                parsed = conform(partial(at_depth, named, count), features, self.reading.options)
                 rows = Passage(parquet.path, line + np.arange(count), TypedRows(columns, count))
                 share = (span.stop - span.start) * count // total
                 yield batch_of(parsed, Origin.of(rows), Ledger(rows_read=count, bytes_read=share))
@@ -118,7 +119,7 @@ class ParquetSource(Source):
     def sources_in(self, parquet: ParquetFile) -> dict[str, str]:
         """This file's name for each column that the spec reads and that it has."""
         names, sources = list(parquet.columns), {}
-        for name, feature in input_features(self.spec).items():
+        for name, feature in self.reading.features.items():
             for column in feature.input_columns(name):
                 if (index := column_index(names, column)) is None:
                     if not feature.may_be_absent and parquet.reader.metadata.num_rows:
@@ -148,7 +149,7 @@ class ParquetSource(Source):
         if len(kept) > MAX_COLUMNS:
             raise too_many_columns(parquet.path, kept)
         order = {name: (*place, index) for index, name in enumerate(kept)}
-        census = Census(excluded=frozenset(self.spec.exclude))
+        census = Census(excluded=frozenset(self.reading.exclude))
         for count, columns in parquet.batches(groups_of(span, parquet), kept, self.unit_bytes):
             fields = {name: self.field_of(column, order[name]) for name, column in columns.items()}
             census += Census(count, fields)
@@ -156,18 +157,15 @@ class ParquetSource(Source):
 
     def field_of(self, column: pa.Array, first: tuple[int, ...]) -> Field:
         depth, values = depth_of(column.type), innermost(column)
-        if self.spec.source.missing:
-            values = nulled(values, is_among(values, self.spec.source.missing))
+        if self.reading.options.missing:
+            values = nulled(values, is_among(values, self.reading.options.missing))
         # A list of nothing but gaps is missing, so any gap may stand for a missing row.
         rows = max(len(column) - values.null_count - (column.null_count if depth else 0), 0)
         return Field(first, rows, depth, sorts_of(values))
 
-    def merge(self, one: Census, other: Census) -> Census:
-        return one + other
-
     def infer(self, profile: Census) -> Resolved:
-        features, warnings = infer_features(profile, self.spec.exclude)
-        return Resolved(with_features(self.spec, features), warnings=warnings)
+        features, warnings = infer_features(profile, self.reading.exclude)
+        return Resolved(self.reading.with_declared(features), warnings=warnings)
 
 
 def groups_of(span: Span, parquet: ParquetFile) -> range:

@@ -86,35 +86,34 @@ class WideSeriesSource(CsvSource):
 
     @property
     def windows(self) -> Windows:
-        assert self.spec.windows
-        return self.spec.windows
+        return self.reading.own["windows"]
 
     @property
     def first_point(self) -> int:
         return 1 + self.windows.skip_columns
 
     def layout(self, head: Head) -> CsvLayout:
-        return wide_layout(head, self.spec.source, self.first_point)
+        return wide_layout(head, self.reading.options, self.first_point)
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
-        if self.spec.source.format != "csv":
+        if self.reading.options.format != "csv":
             raise UsageError(
-                f"windows with layout: wide read CSV, and this is {self.spec.source.format}. "
+                f"windows with layout: wide read CSV, and this is {self.reading.options.format}. "
                 "If a row holds one point, use layout: long."
             )
-        if self.spec.exclude:
+        if self.reading.exclude:
             raise UsageError("exclude does not apply to wide series. Use windows.skip_columns.")
         return super().resolve(files)
 
     def has_decimal_commas(self, layout: CsvLayout) -> bool:
-        if layout.syntax.delimiter == ord(",") or self.spec.source.thousands == ",":
+        if layout.syntax.delimiter == ord(",") or self.reading.options.thousands == ",":
             return False
         cells = [cell.strip() for row in layout.sample for cell in row[self.first_point :]]
         has_commas = any(re.fullmatch(DECIMAL_COMMA, cell) for cell in cells)
         return has_commas and not any("." in cell for cell in cells)
 
     def parse(self, path: str, layout: CsvLayout, block: Block) -> Batch:
-        rows, options = read_rows(path, layout, block, [0]), self.spec.source
+        rows, options = read_rows(path, layout, block, [0]), self.reading.options
         ids = parse_feature(SERIES, Feature(type="bytes"), [rows.columns[0]], options)
         assert isinstance(rows.passage.raw, Cells)
         cells, offsets = self.cells_of(rows.passage.raw, layout, block)
@@ -147,7 +146,7 @@ class WideSeriesSource(CsvSource):
         def reason(point: int) -> str:
             text, status = cells.text(point), values.statuses[point]
             if NUMBER_WITH_MARKS.fullmatch(text) and status == INVALID:
-                return explain_cell(text, "", Feature(type=kind), self.spec.source)
+                return explain_cell(text, "", Feature(type=kind), self.reading.options)
             if status == FRACTION:
                 return f"{show(text)} is not a whole number, and the history or target is int64."
             if status == INVALID:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Generic, TypeVar
 
-from recordmill.core.batch import Batch, noting
+from recordmill.core.batch import Batch, empty_batch, noting
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Source, Span, Unit
+from recordmill.core.source import Scanned, Span, Unit
 from recordmill.sources.text.blocks import (
     Block,
     fold_ranges,
@@ -19,7 +19,6 @@ from recordmill.sources.text.blocks import (
 from recordmill.sources.text.opening import Head, read_head, text_stream
 from recordmill.sources.text.row_bounds import Syntax
 from recordmill.storage.listing import InputFile
-from recordmill.storage.names import COMPRESSED_ENDINGS
 
 SAMPLED_FILES = 4
 
@@ -36,7 +35,7 @@ class Layout:
 L = TypeVar("L", bound=Layout)
 
 
-class TextSource(Source, Generic[L]):
+class TextSource(Scanned, Generic[L]):
     """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
 
     last_layout: tuple[Head, L] | None = None
@@ -55,7 +54,7 @@ class TextSource(Source, Generic[L]):
         return last[1]
 
     def head(self, file: BinaryIO, path: str) -> Head:
-        options = self.spec.source
+        options = self.reading.options
         return read_head(file, path, options.encoding, 40 + (options.skip_lines or 0))
 
     def sample(self, files: Sequence[InputFile]) -> list[Head]:
@@ -67,20 +66,6 @@ class TextSource(Source, Generic[L]):
                 heads.append(self.head(opened, file.path))
         return [head for head in heads if head.text.strip()]
 
-    def is_cut(self, file: InputFile) -> bool:
-        return file.size > self.unit_bytes and not file.path.lower().endswith(COMPRESSED_ENDINGS)
-
-    def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
-        return self.gather(span for file in files for span in self.ranges(file))
-
-    def ranges(self, file: InputFile) -> Iterator[Span]:
-        count = -(-file.size // self.unit_bytes) if self.is_cut(file) else 1
-        for index in range(count):
-            yield Span(file, file.size * index // count, file.size * (index + 1) // count)
-
-    def needs_scan(self, files: Sequence[InputFile]) -> bool:
-        return any(map(self.is_cut, files))
-
     def scan(self, span: Span) -> Any:
         with self.storage.open(span.file.path) as file:
             head = self.head(file, span.file.path)
@@ -91,7 +76,7 @@ class TextSource(Source, Generic[L]):
             crossings = scan_range(file, span.start, span.stop, body, layout.syntax)
         return body, layout.preamble_lines + 1, crossings
 
-    def settle(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
+    def align(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
         file, first = scanned[0][0].file, scanned[0][1]
         runs = []
         if first is not None:
@@ -127,4 +112,4 @@ class TextSource(Source, Generic[L]):
                 is_empty = False
                 yield noting(self.parse(span.file.path, layout, block), Ledger(bytes_read=used))
             if is_empty:
-                yield self.empty_batch(Ledger(skipped=Counter(empty_files=1)))
+                yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))

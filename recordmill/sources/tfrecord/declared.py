@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import Cells
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import nulled, numbers_of, presence
@@ -18,7 +19,6 @@ from recordmill.records.decode import TYPES, Column, Examples, Key
 from recordmill.schemas.errors import counted
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.schemas.spec import SPLIT_KEY
 from recordmill.sources.conform import as_text, is_among, packed_columns
 from recordmill.sources.text.features import Parsed, parse_feature
 

@@ -7,26 +7,33 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, Passage, joined, without_faults
+from recordmill.core.batch import (
+    SPLIT_KEY,
+    Batch,
+    Origin,
+    Passage,
+    empty_batch,
+    joined,
+    without_faults,
+)
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Resolved, Source, Span, Unit
+from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit
 from recordmill.records.decode import Examples, parse
 from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records
 from recordmill.records.header import may_hold_records
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.manifest import LABELS, VOCABULARY
-from recordmill.schemas.spec import input_features, with_features
 from recordmill.sources.tfrecord import datasets, spans
 from recordmill.sources.tfrecord.declared import FeatureReader
 from recordmill.sources.tfrecord.inference import Profile, infer_features, names_to_keep, profile_of
 from recordmill.storage.compression import decompressed
 from recordmill.storage.listing import InputFile, Listing, list_files
-from recordmill.storage.names import COMPRESSED_ENDINGS, link_target
+from recordmill.storage.names import link_target
 
 SAMPLED_FILES = 3
 
 
-class TfRecordSource(Source):
+class TfRecordSource(Scanned, Profiled):
     """A span counts bytes of the file, and its `detail` is the number of records before it."""
 
     def is_wanted(self, path: str) -> bool:
@@ -35,7 +42,7 @@ class TfRecordSource(Source):
     def list_inputs(self, output: str | None = None) -> Listing:
         """A dataset's folder stands for the shards in its manifest, each under its own split."""
         paths: dict[str, list[str]] = {}
-        for split, patterns in self.spec.source.paths.items():
+        for split, patterns in self.reading.options.paths.items():
             for pattern in patterns:
                 folder = pattern.rstrip("/")
                 if not (manifest := datasets.manifest_in(self.storage, folder)):
@@ -48,12 +55,14 @@ class TfRecordSource(Source):
         return list_files(self.storage, paths, output, self.is_wanted, link_target)
 
     def only_dataset(self) -> str | None:
-        folders = [path.rstrip("/") for paths in self.spec.source.paths.values() for path in paths]
+        folders = [
+            path.rstrip("/") for paths in self.reading.options.paths.values() for path in paths
+        ]
         is_dataset = len(folders) == 1 and datasets.manifest_in(self.storage, folders[0])
         return folders[0] if is_dataset else None
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
-        for name, feature in self.spec.features.items():
+        for name, feature in self.reading.declared.items():
             is_stored_list = (feature.repeated or feature.sequence) and not (
                 feature.separator or feature.columns or feature.tokenize
             )
@@ -62,12 +71,13 @@ class TfRecordSource(Source):
                     f"feature {name}: in records, missing and format apply to a single value. "
                     "Leave them out for a list."
                 )
-        if self.spec.features or self.spec.windows or not (folder := self.only_dataset()):
-            return Resolved(self.spec)
+        is_for_steps = self.reading.for_steps.keys() - {SPLIT_KEY}
+        if self.reading.declared or is_for_steps or not (folder := self.only_dataset()):
+            return Resolved(self.reading)
         features = datasets.features_of(self.storage, folder)
-        wanted = names_to_keep(features, self.spec.exclude)
+        wanted = names_to_keep(features, self.reading.exclude)
         kept = {name: feature for name, feature in features.items() if name in wanted}
-        return Resolved(with_features(self.spec, kept))
+        return Resolved(self.reading.with_declared(kept))
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """A rare feature may be left out: only a dataset's schema names them all."""
@@ -83,31 +93,16 @@ class TfRecordSource(Source):
         """A dataset's words and class names go on with its ids."""
         if not (folder := self.only_dataset()):
             return {}
-        has_new_words = any(feature.tokenize for feature in self.spec.features.values())
-        paths = {name: f"{folder}/{name}" for name in [LABELS, *[VOCABULARY] * (not has_new_words)]}
+        paths = {name: f"{folder}/{name}" for name in (LABELS, VOCABULARY)}
         return {
             name: self.storage.read(path) for name, path in paths.items() if self.storage.info(path)
         }
 
-    def plan(self, files: Sequence[InputFile]) -> Iterable[tuple[Span, ...]]:
-        def cut(file: InputFile) -> Iterator[Span]:
-            count = -(-file.size // self.unit_bytes) if self.may_be_cut(file) else 1
-            for part in range(count):
-                yield Span(file, file.size * part // count, file.size * (part + 1) // count)
-
-        return self.gather(span for file in files for span in cut(file))
-
-    def may_be_cut(self, file: InputFile) -> bool:
-        return file.size > self.unit_bytes and not file.path.lower().endswith(COMPRESSED_ENDINGS)
-
-    def needs_scan(self, files: Sequence[InputFile]) -> bool:
-        return any(map(self.may_be_cut, files))
-
     def scan(self, span: Span) -> spans.Walk | None:
         return spans.walk(self.storage, span)
 
-    def settle(self, scanned: Sequence[tuple[Span, spans.Walk | None]]) -> Iterable[Span]:
-        return spans.settle(self.storage, scanned)
+    def align(self, scanned: Sequence[tuple[Span, spans.Walk | None]]) -> Iterable[Span]:
+        return spans.align(self.storage, scanned)
 
     def examples_in(self, span: Span, columns: int = 0) -> Iterator[tuple[Examples, int]]:
         """Runs of records, each with the bytes of the file that were read for it."""
@@ -138,11 +133,11 @@ class TfRecordSource(Source):
 
     def read_span(self, span: Span) -> Iterator[tuple[Batch, int]]:
         """At least one batch, each with the memory that it takes."""
-        features = input_features(self.spec)
+        features = self.reading.features
         is_empty = True
         for examples, used in self.examples_in(span, len(features)):
             records, is_empty = examples.records, False
-            columns, faults = FeatureReader(examples, features, self.spec.source).read()
+            columns, faults = FeatureReader(examples, features, self.reading.options).read()
             numbers = records.before + 1 + np.arange(len(records))
             origin = Origin.of(Passage(records.path, numbers, records.payloads))
             rows = pa.RecordBatch.from_pydict(columns)
@@ -151,18 +146,15 @@ class TfRecordSource(Source):
             yield without_faults(batch, faults), max(raw_bytes, rows.nbytes // 4)
         if is_empty:
             skipped = Counter({"empty_files": 1} if span.is_whole else {})
-            yield self.empty_batch(Ledger(skipped=skipped)), 0
+            yield empty_batch(self.reading.features, Ledger(skipped=skipped)), 0
 
     def profile(self, unit: Unit) -> Profile:
         runs = (examples for span in unit.spans for examples, _ in self.examples_in(span))
         return sum(map(profile_of, runs), Profile())
 
-    def merge(self, one: Profile, other: Profile) -> Profile:
-        return one + other
-
     def infer(self, profile: Profile) -> Resolved:
         if not profile.features:
             held = "records with no features" if profile.records else "no records"
             raise DataError(f"the input holds {held}. Check the paths.")
-        features, warnings = infer_features(profile, self.spec.exclude)
-        return Resolved(with_features(self.spec, features), warnings=warnings)
+        features, warnings = infer_features(profile, self.reading.exclude)
+        return Resolved(self.reading.with_declared(features), warnings=warnings)

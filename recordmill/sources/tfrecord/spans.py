@@ -56,7 +56,7 @@ def walk(storage: Storage, span: Span) -> Walk | None:
     return Walk(span.start + start, span.start + stop, count)
 
 
-def settle(storage: Storage, walked: Sequence[tuple[Span, Walk | None]]) -> Iterator[Span]:
+def align(storage: Storage, walked: Sequence[tuple[Span, Walk | None]]) -> Iterator[Span]:
     """A span of whole records, perhaps none, for each. `detail` counts the records before it."""
     at = before = 0
     for span, found in walked:

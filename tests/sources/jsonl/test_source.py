@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from recordmill import DataError, UsageError
+from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import padded
-from recordmill.schemas.spec import SPLIT_KEY
 from recordmill.sources.jsonl.tree import read_tree
 from recordmill.sources.text.blocks import Block
 from tests.reading import read_all

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recordmill import DataError, UsageError
-from recordmill.schemas.spec import SPLIT_KEY
+from recordmill.core.batch import SPLIT_KEY
 from tests.oracle import records_of, shard_bytes
 from tests.reading import read_all
 

@@ -3,9 +3,9 @@ import random
 import pytest
 
 from recordmill import DataError, UsageError
-from recordmill.core.batch import joined
+from recordmill.core.batch import SPLIT_KEY, joined
 from recordmill.records.encode import encode
-from recordmill.schemas.spec import SPLIT_KEY, sequence_names
+from recordmill.schemas.spec import sequence_names
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of
 from tests.reading import read_all
 from tests.tf_records import example, random_example, without_gaps, write_records
