@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 
 from recordmill.core.columns import column_index
-from recordmill.pipelines.plan import format_of
+from recordmill.pipelines.plan import format_of, reading_of, steps_of
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
-from recordmill.schemas.spec import Spec, input_features, with_features
+from recordmill.schemas.spec import Spec, with_features
 
 
 def named_columns(spec: Spec) -> dict[str, str]:
     """Columns that may be absent from a file, each with the key that names it."""
     named = dict.fromkeys(spec.exclude, "exclude")
-    if spec.windows and spec.windows.layout == "long":
-        named |= dict.fromkeys(spec.windows.point_columns, "windows")
-    if spec.split_key:
-        named[spec.split_key] = "split_key"
-    if spec.split_by and spec.split_by.column:
-        named[spec.split_by.column] = "split_by"
+    for key, step in steps_of(spec):
+        for name, feature in step.reads().items():
+            if feature.may_be_absent and name not in spec.features:
+                named |= dict.fromkeys(feature.input_columns(name), key)
     return named
 
 
@@ -39,7 +37,7 @@ def spelled(name: str, columns: Sequence[str]) -> str:
 
 def unread_columns(spec: Spec, columns: Sequence[str]) -> list[str]:
     """Those that no feature reads and that are not excluded."""
-    read = [c for name, each in input_features(spec).items() for c in each.input_columns(name)]
+    read = [c for name, each in reading_of(spec).features.items() for c in each.input_columns(name)]
     known = {spelled(name, columns) for name in [*read, *spec.exclude]}
     return [column for column in columns if column not in known]
 

@@ -1,72 +1,108 @@
-"""The one Beam graph: plan, read, validate, split, encode, stage, lay out, write, publish."""
+"""The one Beam graph: read, validate, each step, stage, lay out, write, publish."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import apache_beam as beam
 
-from recordmill.pipelines.commit.audit import audited
+from recordmill.core.chain import Link
+from recordmill.core.step import Analyzer, Grouper, Learner
+from recordmill.pipelines.commit.audit import audit
 from recordmill.pipelines.commit.publish import publish
 from recordmill.pipelines.job import Job
 from recordmill.schemas.manifest import Shard
-from recordmill.transforms.plumbing import each
-from recordmill.transforms.read import PlanUnits, ReadUnits
+from recordmill.storage import files
+from recordmill.transforms.analyze import Analyze
+from recordmill.transforms.apply import ApplyStep, BeamLearner, training_rows
+from recordmill.transforms.plumbing import each, each_batch
+from recordmill.transforms.read import ReadUnits, ValidateRows
+from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import Placement, lay_out
 from recordmill.transforms.sink.pieces import Receipt
 from recordmill.transforms.sink.stage import StagePieces
 from recordmill.transforms.sink.write import GroupSlices, WriteShards
-from recordmill.transforms.split import Split
-from recordmill.transforms.tft.step import preprocessed
-from recordmill.transforms.validate import Validate
-from recordmill.transforms.watch import Watch
+
+# Makes the transform for one pass over the rows, from the name of that pass.
+Stage = Callable[[str], beam.PTransform]
+LAST_PASS = "Rows"
 
 
-def build(pipeline: beam.Pipeline, job: Job, kept: Sequence[Receipt] = ()) -> None:
+def convert_inputs(
+    pipeline: beam.Pipeline, job: Job, progress: Progress, kept: Sequence[Receipt]
+) -> None:
     """`kept` are the receipts of whole units that an earlier run staged."""
-    spec = job.spec
+    source, finished = job.source, frozenset(receipt.position.unit for receipt in kept)
+    assert source
 
-    def rows(label: str, watch: Watch, finished: frozenset[int] = frozenset()) -> beam.PCollection:
-        return pipeline | label >> ReadRows(job, watch, finished)
+    def read(name: str) -> beam.PTransform:
+        own = (progress, finished) if name == LAST_PASS else (Progress(), frozenset())
+        return ReadUnits(source, job.inputs, job.alarm, *own) | ValidateRows(
+            source.reading.features
+        )
 
-    # Whatever must see all the data first reads it again: a shared collection would be buffered.
-    batches = rows("Rows", job.watch, frozenset(receipt.position.unit for receipt in kept))
-    to_analyze = rows("RowsToAnalyze", Watch()) if spec.transform and spec.transform.file else None
-    if any(feature.tokenize for feature in spec.features.values()):
-        from recordmill.transforms.tokenize import Tokenize, vocabularies
+    run_plan(pipeline, read, job, kept)
 
-        words = vocabularies(pipeline, spec, job.workspace, lambda: rows("RowsToCount", Watch()))
-        batches |= Tokenize(spec, words)
-        if to_analyze is not None:
-            to_analyze |= "TokenizeToAnalyze" >> Tokenize(spec, words)
-    awaited = []
-    if spec.transform:
-        batches, saved = preprocessed(batches, to_analyze, spec, job.workspace, job.watch)
-        awaited.append(saved)
-    batches | Finish(job, kept, awaited)
+
+def run_plan(start: Any, read: Stage, job: Job, kept: Sequence[Receipt] = ()) -> beam.PCollection:
+    """Take the batches that `read` makes of `start` through the steps, and publish them.
+
+    Whatever must see all the data first reads it again, since the local runner would hold in memory
+    a collection that fed both an analysis and the step that uses its result.
+    """
+    stages, awaited = {"Read": read}, []
+    for link in job.plan.links:
+        for name, content in link.step.files().items():
+            files.write(f"{job.workspace.dataset}/{name}", content)
+        label, learned = f"{link.number + 1} {link.name}", None
+        if isinstance(link.step, Learner):
+            awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
+        stages[label] = partial(transform_for, link, learned, job)
+    return start | LAST_PASS >> Pass(LAST_PASS, stages) | Finish(job, kept, awaited)
+
+
+def transform_for(
+    link: Link, learned: beam.PCollection | None, job: Job, name: str
+) -> beam.PTransform:
+    if not isinstance(link.step, Grouper):
+        return ApplyStep(link, job.alarm, learned)
+    from recordmill.transforms.regroup import Regroup
+
+    folder = job.workspace.path(f"groups/{name}-{link.number}")
+    return Regroup(link, folder, job.budget, moves_data=not job.is_local)
 
 
 @dataclass
-class ReadRows(beam.PTransform):
-    """Valid rows or windows, each batch in its split."""
+class Pass(beam.PTransform):
+    name: str
+    stages: Mapping[str, Stage]
 
+    def expand(self, rows: Any) -> beam.PCollection:
+        for label, stage in self.stages.items():
+            rows |= label >> stage(self.name)
+        return rows
+
+
+@dataclass
+class Learn(beam.PTransform):
+    """Stage what a step learns from a pass of its own, and then give the dataset's folder."""
+
+    link: Link
+    stages: Mapping[str, Stage]
     job: Job
-    watch: Watch
-    finished: frozenset[int]
 
-    def expand(self, begin: Any) -> beam.PCollection:
-        job, spec = self.job, self.job.spec
-        batches = (
-            begin
-            | PlanUnits(job.source, job.inputs, self.watch, self.finished)
-            | ReadUnits(job.source, self.watch)
-            | Validate(spec)
-        )
-        if spec.windows:
-            from recordmill.transforms.window import Window
+    def expand(self, start: Any) -> beam.PCollection:
+        step, workspace = self.link.step, self.job.workspace
 
-            return batches | Window(spec, job.workspace, job.is_local)
-        return batches | Split(spec) if spec.splits or spec.split_by else batches
+        def training() -> beam.PCollection:
+            rows = start | Pass(f"RowsFor{self.link.number}", self.stages)
+            return rows | "Train" >> each_batch(training_rows, self.link)
+
+        if isinstance(step, BeamLearner):
+            return step.learn(training, start.pipeline, workspace)
+        assert isinstance(step, Analyzer)
+        return training() | Analyze(step, workspace.dataset)
 
 
 @dataclass
@@ -78,16 +114,18 @@ class Finish(beam.PTransform):
     awaited: Sequence[beam.PCollection] = ()
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        job = self.job
-        staged = beam.pvalue.AsIter(batches | StagePieces(job.spec, job.workspace, job.watch))
+        job, writing = self.job, self.job.plan.writing
+        staged = beam.pvalue.AsIter(
+            batches | StagePieces(writing, job.workspace, job.budget, job.alarm)
+        )
         start = batches.pipeline | "Start" >> beam.Impulse()
         shards: Any = ()
         if job.workspace.output:
             shards = beam.pvalue.AsIter(
                 start
                 | "LayOut" >> each(place_pieces, job, self.kept, staged)
-                | GroupSlices(moves_data=job.spec.shuffle and not job.is_local)
-                | WriteShards(job.spec, job.workspace, job.watch, job.is_local)
+                | GroupSlices(moves_data=writing.shuffle and not job.is_local)
+                | WriteShards(writing, job.workspace, job.alarm, job.is_local)
             )
         awaited = map(beam.pvalue.AsIter, self.awaited)
         return start | "Publish" >> each(
@@ -98,7 +136,7 @@ class Finish(beam.PTransform):
 def place_pieces(
     _: Any, job: Job, kept: Sequence[Receipt], staged: Iterable[Receipt]
 ) -> Iterator[Placement]:
-    return lay_out(audited([*kept, *staged], job.spec), job.spec, job.workspace.pieces)
+    return lay_out(audit([*kept, *staged], job), job.plan.writing, job.workspace.pieces)
 
 
 def finish(
@@ -109,7 +147,7 @@ def finish(
     shards: Iterable[str],
     *awaited: Any,
 ) -> Iterator[str]:
-    with job.watch.guard():
-        receipts = audited([*kept, *staged], job.spec)
+    with job.alarm.guard():
+        receipts = audit([*kept, *staged], job)
         publish(job, receipts, [Shard.model_validate_json(shard) for shard in set(shards)])
     yield job.workspace.output or job.workspace.folder

@@ -1,25 +1,27 @@
-"""What the steps of one job have in common."""
+"""What the stages of one job have in common."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from recordmill.core.source import Source
-from recordmill.schemas.spec import Spec
+from recordmill.pipelines.plan import Plan
+from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.watch import Watch
+from recordmill.transforms.signals import Alarm
 from recordmill.transforms.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Job:
-    """`source` holds the complete spec. A job whose workspace has no output writes no dataset."""
+    """A job whose workspace has no output writes no dataset. One with no source lists no input."""
 
-    spec: Spec
-    source: Source
+    plan: Plan
+    source: Source | None
     inputs: Inputs
     workspace: Workspace
-    watch: Watch
+    budget: RejectBudget
+    is_local: bool
     fingerprint: str = ""
     warnings: Sequence[str] = ()
     input_columns: Sequence[str] = ()
-    is_local: bool = True
+    alarm: Alarm = field(default_factory=Alarm)

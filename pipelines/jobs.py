@@ -6,7 +6,7 @@ import tempfile
 import uuid
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,16 +14,17 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
+from recordmill.core.step import Grouper
 from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import unread_columns
 from recordmill.pipelines.commit import destination
 from recordmill.pipelines.commit.fingerprint import digest, fingerprint_of, library_versions
-from recordmill.pipelines.commit.resume import can_resume, finished_receipts
+from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
-from recordmill.pipelines.plan import format_of
+from recordmill.pipelines.plan import Plan, format_of, steps_of
 from recordmill.pipelines.runners.runner import Runner
-from recordmill.pipelines.sources import find_inputs, open_source
+from recordmill.pipelines.sources import Completed, find_inputs, open_source
 from recordmill.schemas.errors import (
     RecordmillError,
     UsageError,
@@ -32,14 +33,18 @@ from recordmill.schemas.errors import (
     first_few,
     show,
 )
-from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, parse_manifest
+from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, all_rejected, parse_manifest
 from recordmill.schemas.spec import Spec
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
+from recordmill.transforms.apply import BeamLearner
+from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.tft.step import explained_failures
-from recordmill.transforms.watch import SHOWN_REJECTS, Watch
+from recordmill.transforms.signals import Progress
 from recordmill.transforms.workspace import Workspace
+
+# Raised whenever staged files change, so that older ones are not resumed.
+STAGING_VERSION = 2
 
 
 class Outcome(NamedTuple):
@@ -56,15 +61,16 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
             if manifest := destination.claim(output, fingerprint, spec.overwrite):
                 return Outcome(manifest, was_up_to_date=True)
             # Pieces made by other versions are not mixed with this run's.
-            name = digest(
-                json.dumps([fingerprint, library_versions(), open_source(spec).unit_bytes]).encode()
+            versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
+            workspace = Workspace.inside(
+                output, digest(json.dumps([fingerprint, versions]).encode())
             )
-            workspace = Workspace.inside(output, name)
-            resumes = runner.is_local and files.is_local(output) and can_resume(spec)
+            is_local = runner.is_local and files.is_local(output)
+            resumes = is_local and all(step.resumable for _, step in steps_of(spec))
             destination.clear_other_work(output, keep=workspace.folder if resumes else None)
             try:
-                job = replace(prepared(spec, listing, workspace, runner), fingerprint=fingerprint)
-                run(job, listing, runner, resumes)
+                job = make_job(spec, listing, workspace, runner)
+                run(replace(job, fingerprint=fingerprint), listing, runner, resumes)
             except (RecordmillError, OSError):
                 # A rerun would fail the same way, or needs the space. An interrupt keeps its work.
                 with suppress(RecordmillError, OSError):
@@ -77,17 +83,17 @@ def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
     """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
     with file_errors(), scratch_workspace(runner) as workspace:
         spec, listing = list_inputs(spec, None, runner)
-        run(prepared(spec, listing, workspace, runner), listing, runner, resumes=False)
+        run(make_job(spec, listing, workspace, runner), listing, runner, resumes=False)
         path = workspace.path(MANIFEST)
         manifest = parse_manifest(files.read(path), path)
-        return manifest, first_rejects(workspace.dataset) if manifest.rejected else []
+        return manifest, first_rejects(workspace.dataset) if all_rejected(manifest) else []
 
 
 def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str]]:
     """The complete spec, and warnings."""
     with file_errors(), scratch_workspace(runner) as workspace:
-        job = prepared(*list_inputs(spec, None, runner), workspace, runner)
-    return job.spec, list(job.warnings)
+        found = survey(*list_inputs(spec, None, runner), workspace, runner)[0]
+    return found.spec, list(found.warnings)
 
 
 def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, Listing]:
@@ -109,7 +115,7 @@ def refuse_raw_bytes(paths: list[str]) -> None:
 
 
 def refuse_equal_names(spec: Spec, listing: Listing) -> None:
-    if format_of(spec).row_is_file or (spec.windows and spec.windows.layout == "long"):
+    if format_of(spec).row_is_file or any(isinstance(s, Grouper) for _, s in steps_of(spec)):
         raise UsageError("--shard-by file does not suit images or long series. Use --num-shards.")
     # With splits, a file of train can also feed any other split.
     is_divided = spec.splits or spec.split_by
@@ -124,33 +130,58 @@ def refuse_equal_names(spec: Spec, listing: Listing) -> None:
             )
 
 
-def prepared(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
+def survey(
+    given: Spec, listing: Listing, workspace: Workspace, runner: Runner
+) -> tuple[Completed, Inputs, list[str]]:
+    """The spec with its types, the listing as workers get it, and the input's columns."""
     is_scanned = needs_scan(open_source(given), listing.files)
     inputs = Inputs.saved(listing, workspace.path("inputs.json"), is_scanned)
     size = sum(file.size for file in listing.files)
-    spec, notes, warnings = complete_spec(
-        given, listing, lambda source: run_inference(source, inputs, workspace, runner, size)
+    found = complete_spec(
+        given, listing, lambda source: run_inference(source, inputs, size, workspace, runner)
     )
-    if notes:
-        runner.listener.say(f"detected {', '.join(notes)}")
-    source, traits = open_source(spec), format_of(spec)
-    columns = source.column_names(listing.files)
+    if found.notes:
+        runner.listener.say(f"detected {', '.join(found.notes)}")
+    columns, traits = open_source(found.spec).column_names(listing.files), format_of(found.spec)
     is_table = traits.columns in ("header", "sampled") and traits.values != "stored"
-    if given.features and is_table and (unread := unread_columns(spec, columns)):
+    if given.features and is_table and (unread := unread_columns(found.spec, columns)):
         runner.listener.say(f"not in the spec, and so not read: {first_few(unread, 12)}")
-    return Job(spec, source, inputs, workspace, Watch(), "", warnings, columns, runner.is_local)
+    return found, inputs, columns
+
+
+def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
+    for _, step in steps_of(given):
+        step.check()
+    (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
+    return Job(
+        Plan.of(spec),
+        open_source(spec),
+        inputs,
+        workspace,
+        RejectBudget(spec.max_rejects),
+        runner.is_local,
+        warnings=warnings,
+        input_columns=columns,
+    )
 
 
 def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
-    kept = finished_receipts(job.workspace, job.spec, runner.workers) if resumes else []
+    kept = finished_receipts(job.workspace, job.plan.writing, runner.workers) if resumes else []
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")
     size = sum(file.size for file in listing.files) - sum(r.ledger.bytes_read for r in kept)
-    doing = "converting" if job.workspace.output else "validating"
-    explained = explained_failures() if job.spec.transform else nullcontext()
-    with explained, runner.listener.progress(doing, size) as job.watch.on_progress:
-        runner.run(lambda pipeline: graph.build(pipeline, job, kept), job.watch)
+    doing, progress = "converting" if job.workspace.output else "validating", Progress()
+    with ExitStack() as stack:
+        progress.listener = stack.enter_context(runner.listener.progress(doing, size))
+        for link in job.plan.links:
+            if isinstance(link.step, BeamLearner):
+                stack.enter_context(link.step.explained_failures())
+        try:
+            runner.run(lambda p: graph.convert_inputs(p, job, progress, kept), job.alarm)
+        except TooManyRejects as refusal:
+            # Another worker may since have met earlier ones.
+            raise job.budget.overspent() if job.budget.earliest else refusal from None
 
 
 def first_rejects(folder: str) -> list[Reject]:

@@ -1,8 +1,95 @@
 """The spec, taken apart into what each part of a job needs."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from recordmill.core.chain import Link, link_steps
 from recordmill.core.source import Reading
+from recordmill.core.step import Analyzer, Step
+from recordmill.quality.expectations import Expectations
+from recordmill.schemas.errors import UsageError
+from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS, WIDE_SERIES, Format
-from recordmill.schemas.spec import Spec, input_features
+from recordmill.schemas.spec import Spec, expected_splits
+from recordmill.schemas.spec_yaml import dump_spec
+from recordmill.transforms.sink.options import Writing
+
+WRITING_KEYS = [each.name for each in fields(Writing) if each.name != "sequences"]
+OWN_STEPS = """\
+# This spec alone does not make this dataset. It was written by WriteDataset in a Beam pipeline,
+# whose own steps are not recorded here.
+"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What follows reading and validation. It is made once, from a spec that has its types."""
+
+    links: Sequence[Link]
+    features: Features  # of the records, as far as the spec can tell
+    writing: Writing
+    expected: Expectations
+    splits: Sequence[str]  # none of these may come out empty
+    spec_yaml: str
+
+    @staticmethod
+    def of(spec: Spec, after_own_steps: bool = False) -> "Plan":
+        links, features = link_steps(steps_of(spec), reading_of(spec).features, after_own_steps)
+        splits = expected_splits(spec)
+        for link in links:
+            if isinstance(link.step, Analyzer):
+                if any("train" not in some for some in (spec.source.paths, spec.splits) if some):
+                    raise UsageError(f"{link.name}: {link.step.without_train}")
+                splits.append("train")
+        sequences = frozenset(name for name, feature in features.items() if feature.sequence)
+        writing = Writing(sequences, **{key: getattr(spec, key) for key in WRITING_KEYS})
+        spec_yaml = OWN_STEPS * after_own_steps + dump_spec(spec)
+        return Plan(links, features, writing, expectations_of(spec), splits, spec_yaml)
+
+
+def steps_of(spec: Spec) -> list[tuple[str, Step]]:
+    """Every step in order, with its name. Each module is imported only by the jobs that use it."""
+    steps = windows_of(spec) if spec.windows else split_of(spec)
+    if tokenized := {name: each for name, each in spec.features.items() if each.tokenize}:
+        from recordmill.steps.tokenize.step import Tokenize
+
+        steps.append(("tokenize", Tokenize(features=tokenized)))
+    if spec.transform:
+        from recordmill.transforms.tft.step import AnalyzedTransform, ReusedTransform
+
+        kind = AnalyzedTransform if spec.transform.file else ReusedTransform
+        steps.append(("transform", kind(options=spec.transform)))
+    return steps
+
+
+def split_of(spec: Spec) -> list[tuple[str, Step]]:
+    if not spec.splits and not spec.split_by:
+        return []
+    from recordmill.steps.split import Split
+
+    name = "split_by" if spec.split_by else "split_key" if spec.split_key else "splits"
+    return [
+        (name, Split(shares=spec.splits, key=spec.split_key, rule=spec.split_by, seed=spec.seed))
+    ]
+
+
+def windows_of(spec: Spec) -> list[tuple[str, Step]]:
+    assert spec.windows
+    cutoffs = spec.split_by.starts if spec.split_by else None
+    options: Any = {
+        "windows": spec.windows,
+        "shares": spec.splits,
+        "cutoffs": cutoffs,
+        "seed": spec.seed,
+    }
+    if spec.windows.layout == "wide":
+        from recordmill.steps.windows.step import WideWindows
+
+        return [("windows", WideWindows(**options))]
+    from recordmill.steps.windows.long import CheckPoints, LongWindows
+
+    return [("points", CheckPoints(windows=spec.windows)), ("windows", LongWindows(**options))]
 
 
 def format_of(spec: Spec) -> Format:
@@ -15,7 +102,7 @@ def reading_of(spec: Spec) -> Reading:
     return Reading(
         options=spec.source,
         declared=spec.features,
-        for_steps={n: f for n, f in input_features(spec).items() if spec.features.get(n) is not f},
+        for_steps={name: each for _, step in steps_of(spec) for name, each in step.reads().items()},
         exclude=spec.exclude,
         own={key: getattr(spec, key) for key in format_of(spec).own_keys},
         seed=spec.seed,
@@ -30,3 +117,24 @@ def with_reading(spec: Spec, reading: Reading) -> Spec:
     """The spec with what its source has filled in."""
     found = {"source": reading.options, "features": dict(reading.declared), **reading.own}
     return spec.model_copy(update=found)
+
+
+def expectations_of(spec: Spec) -> Expectations:
+    traits, series = format_of(spec), ["series", "offset"] * bool(spec.windows)
+    key = spec.split_by.column if spec.split_by else spec.split_key
+    has_groups = bool(spec.split_key or spec.windows)
+    return Expectations(
+        spec.features,
+        spec.exclude,
+        spec.baseline,
+        spec.drift,
+        ids=series,
+        may_be_constant=[*series, *traits.may_be_constant],
+        may_be_empty=traits.may_be_empty,
+        split_columns=[key] if key else [],
+        has_groups=has_groups,
+        draws_groups=has_groups and bool(spec.splits),
+        group_feature="series" if spec.windows else None,
+        narrows_floats=traits.values == "typed",
+        has_headers=traits.columns == "header",
+    )

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 import apache_beam as beam
 
 from recordmill.pipelines.commit import destination
-from recordmill.pipelines.graph import Finish
+from recordmill.pipelines.graph import Pass, run_plan
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
+from recordmill.pipelines.plan import Plan
 from recordmill.pipelines.runners.runner import is_local_runner
 from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec
 from recordmill.storage import files
+from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.split import Split
-from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
 
 
@@ -50,15 +50,13 @@ class WriteDataset(beam.PTransform):
                 destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
                 inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
         job = Job(
-            spec,
+            Plan.of(spec),
             source,
             inputs,
             workspace,
-            Watch(),
+            RejectBudget(spec.max_rejects),
+            is_local_runner(batches.pipeline.options),
             fingerprint,
             input_columns=source.column_names(listing.files),
-            is_local=is_local_runner(batches.pipeline.options),
         )
-        if spec.splits or spec.split_by:
-            batches |= Split(spec)
-        return batches | Finish(job)
+        return run_plan(batches, lambda _: Pass("", {}), job)

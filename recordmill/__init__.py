@@ -14,8 +14,8 @@ _HOMES = {
     "Spec": "recordmill.schemas.spec",
     "Batch": "recordmill.core.batch",
     "ReadInputs": "recordmill.pipelines.read_inputs",
-    "Validate": "recordmill.transforms.validate",
-    "EncodeExamples": "recordmill.transforms.encode",
+    "Validate": "recordmill.pipelines.read_inputs",
+    "EncodeExamples": "recordmill.pipelines.encode_examples",
     "WriteDataset": "recordmill.pipelines.write_dataset",
     "RecordmillError": "recordmill.schemas.errors",
     "DataError": "recordmill.schemas.errors",
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from recordmill.dataset.dataset import load as load
     from recordmill.pipelines.api import convert as convert
     from recordmill.pipelines.api import infer as infer
+    from recordmill.pipelines.encode_examples import EncodeExamples as EncodeExamples
     from recordmill.pipelines.read_inputs import ReadInputs as ReadInputs
+    from recordmill.pipelines.read_inputs import Validate as Validate
     from recordmill.pipelines.write_dataset import WriteDataset as WriteDataset
     from recordmill.schemas.errors import DataError as DataError
     from recordmill.schemas.errors import RecordmillError as RecordmillError
     from recordmill.schemas.errors import UsageError as UsageError
     from recordmill.schemas.spec import Spec as Spec
-    from recordmill.transforms.encode import EncodeExamples as EncodeExamples
-    from recordmill.transforms.validate import Validate as Validate
 
 
 def __getattr__(name: str) -> Any:

@@ -55,6 +55,11 @@ class Feature(Section):
     def may_be_absent(self) -> bool:
         return not self.required or self.default is not None
 
+    @property
+    def of_any_value(self) -> "Feature":
+        """Without its rules on values, for where those do not hold."""
+        return self.model_copy(update=dict.fromkeys(["min", "max", "values"]))
+
     def input_columns(self, name: str) -> list[str]:
         return self.columns or [name if self.column is None else self.column]
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from recordmill.schemas.section import Section
+from recordmill.schemas.section import FilePath, Section
 
 ImageLayout = Literal["class/file", "split/class/file", "split/file", "file"]
 
@@ -26,7 +26,7 @@ class Reencode(Section):
 
 class Images(Section):
     layout: ImageLayout | None = Field(None, description="What the folders stand for.")
-    labels: str | None = Field(None, description="A CSV of path, label and optional split.")
+    labels: FilePath | None = Field(None, description="A CSV of path, label and optional split.")
     path_column: str | None = Field(None, description="The CSV's column that names the image.")
     label_column: str | None = Field(None, description="The CSV's column that holds the label.")
     channels: int | None = Field(None, ge=1, le=4, description="Reject other channel counts.")

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
+from recordmill.schemas.accounts import StepCounts, steps_on_made_rows
 from recordmill.schemas.errors import DataError, show
 
 FORMAT_VERSION = 1
@@ -69,6 +70,7 @@ class Manifest(Entry):
     dropped: dict[str, int]
     skipped: dict[str, int]
     windows: dict[str, int] = {}
+    steps: list[StepCounts] = []
     splits: dict[str, Split]
     warnings: list[str] = []
     files: list[InsidePath] = []  # whatever was written beside the shards and the manifest
@@ -92,8 +94,22 @@ class Manifest(Entry):
         return f'{rest},\n "inputs": [{inputs}\n ]\n}}\n'.encode()
 
 
+def all_rejected(manifest: Manifest) -> int:
+    """The lines of the rejects' file: input rows, and rows that a step had made."""
+    return manifest.rejected + sum(step.rejected for step in steps_on_made_rows(manifest.steps))
+
+
 def index_path(shard_path: str) -> str:
     return f"index/{shard_path}.idx"
+
+
+def with_first_steps(manifest: Manifest) -> Manifest:
+    """The first release listed no steps. Of those that it had, only windows made rows."""
+    used, made = manifest.rows_used, manifest.windows.get("written")
+    if not made:
+        return manifest
+    step = StepCounts(name="windows", rows_in=used, rows_merged=used, rows_made=made, rows_out=made)
+    return manifest.model_copy(update={"steps": [step]})
 
 
 def parse_manifest(content: bytes, place: str) -> Manifest:
@@ -105,7 +121,8 @@ def parse_manifest(content: bytes, place: str) -> Manifest:
                 f"{place}: this dataset has format version {version}, and this recordmill reads "
                 f"up to {FORMAT_VERSION}. Upgrade recordmill."
             )
-        return Manifest.model_validate(data)
+        manifest = Manifest.model_validate(data)
+        return manifest if "steps" in data else with_first_steps(manifest)
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         key = ".".join(map(str, problem["loc"]))

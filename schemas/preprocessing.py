@@ -4,13 +4,13 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from recordmill.schemas.section import Section
+from recordmill.schemas.section import FilePath, Section
 
 
 class Preprocessing(Section):
-    file: str | None = Field(None, description="A Python file that defines the function.")
+    file: FilePath | None = Field(None, description="A Python file that defines the function.")
     function: str = Field("preprocessing_fn", description="The function's name in that file.")
-    reuse: str | None = Field(None, description="An earlier dataset's transform/ folder.")
+    reuse: FilePath | None = Field(None, description="An earlier dataset's transform/ folder.")
 
     @model_validator(mode="after")
     def _need_one_origin(self) -> Self:

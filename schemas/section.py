@@ -2,7 +2,9 @@
 
 import os
 import re
-from typing import Annotated, Any
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -11,6 +13,8 @@ from recordmill.schemas.errors import show, suggest
 # Names that a split's folder would collide with.
 RESERVED_FOLDERS = {"index", "rejects", "transform"}
 FILE_ENDINGS = (".html", ".json", ".pb", ".pbtxt", ".txt", ".yaml")  # of those beside the splits
+NAMES_FILE = object()
+S = TypeVar("S", bound="Section")
 
 
 class Section(BaseModel):
@@ -63,3 +67,33 @@ def as_list(value: Any) -> Any:
 
 SplitName = Annotated[str, AfterValidator(check_split_name)]
 Strings = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
+
+
+# A file or folder that a job reads beside its input. By this type alone it is taken relative to the
+# spec, and its content is in the fingerprint.
+FilePath = Annotated[str, NAMES_FILE]
+
+
+def with_files(section: S, change: Callable[[str], str]) -> S:
+    """A copy in which `change` is applied to every `FilePath`, however deep."""
+
+    def changed(value: Any, is_file: bool) -> Any:
+        if isinstance(value, Section):
+            return with_files(value, change)
+        if isinstance(value, dict):
+            return {key: changed(each, is_file) for key, each in value.items()}
+        if isinstance(value, list):
+            return [changed(each, is_file) for each in value]
+        return change(value) if is_file and value else value
+
+    named = file_fields(type(section))
+    return section.model_copy(update={key: changed(value, key in named) for key, value in section})
+
+
+@cache
+def file_fields(kind: type[Section]) -> set[str]:
+    def names_files(hint: Any) -> bool:
+        return hint == NAMES_FILE or any(map(names_files, get_args(hint)))
+
+    fields = kind.model_fields.items()
+    return {key for key, each in fields if any(map(names_files, [each.annotation, *each.metadata]))}

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
@@ -13,12 +13,11 @@ from recordmill.schemas.feature import Feature
 from recordmill.schemas.images import Images
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.schemas.preprocessing import Preprocessing
-from recordmill.schemas.section import Section, Strings
+from recordmill.schemas.section import FilePath, Section, Strings, with_files
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.splitting import Shares, SplitBy
 from recordmill.schemas.windows import Windows
 
-DEFAULT_SHARD_BYTES = 128_000_000
 # Keys that change how a job runs, and never what it writes.
 RUN_KEYS = {"workers", "overwrite"}
 
@@ -29,7 +28,9 @@ class Spec(Section):
     source: SourceOptions = Field(default_factory=SourceOptions)
     features: dict[str, Feature] = Field({}, max_length=MAX_COLUMNS)
     exclude: Strings = Field([], description="Columns to leave out.")
-    schema_file: str | None = Field(None, alias="schema", description="A schema.pbtxt to enforce.")
+    schema_file: FilePath | None = Field(
+        None, alias="schema", description="A schema.pbtxt to enforce."
+    )
     max_rejects: int | str = Field(0, description="Bad rows tolerated: a count, or a share as 1%.")
     splits: Shares | None = Field(None, description="Divide train by hash, in these shares.")
     split_key: str | None = Field(None, description="Rows equal in this column stay together.")
@@ -42,7 +43,7 @@ class Spec(Section):
     shard_by: Literal["file"] | None = Field(None, description="One shard for each input file.")
     compression: Literal["none", "gzip"] = Field("none", description="How shards are compressed.")
     statistics: bool = Field(True, description="Write statistics.pb and report.html.")
-    baseline: str | None = Field(None, description="An earlier dataset to hold the input to.")
+    baseline: FilePath | None = Field(None, description="An earlier dataset to hold the input to.")
     drift: Drift = Field(default_factory=Drift)
     images: Images | None = None
     windows: Windows | None = None
@@ -132,38 +133,6 @@ def with_features(spec: Spec, features: Mapping[str, Feature]) -> Spec:
     return spec.model_copy(update={"features": dict(features)})
 
 
-def input_features(spec: Spec) -> dict[str, Feature]:
-    """The columns that a source must produce, which later steps turn into `spec.features`."""
-    if spec.windows:
-        return spec.windows.input_features()
-    features = {
-        name: as_text(name, feature) if feature.tokenize else feature
-        for name, feature in spec.features.items()
-    }
-    if spec.split_key:
-        features["__split_key__"] = Feature(type="bytes", column=spec.split_key, required=False)
-    elif spec.split_by:
-        features["__split_key__"] = spec.split_by.key_feature()
-    return features
-
-
-def output_features(spec: Spec) -> dict[str, Feature]:
-    """The features of the records, as far as the spec can tell."""
-    if spec.transform:
-        return {}
-    return spec.windows.output_features() if spec.windows else spec.features
-
-
-def as_text(name: str, feature: Feature) -> Feature:
-    column = feature.input_columns(name)[0]
-    return Feature(type="bytes", column=column, required=feature.required, missing=feature.missing)
-
-
-def sequence_names(spec: Spec) -> frozenset[str]:
-    """The features written as feature lists. With any, records are SequenceExamples."""
-    return frozenset(name for name, feature in spec.features.items() if feature.sequence)
-
-
 def divided_splits(spec: Spec) -> list[str]:
     """The splits that `train` is divided into."""
     if spec.split_by or spec.valid_count:
@@ -179,22 +148,6 @@ def expected_splits(spec: Spec) -> list[str]:
     return list(spec.source.paths) if len(spec.source.paths) > 1 else []
 
 
-def reject_budget(spec: Spec, rows_read: int) -> int:
-    if isinstance(spec.max_rejects, int):
-        return spec.max_rejects
-    return int(float(spec.max_rejects[:-1]) * rows_read / 100 + 1e-9)
-
-
-def map_paths(data: dict[str, Any], change: Callable[[str], str]) -> None:
-    """Apply `change` in place to each path in `spec_data`, other than the input's own."""
-    holders = [(data, "schema"), (data, "baseline"), (data.get("images"), "labels")]
-    holders += [(data.get("transform"), key) for key in ("file", "reuse")]
-    holders += [(each.get("tokenize"), "vocabulary") for each in data.get("features", {}).values()]
-    for holder, key in holders:
-        if holder and holder.get(key):
-            holder[key] = change(holder[key])
-
-
 def anchored(spec: Spec, folder: str) -> Spec:
     """Make every path absolute, taking relative ones from `folder`."""
 
@@ -208,8 +161,7 @@ def anchored(spec: Spec, folder: str) -> Spec:
             return f"{scheme}://{os.path.normpath(os.path.join(rest, path))}"
         return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
-    data = spec_data(spec)
-    map_paths(data, anchor)
+    data = spec_data(with_files(spec, anchor))
     for paths in data.get("source", {}).get("paths", {}).values():
         paths[:] = map(anchor, paths)
     return parse_spec(data)

@@ -3,11 +3,13 @@
 from pydantic import Field, field_validator
 
 from recordmill.schemas.errors import show
-from recordmill.schemas.section import Section
+from recordmill.schemas.section import FilePath, Section
 
 
 class Tokenize(Section):
-    vocabulary: str | None = Field(None, description="A file of words, one a line; else built.")
+    vocabulary: FilePath | None = Field(
+        None, description="A file of words, one a line; else built."
+    )
     min_count: int = Field(1, ge=1, description="Leave rarer words out of a built vocabulary.")
     max_size: int | None = Field(None, ge=3, description="The most lines of a built vocabulary.")
     lowercase: bool = Field(False, description="Lower the text's case first.")

@@ -143,8 +143,14 @@ class Windows(Section):
         features = {SERIES: Feature(type="bytes"), "offset": Feature(type="int64")}
         if self.layout == "long":
             features[TIME] = Feature(type="timestamp")
-        features["history"] = Feature(type=self.history_type, repeated=True)
+        size = self.history * len(self.history_columns)
+        features["history"] = Feature(
+            type=self.history_type, repeated=True, min_length=size, max_length=size
+        )
         if self.horizon:
             kind, low, high = self.target.type, self.target.min, self.target.max
-            features["target"] = Feature(type=kind, repeated=True, min=low, max=high)
+            size = self.horizon * len(self.target_columns)
+            features["target"] = Feature(
+                type=kind, repeated=True, min=low, max=high, min_length=size, max_length=size
+            )
         return features

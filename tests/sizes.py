@@ -1,4 +1,4 @@
-"""The one place where tests reach inside: small units take the large files' path on tiny data."""
+"""The one place where tests reach inside: with small sizes, tiny data takes the large path."""
 
 from contextlib import nullcontext
 from unittest.mock import patch
@@ -7,3 +7,12 @@ from unittest.mock import patch
 def units_of(size):
     """Inside it, jobs cut their input into units of `size` bytes. None leaves the usual size."""
     return patch("recordmill.core.source.UNIT_BYTES", size) if size else nullcontext()
+
+
+def buckets_of(size):
+    """Rows are regrouped `size` bytes at a time."""
+    return patch("recordmill.transforms.regroup.BUCKET_BYTES", size)
+
+
+def window_batches_of(size):
+    return patch("recordmill.steps.windows.cut.BATCH_BYTES", size)

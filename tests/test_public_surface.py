@@ -15,7 +15,7 @@ from recordmill.schemas.manifest import Manifest
 from tests.commands import verify
 from tests.conftest import ROOT
 
-BATCH_METHODS = ["with_column", "drop", "reject"]
+BATCH_METHODS = ["with_column", "without", "drop", "reject"]
 
 
 def parameters(name, function):

@@ -1,4 +1,4 @@
-"""From input files to batches: plan, scan, read."""
+"""From input files to batches: plan, scan, read, validate."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,13 @@ from typing import Any
 import apache_beam as beam
 
 from recordmill.core.batch import Batch, Position, empty_batch, joined, marking_last, numbered
+from recordmill.core.checks import validated
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Source, Unit
+from recordmill.schemas.feature import Features
 from recordmill.transforms.inputs import Inputs, check_unchanged
 from recordmill.transforms.plumbing import Spread, each, each_batch
-from recordmill.transforms.watch import Stopped, Watch
+from recordmill.transforms.signals import Alarm, Progress, Stopped
 
 Numbered = tuple[int, Any]
 
@@ -24,7 +26,7 @@ class PlanUnits(beam.PTransform):
 
     source: Source
     inputs: Inputs
-    watch: Watch
+    alarm: Alarm
     finished: frozenset[int] = field(default_factory=frozenset)
 
     def expand(self, begin: Any) -> beam.PCollection:
@@ -35,7 +37,7 @@ class PlanUnits(beam.PTransform):
             units = (
                 units
                 | "SpreadScans" >> Spread()
-                | "Scan" >> each(scan, self.source, self.watch, output=tuple[bytes, Any])
+                | "Scan" >> each(scan, self.source, self.alarm, output=tuple[bytes, Any])
                 | "ByFile" >> beam.GroupByKey()
                 | "Align" >> each(align, self.source, output=Numbered)
             )
@@ -46,11 +48,29 @@ class PlanUnits(beam.PTransform):
 
 @dataclass
 class ReadUnits(beam.PTransform):
-    source: Source
-    watch: Watch
+    """Give the batches of every unit but the `finished` ones."""
 
-    def expand(self, units: beam.PCollection) -> beam.PCollection:
-        return units | "Read" >> each_batch(read_unit, self.source, self.watch)
+    source: Source
+    inputs: Inputs
+    alarm: Alarm = field(default_factory=Alarm)
+    progress: Progress = field(default_factory=Progress)
+    finished: frozenset[int] = frozenset()
+
+    def expand(self, begin: Any) -> beam.PCollection:
+        units = begin | PlanUnits(self.source, self.inputs, self.alarm, self.finished)
+        return units | "Read" >> each_batch(read_unit, self.source, self.alarm, self.progress)
+
+
+@dataclass
+class ValidateRows(beam.PTransform):
+    features: Features
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | "Check" >> each_batch(check_batch, self.features)
+
+
+def check_batch(batch: Batch, features: Features) -> Iterator[Batch]:
+    yield validated(batch, features)
 
 
 def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
@@ -58,10 +78,9 @@ def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
         yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 
-def scan(unit: Unit, source: Scanned, watch: Watch) -> Iterator[tuple[bytes, Any]]:
+def scan(unit: Unit, source: Scanned, alarm: Alarm) -> Iterator[tuple[bytes, Any]]:
     span = unit.spans[0]
-    watch.advance(0)
-    with reading(unit, watch):
+    with guarded(unit, alarm):
         found = None if span.is_whole else source.scan(span)
     yield os.fsencode(span.file.path), (unit, found)
 
@@ -82,9 +101,10 @@ def unless_finished(pair: Numbered, finished: frozenset[int]) -> list[Numbered]:
 
 
 @contextmanager
-def reading(unit: Unit, watch: Watch) -> Iterator[None]:
+def guarded(unit: Unit, alarm: Alarm) -> Iterator[None]:
     """A file that changed is the likelier cause of any error, and spoils a read that gave none."""
-    with watch.guard():
+    alarm.check()
+    with alarm.guard():
         try:
             yield
         except Exception as error:
@@ -99,21 +119,21 @@ def check_files(unit: Unit) -> None:
         check_unchanged(file)
 
 
-def read_unit(unit: Unit, source: Source, watch: Watch) -> Iterator[Batch]:
+def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> Iterator[Batch]:
     """`numbered` holds each batch until the next is read, so the last follows the final check."""
-    watch.advance(0)
     for batch in numbered(
-        batches_of(unit, source, watch), Position(unit.number, next_unit=unit.next_number)
+        batches_of(unit, source, alarm), Position(unit.number, next_unit=unit.next_number)
     ):
-        watch.advance(batch.ledger.bytes_read)
+        alarm.check()
+        progress.advance(batch.ledger.bytes_read)
         yield replace(batch, split=unit.split)
 
 
-def batches_of(unit: Unit, source: Source, watch: Watch) -> Iterator[Batch]:
+def batches_of(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:
     """At least one batch, with those of small files put together."""
     held: list[Batch] = []
     size, has_yielded = 0, False
-    with reading(unit, watch):
+    with guarded(unit, alarm):
         for batch in source.read(unit):
             held.append(batch)
             size += source.unit_bytes if len(unit.spans) == 1 else batch.rows.nbytes

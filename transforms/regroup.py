@@ -1,10 +1,9 @@
-"""Bringing the rows of each long series together, through files in the workspace.
+"""Bringing the rows of each group together, through files in the workspace.
 
-Each batch is staged in ranges of its ids' hash. Neighbouring ranges of all batches make a group,
-which is sorted in memory. The steps form one chain, since the local runner buffers a Flatten.
+Each batch is spilled in ranges of its keys' hash. Neighbouring ranges of all batches make a bucket,
+which is sorted in memory. The stages form one chain, since the local runner buffers a Flatten.
 """
 
-import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -12,33 +11,36 @@ from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
+import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, Position, noting
+from recordmill.core import grouping
+from recordmill.core.batch import Batch, Position, reasons_of, without_rows
+from recordmill.core.chain import Link
+from recordmill.core.grouping import RANGES, ROW, ROW_BITS
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import number_array, numbers_of
-from recordmill.schemas.errors import counted
-from recordmill.schemas.windows import Windows
-from recordmill.steps.windows import long
-from recordmill.steps.windows.cut import no_windows
+from recordmill.core.step import Grouper
+from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
-from recordmill.transforms.plumbing import Spread, each
-from recordmill.transforms.sink.stage import in_input_order
-from recordmill.transforms.watch import SHOWN_REJECTS, too_many_rejects
+from recordmill.transforms.budget import RejectBudget
+from recordmill.transforms.plumbing import Spread, each, each_batch
 
-GROUP_BYTES = 32 << 20
+BUCKET_BYTES = 32 << 20
+Numbered = tuple[int, Any]
 
 
 class Spill(NamedTuple):
-    """A staged batch: hash range i is bytes ends[i] to ends[i + 1] of the file at `path`."""
+    """A spilled batch: hash range i is bytes ends[i] to ends[i + 1] of the file at `path`."""
 
     position: Position
     split: str
     path: str
     ends: np.ndarray
+    schema: pa.Schema | None
 
 
 class Part(NamedTuple):
-    """What one staged batch holds of one group."""
+    """What one spilled batch holds of one bucket."""
 
     position: Position
     split: str
@@ -48,77 +50,71 @@ class Part(NamedTuple):
     messages: bytes | None = None  # set when the runner itself moves the data
 
 
-class Sorted(NamedTuple):
-    """A group's rows, in order. It counts as a unit of its own, after those of the input."""
-
-    path: str
-    unit: int
-    split: str
-
-
 @dataclass
 class Regroup(beam.PTransform):
-    """From batches to (path, findings): a `Sorted` group, or the repeated rows of a batch."""
+    """Apply a `Grouper` to whole groups. With `moves_data`, the runner's shuffle carries them."""
 
-    windows: Windows
-    max_rejects: int | str
+    link: Link
     folder: str
+    budget: RejectBudget
     moves_data: bool
-    group_bytes: int = GROUP_BYTES
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        numbered, windows = tuple[int, Any], self.windows
+        link, folder = self.link, self.folder
         return (
             batches
-            | "Spill" >> each(spill, windows, self.max_rejects, self.folder, output=numbered)
+            | "Spill" >> each(spill, link, self.budget, folder, output=Numbered)
             | "AllSpills" >> beam.GroupByKey()
-            | "PlanGroups" >> each(plan_groups, self.group_bytes, output=numbered)
+            | "PlanBuckets" >> each(plan_buckets, link, folder, BUCKET_BYTES, output=Numbered)
             | Spread()
-            | "Cut" >> each(parts_of, self.moves_data, output=numbered)
-            | "ByGroup" >> beam.GroupByKey()
-            | "Sort" >> each(sort_group, windows, self.folder, output=tuple[str, Any])
+            | "Cut" >> each(cut_parts, self.moves_data, output=Numbered)
+            | "ByBucket" >> beam.GroupByKey()
+            | "Sort" >> each(sort_bucket, link.step, folder, output=tuple[str, Any])
             | "ByFile" >> beam.GroupByKey()
+            | "Apply" >> each_batch(apply_to_saved, link)
         )
 
 
-def spill(
-    batch: Batch, windows: Windows, budget: int | str, folder: str
-) -> Iterator[tuple[int, Spill]]:
-    batch = long.checked(batch, windows)
-    if isinstance(budget, int) and len(rejects := in_input_order(batch)) > budget:
-        count = f"{counted(len(rejects), 'bad row')} so far"
-        raise too_many_rejects(list(rejects[:SHOWN_REJECTS]), count, budget)
-    path, ends = f"{folder}/{batch.position.name}", [0]
+def spill(batch: Batch, link: Link, budget: RejectBudget, folder: str) -> Iterator[Numbered]:
+    assert isinstance(link.step, Grouper)
+    budget.check_alone(batch := link.admit(batch))
+    path, ends, schema = f"{folder}/{batch.position.name}", [0] * (RANGES + 1), None
     with files.create(path) as file:
-        for message in long.hash_ranges_of(batch, windows):
-            file.write(memoryview(message))
-            ends.append(ends[-1] + len(message))
-    # The raw rows wait here until it is known which of them repeat a time.
-    account = replace(
-        batch, rows=no_windows(windows, "").rows, origin=batch.origin.take(np.arange(0))
-    )
-    with files.create(f"{path}.account") as file:
-        pickle.dump(account, file, protocol=5)
-    yield 0, Spill(batch.position, batch.split, path, np.array(ends))
+        if len(batch):
+            rows = grouping.with_row_numbers(batch.rows)
+            schema = rows.schema
+            for number, message in enumerate(grouping.range_messages(rows, link.step.keys(rows))):
+                file.write(memoryview(message))
+                ends[number + 1] = ends[number] + len(message)
+    # The ledger and the raw rows wait here until it is known which of the rows are rejects.
+    grouping.save_batch(replace(batch, rows=pa.record_batch({})), f"{path}.origin")
+    yield 0, Spill(batch.position, batch.split, path, np.array(ends), schema)
 
 
-def plan_groups(spills: tuple[int, Iterable[Spill]], group_bytes: int) -> Iterator[tuple[int, Any]]:
-    """Give each spill the first unit number of its split's groups, and their bounds in ranges."""
+def plan_buckets(
+    spills: tuple[int, Iterable[Spill]], link: Link, folder: str, bucket_bytes: int
+) -> Iterator[Numbered]:
+    """Give each spill the first unit number of its split's buckets, and their bounds in ranges."""
     ordered = sorted({s.position: s for s in spills[1]}.values(), key=lambda s: s.position)
+    schemas = {spilled.schema for spilled in ordered if spilled.schema is not None}
+    if len(schemas) > 1:
+        raise UsageError(f"{link.name} needs the same features, of the same types, in every batch.")
+    for schema in schemas:
+        files.write(f"{folder}/schema", schema.serialize().to_pybytes())
     unit, plans = ordered[-1].position.unit + 1, {}
-    for split in sorted({staged.split for staged in ordered}):
-        before = np.zeros(long.RANGES, np.int64)
-        for staged in ordered:
-            before += staged.ends[:-1] if staged.split == split else 0
-        bounds = [*np.unique(before // group_bytes, return_index=True)[1].tolist(), long.RANGES]
+    for split in sorted({spilled.split for spilled in ordered}):
+        before = np.zeros(RANGES, np.int64)
+        for spilled in ordered:
+            before += spilled.ends[:-1] if spilled.split == split else 0
+        bounds = [*np.unique(before // bucket_bytes, return_index=True)[1].tolist(), RANGES]
         plans[split] = (unit, bounds)
         unit += len(bounds) - 1
-    return ((number, (staged, *plans[staged.split])) for number, staged in enumerate(ordered))
+    return ((number, (spilled, *plans[spilled.split])) for number, spilled in enumerate(ordered))
 
 
-def parts_of(planned: tuple[Spill, int, list[int]], with_data: bool) -> Iterator[tuple[int, Part]]:
-    """The parts that hold rows, and the first in any case, which stands for the batch's account."""
-    (position, split, path, ends), unit, bounds = planned
+def cut_parts(planned: tuple[Spill, int, list[int]], with_data: bool) -> Iterator[tuple[int, Part]]:
+    """The parts that hold rows, and the first in any case, which stands for the batch's ledger."""
+    (position, split, path, ends, _), unit, bounds = planned
     content = files.read(path) if with_data else None
     for number, (start, stop) in enumerate(pairwise(ends[bounds].tolist())):
         if stop > start or number == 0:
@@ -126,7 +122,7 @@ def parts_of(planned: tuple[Spill, int, list[int]], with_data: bool) -> Iterator
             yield unit + number, Part(position, split, path, start, stop, messages)
 
 
-def messages_of(part: Part) -> bytes:
+def read_messages(part: Part) -> bytes:
     if part.messages is not None:
         return part.messages
     with files.open_file(part.path) as file:
@@ -134,31 +130,40 @@ def messages_of(part: Part) -> bytes:
         return file.read(part.stop - part.start)
 
 
-def sort_group(
-    group: tuple[int, Iterable[Part]], windows: Windows, folder: str
-) -> Iterator[tuple[str, Any]]:
-    unit, parts = group[0], sorted(group[1], key=lambda part: part.position)
-    tables = [long.rows_in(messages_of(part), windows) for part in parts]
-    firsts = np.cumsum([0, *map(len, tables)])
-    rows = long.concatenated(tables, tables[0].schema)
+def sort_bucket(
+    bucket: tuple[int, Iterable[Part]], step: Grouper, folder: str
+) -> Iterator[tuple[str, list[Any]]]:
+    """Give the path of each saved batch, with the reasons to reject some of its rows.
+
+    The sorted bucket is one such batch, and counts as a unit after those of the input.
+    """
+    unit, parts = bucket[0], sorted(bucket[1], key=lambda part: part.position)
+    yield from ((f"{part.path}.origin", []) for part in parts if part.start == 0)
+    if not (parts := [part for part in parts if part.stop > part.start]):
+        return
+    schema = pa.ipc.read_schema(pa.py_buffer(files.read(f"{folder}/schema")))
+    tables = [grouping.parse_rows(read_messages(part), schema) for part in parts]
+    indices = np.concatenate([(n << ROW_BITS) + numbers_of(t[ROW]) for n, t in enumerate(tables)])
+    rows = pa.concat_batches(tables).drop_columns([ROW])
     del tables
-    order, repeats = long.series_order(rows)
-    path = f"{folder}/{unit:08d}.sorted"
-    with files.create(path) as file:
-        file.write(memoryview(rows.take(number_array(order)).serialize()))
-    yield path, Sorted(path, unit, parts[0].split)
-    indices = numbers_of(rows[long.ROW])[repeats]
-    for part, own in zip(parts, np.split(indices, repeats.searchsorted(firsts[1:-1])), strict=True):
-        if len(own) or part.start == 0:
-            yield f"{part.path}.account", own
+    order = grouping.group_order(step.keys(rows), step.ranks(rows))
+    rows = rows.take(number_array(order))
+    origin = grouping.SavedOrigin((), indices[order], [f"{part.path}.origin" for part in parts])
+    reasons = reasons_of(step.faults(rows))
+    batch = Batch(rows, origin, Ledger(), parts[0].split, Position(unit))
+    grouping.save_batch(without_rows(batch, reasons), path := f"{folder}/{unit:08d}.sorted")
+    yield path, []
+    yield from origin.by_path(reasons).items()
 
 
-def account_of(path: str, repeats: Iterable[np.ndarray], windows: Windows) -> Batch:
-    """A staged batch with no rows left: its ledger, and a reject for each repeated time."""
-    with files.open_file(path) as file:
-        batch: Batch = pickle.load(file)
-    origin = Origin(batch.origin.passages, np.unique(np.concatenate(list(repeats))))
-    reason = "an earlier row of this series has the same time. Keep one row for each time."
-    reason += "" if windows.series else " If there are several series, give windows.series."
-    rejects = origin.rejects((row, windows.time, reason) for row in range(len(origin.indices)))
-    return noting(batch, Ledger(rejects=tuple(rejects)))
+def apply_to_saved(saved: tuple[str, Iterable[list[Any]]], link: Link) -> Iterator[Batch]:
+    assert isinstance(link.step, Grouper)
+    batch = grouping.load_batch(saved[0])
+    if saved[0].endswith(".sorted"):
+        yield from link.run(link.step, batch)
+        return
+    # Its rows have gone to the buckets. What is left is its ledger, and its rejects in their place.
+    rejects = tuple(batch.origin.rejects(sorted({why for some in saved[1] for why in some})))
+    rest = replace(batch, origin=batch.origin.take(np.arange(0)), ledger=Ledger(rejects=rejects))
+    own = link.counted(rest)
+    yield replace(own, ledger=batch.ledger + own.ledger)

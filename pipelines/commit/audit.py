@@ -4,43 +4,46 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
+from typing import Any
 
 from recordmill.core.batch import Position, is_whole
+from recordmill.core.chain import step_counts
 from recordmill.core.ledger import Ledger, total
 from recordmill.pipelines.commit.fingerprint import library_versions
 from recordmill.pipelines.job import Job
+from recordmill.schemas.accounts import broken_links, steps_on_made_rows
 from recordmill.schemas.errors import DataError, counted
 from recordmill.schemas.manifest import Input, Manifest, Shard, Split
-from recordmill.schemas.spec import Spec, expected_splits, reject_budget, sequence_names
 from recordmill.storage.listing import Listing
+from recordmill.transforms.budget import SHOWN_REJECTS
 from recordmill.transforms.sink.pieces import Receipt
-from recordmill.transforms.watch import SHOWN_REJECTS, too_many_rejects
 
 MAX_NOTICES = 1000
 
 
-def audited(staged: Iterable[Receipt], spec: Spec) -> list[Receipt]:
+def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
     """The receipts in input order, each once. Raises if no dataset may be made from them."""
     by_position = {receipt.position: receipt for receipt in staged}
     receipts = [by_position[position] for position in sorted(by_position)]
     ledger, rejected = counts_of(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
-    if rejected > reject_budget(spec, ledger.rows_read):
-        count = f"{rejected:,} of {counted(ledger.rows_read, 'row')} bad"
-        raise too_many_rejects(first, count, spec.max_rejects)
-    used = ledger.rows_read - rejected - ledger.dropped.total()
-    if not is_complete(sorted(by_position)) or (not spec.windows and used != records.total()):
+    if rejected > job.budget.allowed(ledger.rows_read):
+        raise job.budget.refusal(first, f"{rejected:,} of {counted(ledger.rows_read, 'row')} bad")
+    rows = row_counts(job, ledger, rejected)
+    broken = list(broken_links(rows["steps"], rows["rows_used"], records.total()))
+    if broken or not is_complete(sorted(by_position)):
         raise DataError(
             "a step between reading and writing lost or repeated rows, so nothing was written. "
-            "Return one batch for each batch, and leave rows out only with Batch.drop."
+            + "".join(f"{each} " for each in broken[:1])
+            + "Return one batch for each batch, and leave rows out only with Batch.drop."
         )
     if not records:
         counts = {"rejected": rejected, **ledger.dropped, **ledger.skipped, **ledger.windows}
         account = "".join(f", {name}: {count:,}" for name, count in counts.items() if count)
         cause = f"there are no records to write (rows read: {ledger.rows_read:,}{account})."
         raise DataError("\n".join([*map(str, first), f"{cause} Check the input and the spec."]))
-    for split in expected_splits(spec):
+    for split in job.plan.splits:
         if not records[split]:
             others = ", ".join(f"{name} has {count:,}" for name, count in records.items())
             raise DataError(
@@ -60,6 +63,20 @@ def is_complete(positions: Sequence[Position]) -> bool:
 
 def counts_of(receipts: Sequence[Receipt]) -> Ledger:
     return total(replace(receipt.ledger, rejects=()) for receipt in receipts)
+
+
+def row_counts(job: Job, ledger: Ledger, rejected: int) -> dict[str, Any]:
+    """The manifest's counts of input rows, and those of each step."""
+    steps, dropped = step_counts(job.plan.links, ledger), ledger.dropped
+    for step in steps_on_made_rows(steps):
+        rejected, dropped = rejected - step.rejected, dropped - Counter(step.dropped)
+    return {
+        "rows_read": ledger.rows_read,
+        "rows_used": ledger.rows_read - rejected - dropped.total(),
+        "rejected": rejected,
+        "dropped": dict(sorted(dropped.items())),
+        "steps": steps,
+    }
 
 
 def records_by_split(receipts: Sequence[Receipt]) -> Counter[str]:
@@ -97,12 +114,9 @@ def manifest_of(
     ]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
     return Manifest(
-        record_type="sequence_example" if sequence_names(job.spec) else "example",
-        compression=job.spec.compression,
-        rows_read=ledger.rows_read,
-        rows_used=ledger.rows_read - rejected - ledger.dropped.total(),
-        rejected=rejected,
-        dropped=dict(sorted(ledger.dropped.items())),
+        record_type="sequence_example" if job.plan.writing.sequences else "example",
+        compression=job.plan.writing.compression,
+        **row_counts(job, ledger, rejected),
         skipped=dict(sorted((ledger.skipped + listing.skipped).items())),
         windows=dict(sorted(ledger.windows.items())),
         splits=splits,

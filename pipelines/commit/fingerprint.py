@@ -6,7 +6,8 @@ from functools import cache
 from importlib import metadata
 
 from recordmill.schemas.manifest import FORMAT_VERSION, MANIFEST
-from recordmill.schemas.spec import RUN_KEYS, Spec, map_paths, spec_data
+from recordmill.schemas.section import with_files
+from recordmill.schemas.spec import RUN_KEYS, Spec, spec_data
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
 
@@ -15,8 +16,8 @@ LIBRARIES = ["recordmill", "apache-beam", "pyarrow", "numpy", "numba", "pillow",
 
 def fingerprint_of(spec: Spec, listing: Listing) -> str:
     """A digest of the inputs' paths, sizes and times, the spec, and the files that it names."""
-    data = {key: value for key, value in spec_data(spec).items() if key not in RUN_KEYS}
-    map_paths(data, content_digest)
+    content = spec_data(with_files(spec, content_digest))
+    data = {key: value for key, value in content.items() if key not in RUN_KEYS}
     # The listing says which files were meant, however they were named.
     data["source"]["paths"] = sorted(spec.source.paths)
     return digest(json.dumps([FORMAT_VERSION, data, listing.files], sort_keys=True).encode())

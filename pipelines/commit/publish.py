@@ -16,10 +16,9 @@ from recordmill.schemas.manifest import (
     SPEC,
     Manifest,
     Shard,
+    all_rejected,
     parse_manifest,
 )
-from recordmill.schemas.spec import output_features, sequence_names
-from recordmill.schemas.spec_yaml import dump_spec
 from recordmill.storage import files
 from recordmill.transforms.sink.pieces import Receipt
 
@@ -52,22 +51,22 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
     """Stage everything that goes beside the shards."""
     from google.protobuf import text_format
 
-    spec, pieces = job.spec, job.workspace.pieces
+    plan, pieces = job.plan, job.workspace.pieces
     folder = job.workspace.dataset if job.workspace.output else None
     listing = job.inputs.load()
     manifest = manifest_of(job, listing, receipts, shards)
     schema = written_schema(
         merge_observed(receipt.columns for receipt in receipts),
         sum(receipt.records for receipt in receipts),
-        output_features(spec),
-        sequence_names(spec),
+        plan.features,
+        plan.writing.sequences,
     )
 
     def stage(contents: dict[str, bytes]) -> None:
         for name, content in contents.items():
             files.write(f"{folder}/{name}", content)
 
-    if manifest.rejected:
+    if all_rejected(manifest):
         with files.create(f"{job.workspace.dataset}/{REJECTS}") as rejects:
             for _, lines in read_each(
                 [r for r in receipts if r.rejected], Receipt.read_rejects, pieces
@@ -75,17 +74,17 @@ def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> 
                 rejects.write(lines)
     if folder:
         schema_text = text_format.MessageToString(schema, as_utf8=True)
-        stage({SCHEMA: schema_text.encode(), SPEC: dump_spec(spec).encode()})
+        stage({SCHEMA: schema_text.encode(), SPEC: plan.spec_yaml.encode()})
         # A step's file, such as a new vocabulary, goes before the input's own.
-        assets = job.source.assets(listing.files).items()
+        assets = job.source.assets(listing.files).items() if job.source else ()
         stage({name: content for name, content in assets if not files.info(f"{folder}/{name}")})
         stage(tfds_files(manifest, schema))
-    if spec.statistics:
+    if plan.writing.statistics:
         from recordmill.quality.review import review
 
         partials = read_each([r for r in receipts if r.records], Receipt.read_statistics, pieces)
         name = posixpath.basename(job.workspace.output or "")
-        found = review(spec, manifest, partials, folder, name=name)
+        found = review(plan.expected, manifest, partials, folder, name=name)
         stage(found.files)
         manifest = manifest.model_copy(update={"warnings": manifest.warnings + found.warnings})
     staged = files.sizes_below(folder) if folder else {}

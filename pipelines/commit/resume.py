@@ -7,20 +7,14 @@ from itertools import groupby
 
 from recordmill.core.batch import is_whole
 from recordmill.schemas.manifest import MANIFEST, index_path
-from recordmill.schemas.spec import Spec
 from recordmill.storage import files
+from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pieces import Receipt, crc_of
 from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.workspace import Workspace
 
 
-def can_resume(spec: Spec) -> bool:
-    """Not if pieces depend on other units: an analysis can differ, and long series regroup."""
-    is_long = spec.windows and spec.windows.layout == "long"
-    return not is_long and not (spec.transform and spec.transform.file)
-
-
-def finished_receipts(workspace: Workspace, spec: Spec, workers: int) -> list[Receipt]:
+def finished_receipts(workspace: Workspace, writing: Writing, workers: int) -> list[Receipt]:
     """The receipts of each unit whose records are all in pieces or shards that are intact."""
     files.delete([workspace.path(MANIFEST)])
 
@@ -36,7 +30,7 @@ def finished_receipts(workspace: Workspace, spec: Spec, workers: int) -> list[Re
     with ThreadPoolExecutor(workers) as pool:
         in_shards = Counter[str]()
         notes = paths_in(workspace.notes, ".json")
-        for taken in pool.map(lambda path: check_shard(path, workspace, spec), notes):
+        for taken in pool.map(lambda path: check_shard(path, workspace, writing), notes):
             in_shards.update(taken)
         found = pool.map(checked, paths_in(workspace.pieces, ".receipt"))
         sound = sorted(filter(None, found), key=lambda each: each.position)
@@ -44,12 +38,12 @@ def finished_receipts(workspace: Workspace, spec: Spec, workers: int) -> list[Re
     return [each for unit in units if is_whole(r.position for r in unit) for each in unit]
 
 
-def check_shard(note: str, workspace: Workspace, spec: Spec) -> dict[str, int]:
+def check_shard(note: str, workspace: Workspace, writing: Writing) -> dict[str, int]:
     """What an intact shard took from each piece. Any other loses its note, and is written again."""
     with suppress(ValueError, TypeError):
         shard, taken = Note.parse(files.read(note))
         index = f"{workspace.dataset}/{index_path(shard.path)}"
-        has_index = spec.compression == "gzip" or files.info(index)
+        has_index = writing.compression == "gzip" or files.info(index)
         if has_index and crc_of(f"{workspace.dataset}/{shard.path}") == int(shard.crc32c, 16):
             return taken
     files.delete([note])

@@ -12,7 +12,7 @@ from recordmill.pipelines.runners.listener import Listener
 from recordmill.pipelines.runners.local import local_pipeline
 from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
-from recordmill.transforms.watch import TooManyRejects, Watch
+from recordmill.transforms.signals import Alarm
 
 LOCAL_NAMES = {"direct", "directrunner", "switchingdirectrunner", "fnapirunner"}
 
@@ -49,7 +49,7 @@ class Runner:
             cluster.check(self.options, paths)
         reach_stores(self.options, paths)
 
-    def run(self, build: Callable[[beam.Pipeline], object], watch: Watch) -> None:
+    def run(self, build: Callable[[beam.Pipeline], object], alarm: Alarm) -> None:
         if not self.is_local:
             from recordmill.pipelines.runners import cluster
 
@@ -57,7 +57,7 @@ class Runner:
             return
         with local_pipeline(self.options, self.workers) as pipeline:
             build(pipeline)
-            run_until_stopped(pipeline, watch)
+            run_until_stopped(pipeline, alarm)
 
 
 def as_options(options: Sequence[str] | PipelineOptions) -> PipelineOptions:
@@ -75,14 +75,14 @@ def reach_stores(options: Sequence[str] | PipelineOptions, paths: Sequence[str])
         files.remote().configure(as_options(options))
 
 
-def run_until_stopped(pipeline: beam.Pipeline, watch: Watch) -> None:
+def run_until_stopped(pipeline: beam.Pipeline, alarm: Alarm) -> None:
     """Beam waits for its workers, so an interrupt is heard on this thread and passed to them."""
 
     def run() -> None:
         try:
             pipeline.runner.run_pipeline(pipeline, pipeline.options).wait_until_finish()
         except BaseException as error:
-            watch.stop(error)
+            alarm.stop(error)
         finally:
             ended.set()
 
@@ -91,10 +91,7 @@ def run_until_stopped(pipeline: beam.Pipeline, watch: Watch) -> None:
     try:
         ended.wait()
     except KeyboardInterrupt as interrupt:
-        watch.stop(interrupt)
+        alarm.stop(interrupt)
         ended.wait()
-    if isinstance(watch.failure, TooManyRejects) and watch.first_rejects:
-        # Another worker may since have met earlier ones.
-        raise watch.over_budget(watch.rejected)
-    if watch.failure:
-        raise watch.failure
+    if alarm.failure:
+        raise alarm.failure

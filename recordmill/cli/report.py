@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from recordmill.core.batch import Position
 from recordmill.dataset.dataset import Dataset, load
+from recordmill.pipelines.plan import expectations_of
 from recordmill.quality.report.page import SIGNATURE
 from recordmill.quality.report.snippets import conversion_code
 from recordmill.quality.review import page_of
@@ -73,7 +74,7 @@ class Scan:
     """Statistics read from the records themselves."""
 
     def __init__(self, spec: Spec, paths: Mapping[str, Sequence[str]]) -> None:
-        self.spec = spec
+        self.expected, self.seed = expectations_of(spec), spec.seed
         self.types: dict[str, str] = {}
         self.mixed: dict[str, str] = {}
         self.counts: dict[str, int] = {}
@@ -89,7 +90,7 @@ class Scan:
                 for examples in parse(records_in(files.Files(), path)):
                     position = Position(len(self.counts), (self.counts[path],))
                     self.counts[path] += len(examples)
-                    yield split, summarize(self.rows_of(examples), position, self.spec)
+                    yield split, summarize(self.rows_of(examples), position, self.seed)
 
     def rows_of(self, examples: Examples) -> pa.RecordBatch:
         """A feature of several types becomes a column for each."""
@@ -117,7 +118,7 @@ class Scan:
         fix = "A parser that expects one of them will fail on the others."
         return [
             *grouped(self.mixed, "more than one type", fix),
-            *findings(self.spec, self.summary, statistics_proto(self.summary), notices),
+            *findings(self.expected, self.summary, statistics_proto(self.summary), notices),
         ]
 
 
@@ -127,7 +128,9 @@ def dataset_report(dataset: Dataset) -> bytes:
     scan = Scan(spec, {split: dataset.files(split) for split in dataset.splits})
     found = scan.findings(dataset.manifest.warnings)
     name = posixpath.basename(dataset.path)
-    return page_of(spec, dataset.manifest, scan.summary, found, dataset.path, name).render()
+    return page_of(
+        scan.expected, dataset.manifest, scan.summary, found, dataset.path, name
+    ).render()
 
 
 def files_report(path: str) -> bytes:
@@ -157,7 +160,7 @@ def files_report(path: str) -> bytes:
         splits={"records": Split(records=records, shards=shards)},
     )
     page = page_of(
-        Spec(), manifest, scan.summary, scan.findings(), folder, posixpath.basename(path)
+        scan.expected, manifest, scan.summary, scan.findings(), folder, posixpath.basename(path)
     )
     page.code = conversion_code(path)
     return page.render()

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from recordmill.core.columns import arrow_type
 from recordmill.core.ledger import Fault, Ledger, Reject, total
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import UsageError, show, suggest
 from recordmill.schemas.feature import Features
 
 MAX_RAW_BYTES = 64 << 10
@@ -48,7 +48,7 @@ class Origin:
         return Origin(passages, np.arange(sum(len(passage.lines) for passage in passages)))
 
     def take(self, rows: np.ndarray) -> "Origin":
-        return Origin(self.passages, self.indices[rows])
+        return replace(self, indices=self.indices[rows])
 
     def hashes(self, seed: int) -> np.ndarray:
         each = [passage.raw.hashes(seed) for passage in self.passages]
@@ -89,8 +89,8 @@ class Position(NamedTuple):
 class Batch:
     """Rows of one split as an Arrow RecordBatch, with their origin and the account of the rest.
 
-    A step of your own reads `rows` and `split`, and returns `with_column(...)`, `drop(...)` or
-    `reject(...)`. The other attributes are recordmill's own.
+    A step of your own reads `rows` and `split`, and returns `with_column(...)`, `without(...)`,
+    `drop(...)` or `reject(...)`. The other attributes are recordmill's own.
     """
 
     rows: pa.RecordBatch
@@ -98,6 +98,7 @@ class Batch:
     ledger: Ledger
     split: str = "train"
     position: Position = Position()
+    divided_by: object = None  # the step that made `split` final
 
     def __len__(self) -> int:
         return len(self.origin.indices)
@@ -113,11 +114,19 @@ class Batch:
         columns[name] = values if isinstance(values, pa.Array) else pa.array(values)
         return replace(self, rows=pa.RecordBatch.from_pydict(columns))
 
+    def without(self, *names: str) -> "Batch":
+        """Leave these features out of the records."""
+        for name in names:
+            if name not in self.rows.schema.names:
+                hint = suggest(str(name), self.rows.schema.names)
+                raise UsageError(f"there is no feature {show(str(name))} to leave out.{hint}")
+        return replace(self, rows=self.rows.drop_columns(list(set(names))))
+
     def drop(self, mask: pa.Array | np.ndarray, reason: str) -> "Batch":
         """Leave out the rows where `mask` is true, and count them under `reason`."""
         unwanted = as_mask(mask, len(self))
         counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
-        return noting(select(self, ~unwanted), counted)
+        return with_counts(select(self, ~unwanted), counted)
 
     def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
         """Turn the rows where `mask` is true into rejects, which count against `max_rejects`."""
@@ -138,7 +147,7 @@ def as_mask(mask: pa.Array | np.ndarray, rows: int) -> np.ndarray:
     return np.asarray(mask.fill_null(False) if isinstance(mask, pa.Array) else mask, bool)
 
 
-def noting(batch: Batch, ledger: Ledger) -> Batch:
+def with_counts(batch: Batch, ledger: Ledger) -> Batch:
     return replace(batch, ledger=batch.ledger + ledger)
 
 
@@ -151,27 +160,30 @@ def select(batch: Batch, mask: np.ndarray) -> Batch:
 
 def without_faults(batch: Batch, faults: Iterable[Fault]) -> Batch:
     """Turn faulty rows into rejects. A row with several faults is rejected once, for the first."""
+    if not (reasons := reasons_of(faults)):
+        return batch
+    rejects = tuple(batch.origin.rejects(reasons))
+    return with_counts(without_rows(batch, reasons), Ledger(rejects=rejects))
+
+
+def reasons_of(faults: Iterable[Fault]) -> list[tuple[int, str | None, str]]:
+    """Each faulty row in order, with the field and the reason of its first fault."""
     first: dict[int, Fault] = {}
     for fault in faults:
         first = dict.fromkeys(fault.rows.tolist(), fault) | first
-    if not first:
-        return batch
-    reasons = ((row, first[row].field, first[row].reason(row)) for row in sorted(first))
+    return [(row, first[row].field, first[row].reason(row)) for row in sorted(first)]
+
+
+def without_rows(batch: Batch, reasons: Iterable[tuple[int, str | None, str]]) -> Batch:
     sound = np.ones(len(batch), bool)
-    sound[list(first)] = False
-    return noting(select(batch, sound), Ledger(rejects=tuple(batch.origin.rejects(reasons))))
+    sound[[row for row, _, _ in reasons]] = False
+    return select(batch, sound)
 
 
 def numbered(parts: Iterable[Batch], whole: Position) -> Iterator[Batch]:
     """Give positions to the batches that a unit or a batch is divided into: at least one."""
     for number, (part, is_last) in enumerate(marking_last(parts)):
         yield replace(part, position=whole.part(number, is_last))
-
-
-def divided(batch: Batch, parts: Iterable[Batch]) -> Iterator[Batch]:
-    """Replace a batch by `parts`, at least one, and hand its ledger on with the first."""
-    for number, part in enumerate(numbered(parts, batch.position)):
-        yield noting(part, batch.ledger) if number == 0 else part
 
 
 def marking_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:

@@ -1,15 +1,17 @@
 """Holding Arrow columns to their features: required, default, range, allowed values, length."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.columns import ARROW_TYPES, depth_of
+from recordmill.core.batch import Batch, without_faults
+from recordmill.core.columns import ARROW_TYPES, canonical, depth_of
 from recordmill.core.ledger import Fault
-from recordmill.schemas.errors import first_few, show, suggest
-from recordmill.schemas.feature import Feature
+from recordmill.schemas.errors import UsageError, first_few, show, suggest
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.section import as_list
 
 
@@ -110,3 +112,17 @@ def value_fault(
         return f"{np.float32(value) if feature.type == 'float' else value!s} {explain(value)}"
 
     return Fault(rows, field, reason)
+
+
+def validated(batch: Batch, features: Features) -> Batch:
+    """Turn rows that break a rule into rejects, and fill in defaults."""
+    rows, faults = batch.rows, list[Fault]()
+    for name, feature in features.items():
+        index = rows.schema.get_field_index(name)
+        if index < 0:
+            raise UsageError(f"feature {show(name)} is in the spec, and not among the columns.")
+        column = canonical(name, rows.column(index))
+        faults += faults_of(name, column, feature)
+        if feature.default is not None:
+            rows = rows.set_column(index, name, with_default(column, feature))
+    return without_faults(replace(batch, rows=rows), faults)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Ledger:
     """Counts that travel with a batch and add up to the manifest's.
 
     `notices` counts things to warn of. Each key is a sentence with `{count}` in it.
+    `steps` is kept by `chain.Link`; each key is a step's number, a count's name and a reason.
     """
 
     rows_read: int = 0
@@ -52,9 +53,22 @@ class Ledger:
     skipped: Counter[str] = field(default_factory=Counter)
     windows: Counter[str] = field(default_factory=Counter)
     notices: Counter[str] = field(default_factory=Counter)
+    rows_made: int = 0  # by a step, as windows are
+    rows_merged: int = 0  # into those
+    steps: Counter[tuple[int, str, str]] = field(default_factory=Counter)
 
     def __add__(self, other: "Ledger") -> "Ledger":
         return Ledger(**{key: value + vars(other)[key] for key, value in vars(self).items()})
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"steps": list(self.steps.items())}
+
+    @staticmethod
+    def from_json(data: dict[str, Any]) -> "Ledger":
+        own: dict[str, Any] = {k: Counter(v) if isinstance(v, dict) else v for k, v in data.items()}
+        own["rejects"] = tuple(Reject(*reject) for reject in data["rejects"])
+        own["steps"] = Counter({tuple(key): count for key, count in data["steps"]})
+        return Ledger(**own)
 
 
 def total(ledgers: Iterable[Ledger]) -> Ledger:

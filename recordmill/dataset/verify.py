@@ -17,9 +17,10 @@ from recordmill.core.ragged import bytes_of, number_array, offsets_of
 from recordmill.dataset.dataset import load
 from recordmill.records.frames import Records, read_records
 from recordmill.records.header import HEADER, TRAILER
+from recordmill.schemas.accounts import broken_links
 from recordmill.schemas.errors import DataError, counted, printable
 from recordmill.schemas.layout import parse_schema
-from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard
+from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard, all_rejected
 from recordmill.storage import files
 from recordmill.storage.compression import decompressed
 from recordmill.storage.listing import is_hidden
@@ -80,8 +81,8 @@ def count_problems(manifest: Manifest) -> Iterator[str]:
         if (total := sum(shard.records for shard in split.shards)) != split.records:
             yield f"{MANIFEST}: {name} has {split.records:,} records, and its shards {total:,}."
     records = sum(split.records for split in manifest.splits.values())
-    if not manifest.windows and records != manifest.rows_used:
-        yield f"{MANIFEST}: {manifest.rows_used:,} rows were used for {records:,} records."
+    for problem in broken_links(manifest.steps, manifest.rows_used, records):
+        yield f"{MANIFEST}: {problem}"
     if not manifest.shards:
         yield f"{MANIFEST}: it lists no shards."
     for path, count in Counter(shard.path for shard in manifest.shards).items():
@@ -110,8 +111,8 @@ def extra_shards(root: str, manifest: Manifest) -> Iterator[str]:
 def reject_problems(root: str, manifest: Manifest) -> Iterator[str]:
     with files.open_file(f"{root}/{REJECTS}") as file:
         count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
-    if count != manifest.rejected:
-        yield f"{REJECTS}: {counted(count, 'reject')}, and the manifest says {manifest.rejected:,}."
+    if count != (listed := all_rejected(manifest)):
+        yield f"{REJECTS}: {counted(count, 'reject')}, and the manifest says {listed:,}."
 
 
 class Summed(io.RawIOBase):

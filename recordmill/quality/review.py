@@ -4,11 +4,18 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from recordmill.quality.baseline import hold_statistics
+from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.findings import Finding, findings
 from recordmill.quality.statistics.proto import statistics_proto
 from recordmill.quality.statistics.summary import Summary, fold
-from recordmill.schemas.manifest import REJECTS, REPORT, STATISTICS, VOCABULARY, Manifest
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.manifest import (
+    REJECTS,
+    REPORT,
+    STATISTICS,
+    VOCABULARY,
+    Manifest,
+    all_rejected,
+)
 from recordmill.storage import files
 
 # The report is imported where it is made: `validate` has no use for it.
@@ -24,7 +31,7 @@ class Review(NamedTuple):
 
 
 def review(
-    spec: Spec,
+    expected: Expectations,
     manifest: Manifest,
     partials: Iterable[tuple[str, bytes]],
     folder: str | None,
@@ -34,23 +41,23 @@ def review(
     """Fold the statistics of the batches, check them, and make statistics.pb and report.html.
 
     `folder` holds the shards, or is None if no files are wanted. The report calls it `name`.
-    Raises a DataError if the input stands too far from `spec.baseline`.
+    Raises a DataError if the input stands too far from `expected.baseline`.
     """
     summary = fold(manifest.splits, partials)
     statistics = statistics_proto(summary)
-    found = list(findings(spec, summary, statistics, manifest.warnings))
-    comparison = hold_statistics(spec, manifest, statistics) if spec.baseline else None
+    found = list(findings(expected, summary, statistics, manifest.warnings))
+    comparison = hold_statistics(expected, manifest, statistics) if expected.baseline else None
     found += comparison.findings if comparison else []
     warnings = [finding.text for finding in found]
     if folder is None:
         return Review(warnings, {})
-    page = page_of(spec, manifest, summary, found, folder, name)
+    page = page_of(expected, manifest, summary, found, folder, name)
     page.comparison = comparison
     return Review(warnings, {STATISTICS: statistics.SerializeToString(), REPORT: page.render()})
 
 
 def page_of(
-    spec: Spec,
+    expected: Expectations,
     manifest: Manifest,
     summary: Summary,
     found: Sequence[Finding],
@@ -74,13 +81,13 @@ def page_of(
     # Records that were tokenized by an earlier job bring their vocabulary along.
     tokenized = [
         name
-        for name, feature in spec.features.items()
+        for name, feature in expected.features.items()
         if feature.tokenize or (name == "token_id" and feature.type == "int64")
     ]
     if tokenized and files.info(f"{folder}/{VOCABULARY}"):
         words = files.read(f"{folder}/{VOCABULARY}").decode("utf-8", "replace").split("\n")
         page.words = dict.fromkeys(tokenized, words)
-    if manifest.rejected and files.info(f"{folder}/{REJECTS}"):
+    if all_rejected(manifest) and files.info(f"{folder}/{REJECTS}"):
         with files.open_file(f"{folder}/{REJECTS}") as lines:
             page.causes = causes_of(lines)
     return page

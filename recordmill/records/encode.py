@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.columns import canonical, depth_of
 from recordmill.core.ragged import Ragged, bytes_of, numbers_of, offsets_of, presence, scratch
 from recordmill.core.sharing import is_shared, spans_of, unshared
@@ -30,6 +31,7 @@ class Records(NamedTuple):
 def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.RecordBatch:
     """`rows` in the layout of `core/columns.py`, which a user's step may have left."""
     columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    columns.pop(SPLIT_KEY, None)
     for name, given in columns.items():
         if name not in sequences and is_shared(given):
             continue

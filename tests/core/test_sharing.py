@@ -12,7 +12,6 @@ from recordmill.quality.statistics.partial import summarize
 from recordmill.quality.statistics.summary import fold
 from recordmill.records.encode import encodable, encode
 from recordmill.records.written_schema import observe
-from recordmill.schemas.spec import Spec
 from recordmill.transforms.sink.pieces import Piece, column_parts, write_checksummed
 from tests.oracle import as_dict
 
@@ -35,7 +34,7 @@ def random_windows(r, kind, count):
 
 def statistics_of(*columns):
     batches = (pa.record_batch({"x": column}) for column in columns)
-    partials = (("train", summarize(rows, Position(), Spec())) for rows in batches)
+    partials = (("train", summarize(rows, Position(), seed=0)) for rows in batches)
     return fold(["train"], partials)["train"].features["x"]
 
 

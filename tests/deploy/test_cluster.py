@@ -109,7 +109,7 @@ TRACE = (
     [
         (TRACE.format("recordmill.schemas.errors.DataError: a\nb"), DataError, "a\nb"),
         (TRACE.format("recordmill.schemas.errors.UsageError: c"), UsageError, "c"),
-        (TRACE.format("recordmill.transforms.watch.TooManyRejects: d"), DataError, "d"),
+        (TRACE.format("recordmill.transforms.budget.TooManyRejects: d"), DataError, "d"),
         (f"recordmill.schemas.errors.DataError: e\nTraceback (most recent{TRACE}", DataError, "e"),
         (TRACE.format("KeyError: 'x'"), DataError, "Job j failed: KeyError: 'x'. Its"),
         (TRACE.format("ModuleNotFoundError: No module named 'recordmill'"), UsageError, "The wor"),

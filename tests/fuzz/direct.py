@@ -5,16 +5,16 @@ from itertools import groupby
 from operator import add
 from typing import NamedTuple
 
+from recordmill.core.checks import validated
 from recordmill.core.ledger import total
 from recordmill.core.source import needs_scan
 from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.sources import find_inputs, open_source
 from recordmill.pipelines.spec_loading import build_spec
 from recordmill.transforms import read
+from recordmill.transforms.budget import in_input_order
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.sink.stage import in_input_order
-from recordmill.transforms.validate import validated
-from recordmill.transforms.watch import Watch
+from recordmill.transforms.signals import Alarm, Progress
 
 
 class Read(NamedTuple):
@@ -29,7 +29,7 @@ def units_of(source, listing):
     units = [unit for _, unit in read.plan(None, source, Inputs(listing, False))]
     if not needs_scan(source, listing.files):
         return units
-    scans = [pair for unit in units for pair in read.scan(unit, source, Watch())]
+    scans = [pair for unit in units for pair in read.scan(unit, source, Alarm())]
     by_file = [(path, [scan for _, scan in own]) for path, own in groupby(scans, lambda p: p[0])]
     return [unit for file in by_file for _, unit in read.align(file, source)]
 
@@ -44,7 +44,7 @@ def read_directly(inputs, spec, **options):
     batches = [
         validated(batch, source.reading.features)
         for unit in units_of(source, listing)
-        for batch in read.read_unit(unit, source, Watch())
+        for batch in read.read_unit(unit, source, Alarm(), Progress())
     ]
     rows = [row for batch in batches for row in batch.rows.to_pylist()]
     rejects = [reject for batch in batches for reject in in_input_order(batch)]

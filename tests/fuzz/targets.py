@@ -10,14 +10,13 @@ import google_crc32c
 import pyarrow as pa
 
 from recordmill import RecordmillError
+from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encodable, encode
-from recordmill.schemas.spec import sequence_names
-from recordmill.transforms.window import cut_wide
 from tests.fuzz.direct import read_directly
 from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
 from tests.fuzz.side_files import check_labels, check_vocabulary
-from tests.sizes import units_of
+from tests.sizes import units_of, window_batches_of
 
 
 def framed(payload):
@@ -116,10 +115,11 @@ def outcome(path, spec, unit_bytes, format):
     assert ledger.rows_read == len(result.rows) + len(result.rejects) + ledger.dropped.total()
     for batch in result.batches:
         batch.rows.validate(full=True)
-        sequences = sequence_names(result.spec)
-        for part in cut_wide(batch, result.spec, 999) if result.spec.windows else [batch]:
-            if len(part):
-                encode(encodable(part.rows, sequences), sequences)
+        plan = Plan.of(result.spec)
+        with window_batches_of(999):
+            parts = [p for link in plan.links for p in link.apply(link.step, batch)] or [batch]
+        for part in filter(len, parts):
+            encode(encodable(part.rows, plan.writing.sequences), plan.writing.sequences)
     return repr(result.rows), [(reject.line, reject.raw) for reject in result.rejects]
 
 

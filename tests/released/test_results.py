@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.commands import verify
 from tests.conftest import ROOT
 from tests.oracle import manifest_of
 from tests.released import jobs
@@ -30,6 +31,7 @@ def test_a_job_gives_the_released_dataset_and_finds_that_up_to_date(name, tmp_pa
         (output / "manifest.json").write_text(json.dumps(released))
         jobs.run(name)
         assert manifest_of(output) == released, "the dataset was written again"
+        verify(output)
 
 
 def test_every_example_is_held():

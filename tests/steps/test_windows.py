@@ -9,8 +9,9 @@ import pytest
 
 from recordmill import DataError, UsageError
 from recordmill.schemas.spec import parse_spec
-from recordmill.transforms import regroup, window
+from recordmill.transforms import regroup
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
+from tests.sizes import buckets_of
 from tests.windowing import naive_windows, random_options
 
 COLUMNS = {"series": "id", "time": "t", "step": 5, "values": ["v"]}
@@ -92,15 +93,15 @@ def as_csv(rows):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_long_windows_equal_those_of_a_naive_loop(convert, write, monkeypatch, seed):
-    monkeypatch.setattr(regroup, "GROUP_BYTES", 10_000)
+def test_long_windows_equal_those_of_a_naive_loop(convert, write, seed):
     chance = random.Random(seed)
     options = random_options(chance, "long") | COLUMNS
     options |= {"last_only": True, "stride": 1} if seed == 0 else {}
     cutoffs = [("valid", 90)] * (seed % 2)
     series, rows = random_points(chance)
     spec = {"windows": options} | ({"split_by": {"cutoffs": dict(cutoffs)}} if cutoffs else {})
-    folder = convert([write(as_csv(rows))], spec, unit_bytes=1500, statistics=False)
+    with buckets_of(10_000):
+        folder = convert([write(as_csv(rows))], spec, unit_bytes=1500, statistics=False)
 
     expected, counts, used = {}, Counter(), 0
     for name, points in series.items():
@@ -130,18 +131,18 @@ def test_long_bytes_are_the_same_however_rows_arrive(convert, write, tmp_path, m
     else:
         path = write(as_csv(reversed(rows)), "a.csv")
         # There, the runner's own GroupByKey carries the rows.
-        plain = window.Window
-        monkeypatch.setattr(window, "Window", lambda spec, where, _: plain(spec, where, False))
-    monkeypatch.setattr(regroup, "GROUP_BYTES", 10_000)
-    assert shard_bytes(convert([path], spec, unit_bytes=3000, workers=3)) == expected
+        plain = regroup.Regroup
+        monkeypatch.setattr(regroup, "Regroup", lambda *own, moves_data: plain(*own, True))
+    with buckets_of(10_000):
+        assert shard_bytes(convert([path], spec, unit_bytes=3000, workers=3)) == expected
 
 
-def test_repeated_times_and_bad_points_are_rejects_with_their_place(convert, write, monkeypatch):
-    monkeypatch.setattr(regroup, "GROUP_BYTES", 1)
+def test_repeated_times_and_bad_points_are_rejects_with_their_place(convert, write):
     first = write("id,t,v\na,0,1\na,5,2\nb,5,x\na,10,3\na,5,8\n", "1.csv")
     second = write("id,t,v\nb,5,1\na,15,99\nb,5,2\na,0,7\na,20,4\n", "2.csv")
     spec = {"windows": LONG | {"target": {"max": 10}}}
-    folder = convert([first, second], spec, unit_bytes=20, max_rejects=5)
+    with buckets_of(1):
+        folder = convert([first, second], spec, unit_bytes=20, max_rejects=5)
     assert [(r["file"], r["line"], r["field"], r["raw"]) for r in rejects_of(folder)] == [
         (str(first), 4, "v", "b,5,x"),
         (str(first), 6, "t", "a,5,8"),

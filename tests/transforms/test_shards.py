@@ -13,12 +13,13 @@ from recordmill.core.cells import Cells
 from recordmill.core.ledger import Ledger
 from recordmill.core.sharing import list_views
 from recordmill.pipelines.commit.resume import finished_receipts
-from recordmill.schemas.spec import parse_spec
+from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import lay_out
+from recordmill.transforms.sink.options import Writing
+from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.shards import write_shard
 from recordmill.transforms.sink.stage import stage
 from recordmill.transforms.sink.write import ShardSink, WriteShards, slices_of
-from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
 from tests.oracle import as_dict, payloads_of, records_of, shard_bytes, shard_paths
 
@@ -43,7 +44,7 @@ def batch_of(columns, unit=0):
     return Batch(rows, origin, Ledger(), position=Position(unit))
 
 
-def staged(sizes, spec, workspace):
+def staged(sizes, writing, workspace):
     """Record n holds n and the 19 numbers after it, which every other batch has as shared."""
     for unit, size in enumerate(sizes):
         numbers = np.arange(size + 19) + sum(sizes[:unit])
@@ -51,31 +52,31 @@ def staged(sizes, spec, workspace):
             column = list_views(numbers, np.arange(size), 20)
         else:
             column = pa.array([numbers[n : n + 20] for n in range(size)], pa.list_(pa.int64()))
-        yield stage(batch_of({"n": column}, unit), spec, workspace)
+        yield stage(batch_of({"n": column}, unit), writing, workspace)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path):
     rng = random.Random(seed)
     sizes = [rng.choice([0, 1, 2, 7, 40]) for _ in range(6)] + [1]
-    spec = parse_spec(
-        {"num_shards": rng.randint(1, 12), "shuffle": seed % 4 > 0, "statistics": False}
-    )
+    writing = Writing(num_shards=rng.randint(1, 12), shuffle=seed % 4 > 0, statistics=False)
     contents = []
-    for moves_data in (False, spec.shuffle):
+    for moves_data in (False, writing.shuffle):
         workspace = Workspace(str(tmp_path / str(len(contents))), "out")
         shards = defaultdict(list)
-        for placement in lay_out(list(staged(sizes, spec, workspace)), spec, workspace.pieces, 100):
+        for placement in lay_out(
+            list(staged(sizes, writing, workspace)), writing, workspace.pieces, 100
+        ):
             for path, part in slices_of(placement, moves_data):
                 shards[path].insert(rng.randint(0, len(shards[path])), part)
         for path, parts in shards.items():
-            write_shard(path, parts, spec, workspace, Watch())
+            write_shard(path, parts, writing, workspace, Alarm(), PieceUses())
         contents.append([payloads_of(f"{workspace.dataset}/{path}") for path in sorted(shards)])
     counts = [len(shard) for shard in contents[0]]
     numbers = [as_dict(payload)["n"][0] for shard in contents[0] for payload in shard]
     assert contents[0] == contents[1]
-    assert len(counts) == min(spec.num_shards, sum(sizes)) and max(counts) - min(counts) <= 1
-    assert (sorted(numbers) if spec.shuffle else numbers) == list(range(sum(sizes)))
+    assert len(counts) == min(writing.num_shards, sum(sizes)) and max(counts) - min(counts) <= 1
+    assert (sorted(numbers) if writing.shuffle else numbers) == list(range(sum(sizes)))
 
 
 @pytest.mark.parametrize(
@@ -83,15 +84,15 @@ def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path
     [
         ({}, True),
         ({"num_shards": 64}, True),
-        ({"shard_size": "1MB"}, True),
+        ({"shard_size": 10**6}, True),
         ({"shuffle": True}, False),
         ({"num_shards": 65}, False),
-        ({"shard_size": "10kB"}, False),
+        ({"shard_size": 10**4}, False),
     ],
 )
 def test_shared_columns_are_staged_unless_many_shards_would_read_them(options, expected, tmp_path):
     workspace = Workspace(str(tmp_path), "out")
-    receipts = list(staged([900, 900], parse_spec(options), workspace))
+    receipts = list(staged([900, 900], Writing(**options), workspace))
     sizes = [path.stat().st_size for path in sorted(tmp_path.rglob("*.piece"))]
     assert [each.holds_columns for each in receipts] == [expected, False]
     assert (2 * sizes[0] < sizes[1]) == expected
@@ -101,38 +102,37 @@ def test_shared_columns_are_staged_unless_many_shards_would_read_them(options, e
     "spoil", [lambda b: b[:-9], lambda b: b[:500] + b"?" + b[501:], lambda _: b""]
 )
 def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
-    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
-    [placement] = lay_out(list(staged([900], spec, workspace)), spec, workspace.pieces)
+    workspace, writing = Workspace(str(tmp_path), "out"), Writing()
+    [placement] = lay_out(list(staged([900], writing, workspace)), writing, workspace.pieces)
     [piece], [(path, part)] = tmp_path.rglob("*.piece"), slices_of(placement, False)
     piece.write_bytes(spoil(piece.read_bytes()))
     with pytest.raises(DataError, match="was changed while the job was running"):
-        write_shard(path, [part], spec, workspace, Watch())
+        write_shard(path, [part], writing, workspace, Alarm(), PieceUses())
     assert not list(tmp_path.rglob("*.tfrecord"))
 
 
 @pytest.mark.parametrize("is_swapped", [False, True])
 def test_a_resumed_run_keeps_only_the_columns_that_it_staged(is_swapped, tmp_path):
-    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({})
-    damaged, empty, sound = staged([900, 0, 900], spec, workspace)
+    workspace, writing = Workspace(str(tmp_path), "out"), Writing()
+    damaged, empty, sound = staged([900, 0, 900], writing, workspace)
     piece, other = (Path(each.piece(workspace.pieces).path) for each in (damaged, sound))
     piece.write_bytes(other.read_bytes() if is_swapped else piece.read_bytes()[:-1])
     assert damaged.holds_columns and sound.holds_columns
-    assert finished_receipts(workspace, spec, 1) == [empty, sound]
+    assert finished_receipts(workspace, writing, 1) == [empty, sound]
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])
 def test_staged_columns_keep_their_gaps_and_feature_lists(compression, tmp_path):
-    features = {"steps": {"type": "int64", "separator": " ", "sequence": True}}
-    spec = parse_spec({"features": features, "num_shards": 7, "compression": compression})
+    writing = Writing({"steps"}, num_shards=7, compression=compression)
     texts, steps = [b"x" * (n % 5) or None for n in range(90)], [[7] * (n % 4) for n in range(90)]
     windows = list_views(np.arange(189, dtype=np.float32), np.arange(90), 100)
     batch = batch_of({"text": texts, "steps": steps, "window": windows})
     workspace = Workspace(str(tmp_path), "out")
-    [placement] = lay_out([stage(batch, spec, workspace)], spec, workspace.pieces)
+    [placement] = lay_out([stage(batch, writing, workspace)], writing, workspace.pieces)
     assert placement.piece.holds_columns
     payloads = []
     for path, part in slices_of(placement, False):
-        write_shard(path, [part], spec, workspace, Watch())
+        write_shard(path, [part], writing, workspace, Alarm(), PieceUses())
         payloads += payloads_of(f"{workspace.dataset}/{path}")
     assert list(map(as_dict, payloads)) == [
         {"steps": [[7]] * len(steps[n]), "window": list(range(n, n + 100))}
@@ -143,9 +143,9 @@ def test_staged_columns_keep_their_gaps_and_feature_lists(compression, tmp_path)
 
 @pytest.mark.parametrize("pools", [False, True])
 def test_a_local_worker_that_has_finished_takes_over_the_shards_of_another(pools, tmp_path):
-    workspace, spec = Workspace(str(tmp_path), "out"), parse_spec({"num_shards": 3})
-    [placement] = lay_out(list(staged([9], spec, workspace)), spec, workspace.pieces)
-    sink = ShardSink(spec, workspace, Watch(), pools)
+    workspace, writing = Workspace(str(tmp_path), "out"), Writing(num_shards=3)
+    [placement] = lay_out(list(staged([9], writing, workspace)), writing, workspace.pieces)
+    sink = ShardSink(writing, workspace, Alarm(), pools)
     busy, idle = sink.open_writer(None, "busy"), sink.open_writer(None, "idle")
     for path, part in slices_of(placement, False):
         busy.write((path, [part]))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from recordmill.records.encode import Records
-from recordmill.schemas.spec import DEFAULT_SHARD_BYTES, Spec
+from recordmill.transforms.sink.options import DEFAULT_SHARD_BYTES, Writing
 from recordmill.transforms.sink.pieces import Piece, Receipt
 
 # The most that a shuffle holds in memory for one worker. A larger shard is several such rounds.
@@ -48,22 +48,22 @@ class Placement(NamedTuple):
 
 
 def lay_out(
-    receipts: Sequence[Receipt], spec: Spec, folder: str, round_bytes: int = ROUND_BYTES
+    receipts: Sequence[Receipt], writing: Writing, folder: str, round_bytes: int = ROUND_BYTES
 ) -> Iterator[Placement]:
     """Place each piece that has records. `receipts` are in input order."""
     groups = defaultdict(list)
     for receipt in receipts:
         if receipt.records:
-            name = posixpath.basename(receipt.file) if spec.shard_by else "part"
+            name = posixpath.basename(receipt.file) if writing.shard_by else "part"
             groups[f"{receipt.split}/{name}"].append(receipt.piece(folder))
-    ending = ".tfrecord" + ".gz" * (spec.compression == "gzip")
+    ending = ".tfrecord" + ".gz" * (writing.compression == "gzip")
     for prefix, pieces in groups.items():
         records = sum(piece.records for piece in pieces)
         size = sum(piece.record_bytes for piece in pieces)
-        by_size = -(-size // (spec.shard_size or DEFAULT_SHARD_BYTES))
-        shards = 1 if spec.shard_by else min(spec.num_shards or by_size, records)
-        rounds = -(-size // (shards * round_bytes)) if spec.shuffle else 0
-        series, first = Series(prefix, ending, records, shards, rounds, not spec.shard_by), 0
+        by_size = -(-size // (writing.shard_size or DEFAULT_SHARD_BYTES))
+        shards = 1 if writing.shard_by else min(writing.num_shards or by_size, records)
+        rounds = -(-size // (shards * round_bytes)) if writing.shuffle else 0
+        series, first = Series(prefix, ending, records, shards, rounds, not writing.shard_by), 0
         for piece in pieces:
             yield Placement(series, piece, first)
             first += piece.records

@@ -7,7 +7,6 @@ batch's rejects, its statistics, and a line of JSON.
 
 import json
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -19,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.batch import Position
-from recordmill.core.ledger import Ledger, Reject
+from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import scratch
 from recordmill.records.written_schema import Observed
 from recordmill.schemas.errors import DataError
@@ -94,7 +93,10 @@ class Receipt:
 
     def save(self, folder: str, rejects: bytes, statistics: bytes) -> None:
         content = rejects + statistics
-        data = vars(self) | {"ledger": vars(self.ledger), "content_crc32c": extend_crc(0, content)}
+        data = vars(self) | {
+            "ledger": self.ledger.to_json(),
+            "content_crc32c": extend_crc(0, content),
+        }
         files.write(self.path(folder), content + b"\n" + json.dumps(data).encode())
 
     @staticmethod
@@ -104,12 +106,8 @@ class Receipt:
         if data.pop("content_crc32c") != extend_crc(0, content):
             raise ValueError("the receipt is damaged")
         unit, parts, last, next_unit = data["position"]
-        ledger: dict[str, Any] = {
-            k: Counter(v) if isinstance(v, dict) else v for k, v in data["ledger"].items()
-        }
-        ledger["rejects"] = tuple(Reject(*reject) for reject in ledger["rejects"])
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
-        data["ledger"] = Ledger(**ledger)
+        data["ledger"] = Ledger.from_json(data["ledger"])
         data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
         return Receipt(**data)
 

@@ -11,12 +11,13 @@ from recordmill.core.ragged import scratch
 from recordmill.records.arrange import index_lines, random_order, taken
 from recordmill.records.encode import Encoder, Records
 from recordmill.schemas.manifest import Shard, index_path
-from recordmill.schemas.spec import Spec, sequence_names
 from recordmill.storage import files
+from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Slice
+from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pieces import runs_of, write_checksummed
+from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.stage import seed_for
-from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
 
 GZIP_LEVEL = 4
@@ -38,38 +39,43 @@ class Note(NamedTuple):
 
 
 def write_shard(
-    path: str, slices: Iterable[Slice], spec: Spec, workspace: Workspace, watch: Watch
+    path: str,
+    slices: Iterable[Slice],
+    writing: Writing,
+    workspace: Workspace,
+    alarm: Alarm,
+    uses: PieceUses,
 ) -> Shard:
     """Write a shard unless it is there already, and let go of the pieces that it completes."""
     saved = f"{workspace.notes}/{path}.json"
     if not files.is_local(saved):
-        return copy_records(path, slices, spec, workspace, watch)
+        return copy_records(path, slices, writing, workspace, alarm)
     if files.info(saved):
         note = Note.parse(files.read(saved))
     else:
         # A shuffle needs every piece until its last shard.
-        taken = {} if spec.shuffle else {p.piece.name: p.stop - p.start for p in slices}
-        note = Note(copy_records(path, slices, spec, workspace, watch), taken)
+        taken = {} if writing.shuffle else {p.piece.name: p.stop - p.start for p in slices}
+        note = Note(copy_records(path, slices, writing, workspace, alarm), taken)
         files.write(saved, note.to_bytes())
-    # The next shard reuses their room on disk and in the page cache, which is much the quicker.
     for part in slices if note.taken else ():
-        if watch.count_copied(part.piece.path, path, part.stop - part.start) == part.piece.records:
-            files.discard(part.piece.path)
+        uses.release(part, path)
     return note.shard
 
 
 def copy_records(
-    path: str, slices: Iterable[Slice], spec: Spec, workspace: Workspace, watch: Watch
+    path: str, slices: Iterable[Slice], writing: Writing, workspace: Workspace, alarm: Alarm
 ) -> Shard:
-    is_gzip = spec.compression == "gzip"
+    is_gzip = writing.compression == "gzip"
     count = 0
 
     def chunks(index: Any) -> Iterator[Any]:
         nonlocal count
         offset = 0
-        runs = shuffled(path, slices, spec.seed) if spec.shuffle else in_order(slices, spec)
+        runs = (
+            shuffled(path, slices, writing.seed) if writing.shuffle else in_order(slices, writing)
+        )
         for data, ends in runs:
-            watch.advance(0)
+            alarm.check()
             if index:
                 index.write(index_lines(ends, offset).data)
             count, offset = count + len(ends) - 1, offset + len(data)
@@ -87,13 +93,13 @@ def gzip_member(data: np.ndarray) -> bytes:
     return bytes(deflate.gzip_compress(data, GZIP_LEVEL))
 
 
-def in_order(slices: Iterable[Slice], spec: Spec) -> Iterator[Records]:
+def in_order(slices: Iterable[Slice], writing: Writing) -> Iterator[Records]:
     for part in sorted(slices, key=lambda part: part.first):
-        yield from encoded(part, spec) if part.piece.holds_columns else copied(part)
+        yield from encoded(part, writing) if part.piece.holds_columns else copied(part)
 
 
-def encoded(part: Slice, spec: Spec) -> Iterator[Records]:
-    encoder = Encoder(part.piece.read_columns()[part.start : part.stop], sequence_names(spec))
+def encoded(part: Slice, writing: Writing) -> Iterator[Records]:
+    encoder = Encoder(part.piece.read_columns()[part.start : part.stop], writing.sequences)
     for start, stop in runs_of(encoder.ends):
         yield Records(encoder.write(start, stop), encoder.ends[start : stop + 1])
 

@@ -18,9 +18,10 @@ from recordmill.records.arrange import random_order, taken
 from recordmill.records.encode import Encoder, encodable, encode
 from recordmill.records.written_schema import observe
 from recordmill.schemas.errors import UsageError
-from recordmill.schemas.spec import DEFAULT_SHARD_BYTES, Spec, sequence_names
+from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
+from recordmill.transforms.signals import Alarm
+from recordmill.transforms.sink.options import DEFAULT_SHARD_BYTES, Writing
 from recordmill.transforms.sink.pieces import Receipt, column_parts, runs_of, write_checksummed
-from recordmill.transforms.watch import SHOWN_REJECTS, Watch
 from recordmill.transforms.workspace import Workspace
 
 FEW_SHARDS = 64
@@ -33,28 +34,32 @@ class StagePieces(beam.PTransform):
     Staging a batch twice is harmless. A workspace with no output gets no records.
     """
 
-    spec: Spec
+    writing: Writing
     workspace: Workspace
-    watch: Watch
+    budget: RejectBudget
+    alarm: Alarm
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        stage = Stage(self.spec, self.workspace, self.watch)
+        stage = Stage(self.writing, self.workspace, self.budget, self.alarm)
         return batches | "Stage" >> beam.ParDo(stage).with_output_types(object)
 
 
 class Stage(beam.DoFn):
-    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch) -> None:
-        self.spec, self.workspace, self.watch = spec, workspace, watch
+    def __init__(
+        self, writing: Writing, workspace: Workspace, budget: RejectBudget, alarm: Alarm
+    ) -> None:
+        self.writing, self.workspace, self.budget, self.alarm = writing, workspace, budget, alarm
 
     def start_bundle(self) -> None:
         self.rejected = 0
 
     def process(self, batch: Batch) -> Iterator[Receipt]:
         rejects = in_input_order(batch)
-        with self.watch.guard():
-            self.hold_to_budget(batch, rejects)
+        self.rejected += len(rejects)
+        with self.alarm.guard():
+            self.budget.spend(batch.position, rejects, self.rejected)
             batch = replace(batch, ledger=replace(batch.ledger, rejects=rejects))
-            receipt = stage(batch, self.spec, self.workspace)
+            receipt = stage(batch, self.writing, self.workspace)
         counts = {
             "rows_read": batch.ledger.rows_read,
             "rejected": len(rejects),
@@ -64,37 +69,20 @@ class Stage(beam.DoFn):
             Metrics.counter("recordmill", name).inc(count)
         yield receipt
 
-    def hold_to_budget(self, batch: Batch, rejects: tuple[Reject, ...]) -> None:
-        """Stop as soon as the rejects known here are too many. A share must wait for the total."""
-        budget = self.spec.max_rejects
-        if rejects and isinstance(budget, int):
-            self.rejected += len(rejects)
-            known = max(self.rejected, self.watch.count_rejects(batch.position, rejects, budget))
-            if known > budget:
-                raise self.watch.over_budget(known)
 
-
-def in_input_order(batch: Batch) -> tuple[Reject, ...]:
-    """Each step adds its own rejects after those of the steps before it."""
-    if len(batch.ledger.rejects) < 2:
-        return batch.ledger.rejects
-    order = {passage.file: number for number, passage in enumerate(batch.origin.passages)}
-    return tuple(sorted(batch.ledger.rejects, key=lambda r: (order.get(r.file, -1), r.line or 0)))
-
-
-def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
+def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
     if batch.rows.num_rows != len(batch):
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
-    rows = encodable(batch.rows, sequence_names(spec))
+    rows = encodable(batch.rows, writing.sequences)
     record_bytes, crc, holds_columns = 0, 0, False
     if workspace.output and len(batch):
         path = f"{workspace.pieces}/{batch.position.name}.piece"
-        record_bytes, crc, holds_columns = write_piece(path, rows, spec, batch.position.name)
+        record_bytes, crc, holds_columns = write_piece(path, rows, writing, batch.position.name)
     statistics = b""
-    if spec.statistics and len(batch):
+    if writing.statistics and len(batch):
         from recordmill.quality.statistics.partial import summarize
 
-        statistics = summarize(rows, batch.position, spec)
+        statistics = summarize(rows, batch.position, writing.seed)
     rejects = batch.ledger.rejects
     reject_lines = b"".join(map(reject_line, rejects))
     receipt = Receipt(
@@ -117,30 +105,32 @@ def stage(batch: Batch, spec: Spec, workspace: Workspace) -> Receipt:
     return receipt
 
 
-def write_piece(path: str, rows: pa.RecordBatch, spec: Spec, name: str) -> tuple[int, int, bool]:
+def write_piece(
+    path: str, rows: pa.RecordBatch, writing: Writing, name: str
+) -> tuple[int, int, bool]:
     """Return the records' size, the piece's checksum, and whether it holds columns."""
-    if spec.shuffle:
-        order = random_order(rows.num_rows, seed_for(spec.seed, name))
-        data, ends = taken(encode(rows, sequence_names(spec)), order)
+    if writing.shuffle:
+        order = random_order(rows.num_rows, seed_for(writing.seed, name))
+        data, ends = taken(encode(rows, writing.sequences), order)
         chunks: Iterable[np.ndarray] = [data]
     else:
-        encoder = Encoder(rows, sequence_names(spec))
+        encoder = Encoder(rows, writing.sequences)
         ends = encoder.ends
-        if is_better_as_columns(rows, int(ends[-1]), spec):
+        if is_better_as_columns(rows, int(ends[-1]), writing):
             return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
         chunks = starmap(encoder.write, runs_of(ends))
     return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
 
 
-def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, spec: Spec) -> bool:
+def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writing) -> bool:
     """For a plain table, setting up the encoder twice costs what the smaller piece saves.
 
     Each shard reads such a piece whole, so it must not be cut among many.
     """
-    if spec.num_shards:
-        has_few_cuts = spec.num_shards <= FEW_SHARDS
+    if writing.num_shards:
+        has_few_cuts = writing.num_shards <= FEW_SHARDS
     else:
-        has_few_cuts = (spec.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
+        has_few_cuts = (writing.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
     shares_values = any(map(is_shared, rows.columns))
     return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
 

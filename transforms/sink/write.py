@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from queue import Empty
 from typing import Any
 
@@ -10,11 +10,12 @@ import apache_beam as beam
 from apache_beam.io import iobase
 
 from recordmill.schemas.manifest import Shard
-from recordmill.schemas.spec import Spec
 from recordmill.transforms.plumbing import Spread, each
+from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Placement, Slice, cut
+from recordmill.transforms.sink.options import Writing
+from recordmill.transforms.sink.pool import PieceUses, ShardQueue
 from recordmill.transforms.sink.shards import loaded, write_shard
-from recordmill.transforms.watch import Watch
 from recordmill.transforms.workspace import Workspace
 
 
@@ -59,9 +60,11 @@ class WriteShards(beam.io.WriteToTFRecord):
     framed blocks, so that a shard's content does not depend on the runner.
     """
 
-    def __init__(self, spec: Spec, workspace: Workspace, watch: Watch, is_local: bool) -> None:
+    def __init__(
+        self, writing: Writing, workspace: Workspace, alarm: Alarm, is_local: bool
+    ) -> None:
         super().__init__(f"{workspace.dataset}/part")
-        self.sink = ShardSink(spec, workspace, watch, pools=is_local and not spec.shuffle)
+        self.sink = ShardSink(writing, workspace, alarm, pools=is_local and not writing.shuffle)
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
         return shards | beam.io.Write(self.sink) | "InWindow" >> each(in_window, output=str)
@@ -76,10 +79,12 @@ def in_window(shard: str) -> Iterator[Any]:
 class ShardSink(iobase.Sink):
     """Shards are written in the workspace, so it is the publish step that moves them."""
 
-    spec: Spec
+    writing: Writing
     workspace: Workspace
-    watch: Watch
+    alarm: Alarm
     pools: bool
+    queue: ShardQueue = field(default_factory=ShardQueue)
+    uses: PieceUses = field(default_factory=PieceUses)
 
     def initialize_write(self) -> None:
         return None
@@ -105,18 +110,20 @@ class ShardWriter(iobase.Writer):
     written: list[Shard]
 
     def write(self, shard: tuple[str, Iterable[Slice]]) -> None:
-        if self.sink.pools and self.sink.watch.is_heard:
-            self.sink.watch.unwritten.put(shard)
+        if self.sink.pools and self.sink.queue.is_heard:
+            self.sink.queue.shards.put(shard)
         else:
             self.write_now(shard)
 
     def write_now(self, shard: tuple[str, Iterable[Slice]]) -> None:
         sink = self.sink
-        with sink.watch.guard():
-            self.written.append(write_shard(*shard, sink.spec, sink.workspace, sink.watch))
+        with sink.alarm.guard():
+            self.written.append(
+                write_shard(*shard, sink.writing, sink.workspace, sink.alarm, sink.uses)
+            )
 
     def close(self) -> list[str]:
         with suppress(Empty):
             while True:
-                self.write_now(self.sink.watch.unwritten.get_nowait())
+                self.write_now(self.sink.queue.shards.get_nowait())
         return [shard.model_dump_json() for shard in self.written]

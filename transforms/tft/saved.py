@@ -80,7 +80,7 @@ class SavedTransform:
         self.adapter = TensorAdapter(tensors.adapter_config(schema, self.inputs))
 
     def apply(self, batch: Batch) -> Batch:
-        batch = tensors.fitting(batch, self.inputs) if len(batch) else batch
+        batch = tensors.fitting(batch, self.inputs)
         if not len(batch):
             return batch
         try:

@@ -8,15 +8,18 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
+from typing import Any
 
 import apache_beam as beam
 
+from recordmill.core.step import RowStep, Step
 from recordmill.schemas.errors import DataError, UsageError, show, to_install
-from recordmill.schemas.spec import Spec, sequence_names
-from recordmill.transforms.watch import Watch
+from recordmill.schemas.feature import Features
+from recordmill.schemas.preprocessing import Preprocessing
+from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.workspace import Workspace
 
 LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
@@ -24,28 +27,57 @@ LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
 GRAPH_FAILURE = re.compile(r'apply the transformation: "(.*)"\.\s+Batch instances:', re.DOTALL)
 
 
-def preprocessed(
-    batches: beam.PCollection,
-    to_analyze: beam.PCollection | None,
-    spec: Spec,
-    workspace: Workspace,
-    watch: Watch,
-) -> tuple[beam.PCollection, beam.PCollection]:
-    """The transformed batches, and a collection that is complete once the graph is staged."""
-    if sequences := sequence_names(spec):
-        raise UsageError(
-            f"tf.Transform cannot write SequenceExamples, and {show(min(sequences))} has "
-            "sequence: true. Remove that to write it as a list, or remove transform."
+class Transform(BeamLearner):
+    """Replace a batch's features by what a saved transform makes of them, row for row."""
+
+    options: Preprocessing
+    features: Features = {}
+
+    def needs(self, features: Features) -> Collection[str]:
+        return features.keys()
+
+    def gives(self, features: Features) -> Features:
+        if sequences := [name for name, feature in features.items() if feature.sequence]:
+            raise UsageError(
+                f"tf.Transform cannot write SequenceExamples, and {show(min(sequences))} has "
+                "sequence: true. Remove that to write it as a list, or remove transform."
+            )
+        return {}
+
+    def check(self) -> None:
+        import_analysis()
+
+    def prepare(self, features: Features) -> Step:
+        return self.model_copy(update={"features": features})
+
+    def load(self, folder: str) -> RowStep:
+        return import_analysis().load_transform(folder, self.features)
+
+    def explained_failures(self) -> AbstractContextManager[None]:
+        return explain_graph_failures()
+
+
+class AnalyzedTransform(Transform):
+    """Its quantiles can differ from run to run, so a killed job starts again."""
+
+    def learn(
+        self, training: Callable[[], beam.PCollection], begin: Any, workspace: Workspace
+    ) -> beam.PCollection:
+        return training() | import_analysis().AnalyzeTransform(
+            self.options, self.features, workspace
         )
-    steps = imported_steps()
-    if to_analyze is None:
-        saved = batches.pipeline | steps.ReuseTransform(spec, workspace)
-    else:
-        saved = to_analyze | steps.AnalyzeTransform(spec, workspace)
-    return batches | steps.ApplyTransform(spec, saved, watch), saved
 
 
-def imported_steps() -> ModuleType:
+class ReusedTransform(Transform):
+    resumable = True
+
+    def learn(
+        self, training: Callable[[], beam.PCollection], begin: Any, workspace: Workspace
+    ) -> beam.PCollection:
+        return begin | import_analysis().ReuseTransform(self.options, self.features, workspace)
+
+
+def import_analysis() -> ModuleType:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     was_legacy = LEGACY_KERAS in os.environ
     try:
@@ -80,8 +112,7 @@ def without_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def explained_failures() -> Iterator[None]:
-    """Around a job with a transform, whose analysis runs in steps that are not recordmill's."""
+def explain_graph_failures() -> Iterator[None]:
     from absl.logging import get_absl_logger
 
     def is_error(record: logging.LogRecord) -> bool:

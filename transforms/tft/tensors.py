@@ -15,9 +15,8 @@ from recordmill.core.ledger import Fault
 from recordmill.core.ragged import Ragged, list_array
 from recordmill.core.sharing import is_shared, spans_of, unshared
 from recordmill.schemas.errors import UsageError, counted, show
-from recordmill.schemas.feature import Feature
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.layout import STORED_TYPES, Layout
-from recordmill.schemas.spec import Spec
 
 DTYPES = {"int64": tf.int64, "float": tf.float32, "bytes": tf.string}
 Tensors = dict[str, Any]
@@ -35,19 +34,14 @@ def shape_of(feature: Feature) -> list[int] | None:
     return [length] if length and length == feature.min_length and feature.default is None else None
 
 
-def raw_schema(spec: Spec) -> schema_pb2.Schema:
+def raw_schema(features: Features) -> schema_pb2.Schema:
     """What a transform takes: a dense tensor for a feature with a shape, else a ragged one."""
-    features = spec.windows.output_features() if spec.windows else spec.features
-    shapes = {name: shape_of(feature) for name, feature in features.items()}
-    if windows := spec.windows:
-        shapes["history"] = [windows.history * len(windows.history_columns)]
-        shapes["target"] = [windows.horizon * len(windows.target_columns)]
     schema = schema_pb2.Schema()
     kinds = {stored: kind for kind, stored in STORED_TYPES.items()}
     for name, feature in features.items():
         entry = schema.feature.add(name=name, type=kinds[feature.stored_type])
         tensor = schema.tensor_representation_group[""].tensor_representation[name]
-        if (shape := shapes[name]) is None:
+        if (shape := shape_of(feature)) is None:
             tensor.ragged_tensor.feature_path.step.append(name)
             tensor.ragged_tensor.row_partition_dtype = tensor.INT64
             continue

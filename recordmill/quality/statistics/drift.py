@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.exemptions import may_drift
 from recordmill.quality.statistics.findings import Finding, grouped
 from recordmill.quality.statistics.profiles import Profile, Table, chance_gap, widest_shift
 from recordmill.schemas.errors import first_few, show, suggest
-from recordmill.schemas.spec import Spec
 
 
 class Change(NamedTuple):
@@ -40,25 +40,25 @@ class Comparison(NamedTuple):
     findings: list[Finding]
 
 
-def compare(spec: Spec, pairs: Mapping[str | None, tuple[Table, Table]]) -> Comparison:
+def compare(expected: Expectations, pairs: Mapping[str | None, tuple[Table, Table]]) -> Comparison:
     """Compare (baseline's, today's) tables, by split or, under None, as a whole."""
     found = [
         change._replace(split=split)
         for split, (usual, seen) in pairs.items()
-        for change in changes(spec, usual, seen)
+        for change in changes(expected, usual, seen)
     ]
     exempt = {
         name: None
         for usual, _ in pairs.values()
         for name, profile in usual.features.items()
-        if may_drift(name, profile, spec)
+        if may_drift(name, profile, expected)
     }
     # Every split has every feature, so one pair shows how those differ.
-    notes = feature_changes(spec, *next(iter(pairs.values())))
-    return Comparison(str(spec.baseline), found, list(exempt), list(notes))
+    notes = feature_changes(expected, *next(iter(pairs.values())))
+    return Comparison(str(expected.baseline), found, list(exempt), list(notes))
 
 
-def feature_changes(spec: Spec, usual: Table, seen: Table) -> Iterator[Finding]:
+def feature_changes(expected: Expectations, usual: Table, seen: Table) -> Iterator[Finding]:
     """Differences that come from the spec, or from a step, and so refuse nothing."""
     retyped = {
         name: f"{now.type}, was {before.type}"
@@ -67,30 +67,30 @@ def feature_changes(spec: Spec, usual: Table, seen: Table) -> Iterator[Finding]:
     }
     fix = "Check that the readers of the dataset expect that."
     yield from grouped(retyped, "of another type than in the baseline", fix)
-    accounted = {*seen.features, *spec.exclude}
+    accounted = {*seen.features, *expected.exclude}
     gone = [name for name in usual.features if name not in accounted]
     yield from grouped(dict.fromkeys(gone, ""), "in the baseline, but no longer written", fix)
     new = [name for name in seen.features if name not in usual.features]
     yield from grouped(dict.fromkeys(new, ""), "not in the baseline, and so not compared", fix)
     unknown = {
         name: suggest(name, seen.features).strip()
-        for name in [*spec.drift.exempt, *spec.drift.watch]
+        for name in [*expected.drift.exempt, *expected.drift.watch]
         if name not in seen.features and name not in usual.features
     }
     yield from grouped(unknown, "listed under drift, but not a feature", "Correct the spec.")
 
 
-def row_fall(spec: Spec, usual: int, seen: int) -> Iterator[Change]:
+def row_fall(expected: Expectations, usual: int, seen: int) -> Iterator[Change]:
     if seen < usual:
         fall = 1 - seen / usual
         text = f"{seen:,} records against {usual:,}, a fall of {fall:.3g}"
-        yield Change(None, "max_row_fall", fall, spec.drift.max_row_fall, text)
+        yield Change(None, "max_row_fall", fall, expected.drift.max_row_fall, text)
 
 
-def changes(spec: Spec, usual: Table, seen: Table) -> Iterator[Change]:
+def changes(expected: Expectations, usual: Table, seen: Table) -> Iterator[Change]:
     """What differs from the baseline by more than chance, within its limit or not."""
-    limits = spec.drift
-    yield from row_fall(spec, usual.records, seen.records)
+    limits = expected.drift
+    yield from row_fall(expected, usual.records, seen.records)
     for name, before in usual.features.items():
         if name not in seen.features or name in limits.exempt:
             continue
@@ -100,7 +100,7 @@ def changes(spec: Spec, usual: Table, seen: Table) -> Iterator[Change]:
             text = f"missing in {shares[0]:.1%} of records against {shares[1]:.1%}"
             text += f", a rise of {rise:.3g}"
             yield Change(name, "max_missing_rise", rise, limits.max_missing_rise, text)
-        values_too = not may_drift(name, before, spec) and before.type == now.type
+        values_too = not may_drift(name, before, expected) and before.type == now.type
         distance, how = widest_shift(before, now, values_too)
         if distance:
             text = f"{how}, a distance of {distance:.3g}"
@@ -127,8 +127,8 @@ def unseen_categories(usual: Profile, seen: Profile) -> tuple[float, str] | None
         share = sum(map(seen.share, new))
     # Good and Turing: values that stand once foretell how many new ones another sample brings.
     once = sum(count == 1 for count in usual.categories.values())
-    expected = (once + 4 * once**0.5) / usual.count
-    if share <= expected + 4 * (expected / seen.count) ** 0.5 + 1e-9:
+    foretold = (once + 4 * once**0.5) / usual.count
+    if share <= foretold + 4 * (foretold / seen.count) ** 0.5 + 1e-9:
         return None
     examples = f" ({first_few(new)})" if new else ""
     return share, f"categories that the baseline lacks{examples} have a share of {share:.3g}"

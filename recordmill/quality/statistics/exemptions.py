@@ -2,8 +2,8 @@
 
 import re
 
+from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.profiles import Profile
-from recordmill.schemas.spec import Spec
 
 ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "qid", "key", "hash", "filename"}
 MOMENT_WORDS = {"timestamp", "datetime", "date", "ts", "dt"}
@@ -19,9 +19,9 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
 
 
-def is_time(name: str, profile: Profile, spec: Spec) -> bool:
+def is_time(name: str, profile: Profile, expected: Expectations) -> bool:
     words = words_of(name)
-    if name in spec.features and spec.features[name].type == "timestamp":
+    if name in expected.features and expected.features[name].type == "timestamp":
         return True
     if words[-1] in MOMENT_WORDS or words[0] == "date" or words == ["time"]:
         return True
@@ -34,11 +34,11 @@ def is_time(name: str, profile: Profile, spec: Spec) -> bool:
     return any(start <= profile.low and profile.high < stop for start, stop in MOMENT_RANGES)
 
 
-def is_id(name: str, profile: Profile, spec: Spec) -> bool:
-    feature = spec.features.get(name)
+def is_id(name: str, profile: Profile, expected: Expectations) -> bool:
+    feature = expected.features.get(name)
     if feature and feature.tokenize:
         return True  # a built vocabulary numbers the words anew each day
-    if words_of(name)[-1] in ID_WORDS or (spec.windows and name in ("series", "offset")):
+    if words_of(name)[-1] in ID_WORDS or name in expected.ids:
         return True
     if profile.type == "float" or profile.count < 20 or profile.distinct < 0.95 * profile.count:
         return False
@@ -47,7 +47,11 @@ def is_id(name: str, profile: Profile, spec: Spec) -> bool:
     return profile.type == "bytes" or is_serial or profile.total / profile.count > 1e9
 
 
-def may_drift(name: str, profile: Profile, spec: Spec) -> bool:
-    if name in spec.drift.watch:
+def may_drift(name: str, profile: Profile, expected: Expectations) -> bool:
+    if name in expected.drift.watch:
         return False
-    return name in spec.drift.exempt or is_time(name, profile, spec) or is_id(name, profile, spec)
+    return (
+        name in expected.drift.exempt
+        or is_time(name, profile, expected)
+        or is_id(name, profile, expected)
+    )

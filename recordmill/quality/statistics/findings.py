@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.exemptions import is_time, may_drift, words_of
 from recordmill.quality.statistics.profiles import Table, chance_gap, widest_shift
 from recordmill.quality.statistics.summary import FeatureSummary, Summary
 from recordmill.schemas.errors import show
-from recordmill.schemas.spec import Spec
 
 # In fewer records, one value throughout is no surprise.
 FEWEST_RECORDS = 20
@@ -42,7 +42,7 @@ def grouped(details: dict[str, str], fault: str, fix: str) -> Iterator[Finding]:
 
 
 def findings(
-    spec: Spec, summary: Summary, statistics: Any, notices: Sequence[str]
+    expected: Expectations, summary: Summary, statistics: Any, notices: Sequence[str]
 ) -> Iterator[Finding]:
     """`notices` are the readers' warnings, which are not given twice."""
     splits = list(summary.values())
@@ -52,14 +52,14 @@ def findings(
     records = sum(split.records for split in splits)
     empty = [name for name, each in features.items() if not any(f.value_count for f in each)]
     yield from grouped(
-        {name: "" for name in empty if (spec.source.format, name) != ("libsvm", "qid")},
+        {name: "" for name in empty if name not in expected.may_be_empty},
         "always missing or empty",
         "Check the input, or use --exclude.",
     )
     constants = {
         name: value
         for name, each in features.items()
-        if (value := only_value(each, records)) and not may_be_constant(spec, name, tables)
+        if (value := only_value(each, records)) and not may_be_constant(expected, name, tables)
     }
     yield from grouped(constants, "the same in every record", "Check the input, or use --exclude.")
     yield from grouped(
@@ -67,7 +67,7 @@ def findings(
         "NaN or infinity",
         "One such value can make a model's loss NaN: correct it, or make it missing.",
     )
-    if spec.source.format in ("parquet", "jsonl"):
+    if expected.narrows_floats:
         unnoticed = [n for n in features if not any(text.startswith(f"{n}: ") for text in notices)]
         yield from grouped(
             {name: "" for name in unnoticed if holds_rounded_integers(features[name])},
@@ -75,8 +75,8 @@ def findings(
             "If they are ids, declare type: int64.",
         )
     if len(tables) > 1:
-        yield from absent_classes(spec, tables)
-        yield from differing_splits(spec, tables)
+        yield from absent_classes(expected, tables)
+        yield from differing_splits(expected, tables)
 
 
 def only_value(splits: list[FeatureSummary], records: int) -> str | None:
@@ -93,14 +93,13 @@ def only_value(splits: list[FeatureSummary], records: int) -> str | None:
     return show(label, 30) if tallies[0].is_text else label
 
 
-def may_be_constant(spec: Spec, name: str, tables: dict[str, Table]) -> bool:
-    feature = spec.features.get(name)
+def may_be_constant(expected: Expectations, name: str, tables: dict[str, Table]) -> bool:
+    feature = expected.features.get(name)
     return bool(
         name in IMAGE_SHAPE
-        or (spec.windows and name in ("series", "offset"))
-        or (spec.source.format == "libsvm" and name == "values")
+        or name in expected.may_be_constant
         or (feature and feature.values and len(feature.values) == 1)
-        or is_time(name, next(iter(tables.values())).features[name], spec)
+        or is_time(name, next(iter(tables.values())).features[name], expected)
     )
 
 
@@ -117,18 +116,18 @@ def holds_rounded_integers(splits: list[FeatureSummary]) -> bool:
     return is_beyond and not any(np.any(each.numbers % 1) for each in tallies)
 
 
-def divides_the_splits(spec: Spec, name: str) -> bool:
-    columns = spec.features[name].input_columns(name) if name in spec.features else [name]
-    return spec.split_key in columns or bool(spec.split_by and spec.split_by.column in columns)
+def divides_the_splits(expected: Expectations, name: str) -> bool:
+    columns = expected.features[name].input_columns(name) if name in expected.features else [name]
+    return any(column in expected.split_columns for column in columns)
 
 
-def absent_classes(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
+def absent_classes(expected: Expectations, tables: dict[str, Table]) -> Iterator[Finding]:
     """Any class of a label, and in other features a category that is too common to be missed."""
     names = next(iter(tables.values())).features
     absences: dict[str, str] = {}
     for name in names:
         splits = {s: t.features[name] for s, t in tables.items() if t.features[name].count}
-        if (name == IMAGE_LABEL and IMAGE_CLASS in names) or divides_the_splits(spec, name):
+        if (name == IMAGE_LABEL and IMAGE_CLASS in names) or divides_the_splits(expected, name):
             continue
         if not all(each.is_categorical and not each.is_list for each in splits.values()):
             continue
@@ -140,16 +139,18 @@ def absent_classes(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
             and count >= 2 * len(classes)
             and (word in CLASS_WORDS or (word in TARGET_WORDS and len(classes) <= 10))
         )
-        is_grouped = spec.split_key or spec.windows
         gaps = []
         for split, own in splits.items():
             absent = [
                 show(value, 30)
                 for value, times in classes.most_common()
                 if value not in own.categories
-                and (is_label or (not is_grouped and (1 - own.count / count) ** times < 1e-9))
+                and (
+                    is_label
+                    or (not expected.has_groups and (1 - own.count / count) ** times < 1e-9)
+                )
             ]
-            if absent and (is_label or (len(classes) <= 20 and not may_drift(name, own, spec))):
+            if absent and (is_label or (len(classes) <= 20 and not may_drift(name, own, expected))):
                 gaps.append(f"{split} has no {listed(absent)}")
         if gaps:
             absences[name] = "; ".join(gaps)
@@ -158,21 +159,25 @@ def absent_classes(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
     )
 
 
-def differing_splits(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
+def differing_splits(expected: Expectations, tables: dict[str, Table]) -> Iterator[Finding]:
     first = "train" if "train" in tables else next(iter(tables))
     usual = tables[first]
     for split, seen in tables.items():
         differences = {}
         for name, profile in usual.features.items():
-            if split == first or name in spec.drift.exempt or divides_the_splits(spec, name):
+            if (
+                split == first
+                or name in expected.drift.exempt
+                or divides_the_splits(expected, name)
+            ):
                 continue
-            values_too = not may_drift(name, profile, spec)
+            values_too = not may_drift(name, profile, expected)
             distance, how = widest_shift(profile, seen.features[name], values_too)
             shares = [table.missing_share(name) for table in (seen, usual)]
             gap = abs(shares[0] - shares[1])
             if gap > max(SPLIT_DISTANCE, chance_gap(usual.records, seen.records)):
                 differences[name] = f"missing in {shares[0]:.0%} against {shares[1]:.0%}"
-            elif distance > max(SPLIT_DISTANCE, chance_between_groups(spec, usual, seen)):
+            elif distance > max(SPLIT_DISTANCE, chance_between_groups(expected, usual, seen)):
                 differences[name] = how
         yield from grouped(
             differences,
@@ -181,11 +186,11 @@ def differing_splits(spec: Spec, tables: dict[str, Table]) -> Iterator[Finding]:
         )
 
 
-def chance_between_groups(spec: Spec, one: Table, other: Table) -> float:
+def chance_between_groups(expected: Expectations, one: Table, other: Table) -> float:
     """Where whole groups of records go to a split, it is the groups that are drawn by chance."""
-    if not spec.splits or not (spec.split_key or spec.windows):
+    if not expected.draws_groups:
         return 0
     for name in one.features:
-        if divides_the_splits(spec, name) or (spec.windows and name == "series"):
+        if divides_the_splits(expected, name) or name == expected.group_feature:
             return chance_gap(one.features[name].distinct, other.features[name].distinct)
     return 0

@@ -17,7 +17,6 @@ from recordmill.core.ragged import number_array, offsets_of, presence, scratch
 from recordmill.core.sharing import is_shared, spans_of, uses_of
 from recordmill.quality.statistics import kernels
 from recordmill.quality.statistics.kernels import FIGURES, REGISTERS, SERIES, SLOTS, TEXT_BYTES
-from recordmill.schemas.spec import Spec
 
 ENCODED_IMAGE = "image/encoded"
 # A series keeps this many distinct values a batch, or fewer in a table of many columns.
@@ -53,7 +52,7 @@ def entry_limit(columns: int) -> int:
     return max(FEWEST_ENTRIES, min(MOST_ENTRIES, ENTRIES_A_BATCH // max(columns, 1)))
 
 
-def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
+def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
     listed = [
         (name, each)
         for name, column in zip(rows.schema.names, rows.columns, strict=True)
@@ -69,7 +68,7 @@ def summarize(rows: pa.RecordBatch, position: Position, spec: Spec) -> bytes:
     texts = scratch(room[series["kind"] == kernels.TEXTS].sum() * (TEXT_BYTES + 2), np.uint8)
     kernels.summarize_series(
         series,
-        zlib.crc32(f"{spec.seed} {position.name}".encode()) << 16,
+        zlib.crc32(f"{seed} {position.name}".encode()) << 16,
         scratch(longest, np.int64),
         scratch(longest, np.int64),
         np.zeros((3, kernels.LANES)),

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from os import cpu_count
 from typing import NamedTuple
 
-from recordmill.core.batch import Batch, noting, without_faults
+from recordmill.core.batch import Batch, with_counts, without_faults
 from recordmill.core.checks import faults_of
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import MAX_FILES_A_UNIT, Resolved, Source, Span, Unit
@@ -184,7 +184,7 @@ class ImageSource(Source):
 
     def read(self, unit: Unit) -> Iterator[Batch]:
         batch = read_images([span.detail.entry for span in unit.spans], self.reading, self.storage)
-        yield noting(batch, Ledger(skipped=+(unit.spans[0].detail.skipped or Counter())))
+        yield with_counts(batch, Ledger(skipped=+(unit.spans[0].detail.skipped or Counter())))
 
     def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
         catalog = catalog_of(files, self.reading, self.storage)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO, Generic, TypeVar
 
-from recordmill.core.batch import Batch, empty_batch, noting
+from recordmill.core.batch import Batch, empty_batch, with_counts
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Span, Unit
 from recordmill.sources.text.blocks import (
@@ -110,6 +110,8 @@ class TextSource(Scanned, Generic[L]):
             is_empty = True
             for layout, block, used in self.blocks(span):
                 is_empty = False
-                yield noting(self.parse(span.file.path, layout, block), Ledger(bytes_read=used))
+                yield with_counts(
+                    self.parse(span.file.path, layout, block), Ledger(bytes_read=used)
+                )
             if is_empty:
                 yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))

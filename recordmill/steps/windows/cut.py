@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, marking_last, noting
-from recordmill.core.columns import arrow_type
+from recordmill.core.batch import Batch, Origin, empty_batch, marking_last, with_counts
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import frozen, number_array, offsets_of, scratch
 from recordmill.core.sharing import list_views, lookups
@@ -83,12 +82,6 @@ def windows_of(table: np.ndarray, starts: np.ndarray, length: int) -> pa.Array:
     return list_views(table.reshape(-1), starts * table.shape[1], length * table.shape[1])
 
 
-def no_windows(windows: Windows, split: str) -> Batch:
-    features = windows.output_features().items()
-    columns = {name: pa.nulls(0, arrow_type(feature)) for name, feature in features}
-    return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), Ledger(), split)
-
-
 class Cutter:
     """Windows are numbered through all stretches, and made a range of those numbers at a time."""
 
@@ -122,20 +115,20 @@ class Cutter:
             is_gap = np.any([is_missing(column, windows) for column in columns], axis=0)
             np.cumsum(is_gap, out=before[1:])
 
-    def batches(self, split: str, batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+    def batches(self, split: str) -> Iterator[Batch]:
         """At least one batch, of which the last holds the counts. `split` is for an empty one."""
         longest_id = int(np.diff(offsets_of(self.stretches.ids)).max(initial=0))
         size = RECORD_OVERHEAD_BYTES + longest_id
         size += self.windows.history * self.history.shape[1] * self.history.itemsize
         size += self.windows.horizon * self.target.shape[1] * self.target.itemsize
-        total, count = int(self.firsts[-1]), max(batch_bytes // size, 1)
+        total, count = int(self.firsts[-1]), max(BATCH_BYTES // size, 1)
         parts = (
             part for at in range(0, total, count) for part in self.cut(at, min(at + count, total))
         )
         for part, is_last in marking_last(parts):
-            yield noting(part, self.ledger()) if is_last else part
+            yield with_counts(part, self.ledger()) if is_last else part
         if not self.counts["written"]:
-            yield noting(no_windows(self.windows, split), self.ledger())
+            yield empty_batch(self.windows.output_features(), self.ledger(), split)
 
     def cut(self, first: int, stop: int) -> Iterator[Batch]:
         """The windows with these numbers, less those that a rule drops."""
@@ -190,4 +183,10 @@ class Cutter:
             apart = np.diff(np.flatnonzero(self.is_used), append=rows)
             used = int(np.minimum(apart, self.length).sum())
         dropped = Counter(too_short=short, in_no_window=rows - short - used)
-        return Ledger(dropped=+dropped, windows=+self.counts, notices=self.notices)
+        return Ledger(
+            dropped=+dropped,
+            windows=+self.counts,
+            notices=self.notices,
+            rows_made=self.counts["written"],
+            rows_merged=used,
+        )

@@ -8,7 +8,6 @@ from recordmill.quality.statistics.partial import summarize
 from recordmill.quality.statistics.profiles import Table
 from recordmill.quality.statistics.proto import statistics_proto
 from recordmill.quality.statistics.summary import PENDING_BYTES, fold
-from recordmill.schemas.spec import Spec
 
 
 def batch_of(columns):
@@ -21,7 +20,7 @@ def partials_of(splits, batch_rows=10**9):
         rows = batch_of(columns)
         for start in range(0, len(rows), batch_rows):
             part = rows.slice(start, batch_rows)
-            yield split, summarize(part, Position(unit, (start,)), Spec())
+            yield split, summarize(part, Position(unit, (start,)), seed=0)
 
 
 def summary_of(splits, batch_rows=10**9, pending_bytes=PENDING_BYTES):

@@ -6,13 +6,15 @@ import pyarrow.csv
 import pytest
 
 from recordmill import UsageError
+from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.drift import compare
+from recordmill.schemas.drift import Drift
 from recordmill.schemas.spec import parse_spec
 from tests.quality.statistics.folding import table_of
 
 
 def compared(usual, seen, **drift):
-    return compare(parse_spec({"drift": drift}), {None: (table_of(usual), table_of(seen))})
+    return compare(Expectations(drift=Drift(**drift)), {None: (table_of(usual), table_of(seen))})
 
 
 def faults(usual, seen, **drift):
@@ -53,7 +55,7 @@ def test_any_day_of_the_week_may_follow_any_other_in_the_taxi_file(shared_data):
         table_of({name: column.filter(weekdays == day) for name, column in columns.items()})
         for day in range(1, 8)
     ]
-    changes = compare(parse_spec({}), dict(enumerate(permutations(days, 2)))).changes
+    changes = compare(Expectations(), dict(enumerate(permutations(days, 2)))).changes
     assert changes and not [str(change) for change in changes if change.is_past_limit]
 
 

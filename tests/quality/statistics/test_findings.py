@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from recordmill.pipelines.plan import expectations_of
 from recordmill.quality.statistics.findings import findings
 from recordmill.quality.statistics.proto import statistics_proto
 from recordmill.schemas.spec import parse_spec
@@ -12,7 +13,7 @@ from tests.quality.statistics.folding import summary_of
 
 def warnings_of(splits, notices=(), **spec):
     summary = summary_of(splits)
-    found = findings(parse_spec(spec), summary, statistics_proto(summary), notices)
+    found = findings(expectations_of(parse_spec(spec)), summary, statistics_proto(summary), notices)
     return [finding.text.partition(". ")[0] for finding in found]
 
 

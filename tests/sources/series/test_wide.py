@@ -7,9 +7,10 @@ import pytest
 from recordmill import DataError, UsageError
 from recordmill.core.batch import is_whole
 from recordmill.core.ledger import total
+from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encode
-from recordmill.transforms.window import cut_wide
 from tests.reading import read_all
+from tests.sizes import window_batches_of
 from tests.windowing import naive_windows, random_options
 
 WIDE = {"layout": "wide", "history": 2, "horizon": 1}
@@ -24,7 +25,9 @@ def series_in(path, windows=WIDE, **options):
 
 def batches_of(path, spec, unit_bytes=None, batch_bytes=16 << 20):
     found = read_all(path, spec, unit_bytes, header=True)
-    return [list(cut_wide(batch, found.spec, batch_bytes)) for batch in found.batches]
+    [link] = Plan.of(found.spec).links
+    with window_batches_of(batch_bytes):
+        return [list(link.apply(link.step, batch)) for batch in found.batches]
 
 
 @pytest.mark.parametrize(

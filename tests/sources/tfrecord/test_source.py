@@ -5,7 +5,6 @@ import pytest
 from recordmill import DataError, UsageError
 from recordmill.core.batch import SPLIT_KEY, joined
 from recordmill.records.encode import encode
-from recordmill.schemas.spec import sequence_names
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of
 from tests.reading import read_all
 from tests.tf_records import example, random_example, without_gaps, write_records
@@ -23,7 +22,9 @@ def read(tmp_path):
 
 
 def rewritten(found, batch):
-    records = encode(batch.rows, sequence_names(found.spec))
+    records = encode(
+        batch.rows, {name for name, own in found.spec.features.items() if own.sequence}
+    )
     return [as_dict(payload) for payload in records.payloads()]
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.batch import SPLIT_KEY, Batch
+from recordmill.core.batch import Batch
 from recordmill.records.encode import encodable, encode
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.spec import Spec, sequence_names
+from recordmill.schemas.spec import Spec
 from recordmill.transforms.plumbing import each
 
 
@@ -26,7 +26,8 @@ class EncodeExamples(beam.PTransform):
     keep_rejects: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> Any:
-        step = each(records_of, sequence_names(self.spec), self.keep_rejects, output=bytes)
+        sequences = frozenset(name for name, own in self.spec.features.items() if own.sequence)
+        step = each(records_of, sequences, self.keep_rejects, output=bytes)
         return batches | "Encode" >> (
             step.with_outputs("rejects", main="records") if self.keep_rejects else step
         )
@@ -37,5 +38,4 @@ def records_of(batch: Batch, sequences: frozenset[str], keep_rejects: bool) -> I
         if not keep_rejects:
             raise DataError(f"{reject}\nCorrect the row, or pass keep_rejects=True.")
         yield beam.pvalue.TaggedOutput("rejects", reject)
-    rows = batch.rows.select([name for name in batch.rows.schema.names if name != SPLIT_KEY])
-    yield from encode(encodable(rows, sequences), sequences).payloads()
+    yield from encode(encodable(batch.rows, sequences), sequences).payloads()

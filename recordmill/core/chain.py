@@ -1,0 +1,107 @@
+"""Steps as a chain: each is held to its contract, and its rows in and out are counted."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from recordmill.core.batch import Batch, numbered, with_counts, without_faults
+from recordmill.core.checks import faults_of
+from recordmill.core.columns import arrow_type, canonical
+from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.sharing import is_shared, unshared
+from recordmill.core.step import RowStep, Step
+from recordmill.schemas.accounts import StepCounts
+from recordmill.schemas.errors import UsageError, first_few, show, suggest
+from recordmill.schemas.feature import Feature, Features
+
+
+@dataclass(frozen=True)
+class Link:
+    """A step at its place in a job. `features` are those that reach it, as far as is known."""
+
+    number: int
+    name: str
+    step: Step
+    features: Features
+
+    def apply(self, step: RowStep, batch: Batch) -> Iterator[Batch]:
+        """`step` is this link's own, or the one that it has learned."""
+        return self.run(step, self.admit(batch))
+
+    def admit(self, batch: Batch) -> Batch:
+        """Count the rows in. A user's code may have left the needed features in any state."""
+        if not len(batch):
+            return batch
+        bare, faults = replace(batch, ledger=Ledger()), list[Fault]()
+        for name in self.step.needs(self.features):
+            if name not in batch.rows.schema.names:
+                raise self.lack_of(name, batch.rows.schema.names)
+            if (feature := self.features.get(name)) and not is_shared(column := batch.rows[name]):
+                if column.type != arrow_type(feature):
+                    bare = bare.with_column(name, column := self.retyped(name, column, feature))
+                if column.null_count and not feature.may_be_absent:
+                    faults += faults_of(name, column, feature)
+        admitted = self.counted(without_faults(bare, faults), rows_in=len(batch))
+        return replace(admitted, ledger=batch.ledger + admitted.ledger)
+
+    def lack_of(self, name: str, known: Collection[str]) -> UsageError:
+        hint = suggest(name, known) or f" It is given {first_few(list(known), 12)}."
+        return UsageError(f"{self.name} needs the feature {show(name)}, which is not there.{hint}")
+
+    def retyped(self, name: str, column: pa.Array, feature: Feature) -> pa.Array:
+        cast = canonical(name, unshared(column))
+        if cast.type != arrow_type(feature):
+            raise UsageError(
+                f"{self.name} takes {show(name)} as {arrow_type(feature)}, and an earlier step "
+                f"made it {column.type}. Keep its type, or add the new values under another name."
+            )
+        return cast
+
+    def run(self, step: RowStep, batch: Batch) -> Iterator[Batch]:
+        """Count the rows out. The batch's own ledger goes on with the first of its parts."""
+        if not len(batch):
+            yield batch
+            return
+        parts = step.apply(replace(batch, ledger=Ledger()))
+        parts = numbered(parts, batch.position) if step.divides(batch) else parts
+        for number, part in enumerate(parts):
+            if part.split != batch.split and not step.changes_split:
+                raise UsageError(f"{self.name} changed a row's split. Use splits or split_by.")
+            part = self.counted(part, rows_out=len(part))
+            yield replace(part, ledger=batch.ledger + part.ledger) if number == 0 else part
+
+    def counted(self, batch: Batch, **rows: int) -> Batch:
+        """Note as this step's all that the batch's ledger holds."""
+        own = batch.ledger
+        rows.update(rejected=len(own.rejects), rows_made=own.rows_made, rows_merged=own.rows_merged)
+        steps = Counter({(self.number, name, ""): count for name, count in rows.items()})
+        steps.update({(self.number, "dropped", why): count for why, count in own.dropped.items()})
+        return with_counts(batch, Ledger(steps=steps))
+
+
+def link_steps(
+    steps: Iterable[tuple[str, Step]], features: Features, may_lack_features: bool
+) -> tuple[list[Link], Features]:
+    """Prepare named steps. Return them, and the features that the last one gives."""
+    links: list[Link] = []
+    for name, step in steps:
+        link = Link(len(links), name, step, features)
+        for needed in step.needs(features):
+            if needed not in features and not may_lack_features:
+                raise link.lack_of(needed, features)
+        given = step.gives(features)
+        links.append(replace(link, step=step.prepare(features)))
+        features, may_lack_features = given, may_lack_features or step.adds_unknown_features
+    return links, features
+
+
+def step_counts(links: Sequence[Link], ledger: Ledger) -> list[StepCounts]:
+    counts: list[dict[str, Any]] = [{"name": link.name, "dropped": {}} for link in links]
+    for (number, name, reason), count in sorted(ledger.steps.items()):
+        if number in range(len(links)):
+            own = counts[number]
+            own[name] = {**own[name], reason: count} if name == "dropped" else count
+    return [StepCounts(**each) for each in counts]

@@ -1,0 +1,119 @@
+"""Dividing `train` into splits."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import SPLIT_KEY, Batch, select, without_faults
+from recordmill.core.cells import Cells
+from recordmill.core.checks import with_default
+from recordmill.core.ledger import Ledger
+from recordmill.core.step import RowStep
+from recordmill.schemas.errors import UsageError, show
+from recordmill.schemas.feature import Feature, Features
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.schemas.splitting import SplitBy
+
+
+class Split(RowStep):
+    """Divide the rows of `train` by `shares` or by `rule`, and leave other splits alone."""
+
+    resumable = True
+    changes_split = True
+
+    shares: dict[str, float] | None
+    key: str | None
+    rule: SplitBy | None
+    seed: int
+
+    def reads(self) -> Features:
+        if self.key:
+            return {SPLIT_KEY: Feature(type="bytes", column=self.key, required=False)}
+        return {SPLIT_KEY: self.rule.key_feature()} if self.rule else {}
+
+    def needs(self, features: Features) -> Collection[str]:
+        return ()
+
+    def gives(self, features: Features) -> Features:
+        return {name: feature for name, feature in features.items() if name != SPLIT_KEY}
+
+    def divides(self, batch: Batch) -> bool:
+        return batch.split == "train" and batch.divided_by is None
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        if batch.divided_by not in (None, self):
+            raise UsageError("the rows were given their splits by another spec. Use the same one.")
+        is_divided, keys = self.divides(batch), None
+        if is_divided and self.reads():
+            batch = self.with_keys(batch)
+            keys = batch.rows[SPLIT_KEY]
+        if SPLIT_KEY in batch.rows.schema.names:
+            batch = batch.without(SPLIT_KEY)
+        batch = replace(batch, divided_by=self)
+        yield from assigned(batch, *self.choose(batch, keys)) if is_divided else [batch]
+
+    def with_keys(self, batch: Batch) -> Batch:
+        """Rows that were read by another spec have the key only as a feature, if at all."""
+        wanted = self.reads()[SPLIT_KEY]
+        column, names = str(wanted.column), batch.rows.schema.names
+        if SPLIT_KEY not in names:
+            if column not in names:
+                raise UsageError(f"the split depends on {show(column)}. Declare it as a feature.")
+            from recordmill.sources.conform import values_from
+
+            keys, faults, _ = values_from(column, batch.rows[column], wanted, SourceOptions())
+            batch = without_faults(batch.with_column(SPLIT_KEY, with_default(keys, wanted)), faults)
+        if not batch.rows[SPLIT_KEY].null_count:
+            return batch
+        reason = "the value is missing, and the row's split depends on it."
+        return batch.reject(batch.rows[SPLIT_KEY].is_null(), column, reason)
+
+    def choose(self, batch: Batch, keys: pa.Array | None) -> tuple[list[str], np.ndarray]:
+        if self.rule and self.rule.values:
+            return by_value(keys, self.rule.values)
+        if self.rule:
+            return by_time(np.asarray(keys), self.rule.starts)
+        hashed = batch.origin if keys is None else Cells.of(plain_keys(keys))
+        return by_shares(hashed.hashes(self.seed), self.shares or {})
+
+
+def plain_keys(keys: pa.Array) -> pa.Array:
+    """`7.0` as `7`: pandas writes whole numbers so in any file in which the column has a gap."""
+    import pyarrow.compute as pc
+
+    if not pc.any(pc.match_substring(keys, ".0")).as_py():
+        return keys
+    return pc.replace_substring_regex(keys, r"^(-?[0-9]+)\.0+$", r"\1")
+
+
+def by_shares(hashes: np.ndarray, shares: Mapping[str, float]) -> tuple[list[str], np.ndarray]:
+    """The splits' names, and for each hash the index of its split.
+
+    Splits take their ranges of the hash in order of name, so their order in a spec is free.
+    """
+    names = sorted(shares)
+    bounds = np.cumsum([shares[name] for name in names[:-1]])
+    return names, bounds.searchsorted((hashes >> np.uint64(11)) / 2.0**53, "right")
+
+
+def by_value(keys: pa.Array, values: Mapping[str, list[str]]) -> tuple[list[str], np.ndarray]:
+    import pyarrow.compute as pc
+
+    names = list(dict.fromkeys(["train", *values]))
+    choices = np.zeros(len(keys), np.int64)
+    for name, listed in values.items():
+        choices[np.asarray(pc.is_in(keys, pa.array(listed, keys.type)))] = names.index(name)
+    return names, choices
+
+
+def by_time(times: np.ndarray, starts: Mapping[str, int]) -> tuple[list[str], np.ndarray]:
+    return ["train", *starts], np.array(list(starts.values())).searchsorted(times, "right")
+
+
+def assigned(batch: Batch, names: Sequence[str], choices: np.ndarray) -> Iterator[Batch]:
+    """A batch for each split that gets rows: row i goes to names[choices[i]]."""
+    for number in np.flatnonzero(np.bincount(choices, minlength=1)).tolist() or [0]:
+        yield replace(select(batch, choices == number), split=names[number])
+        batch = replace(batch, ledger=Ledger())

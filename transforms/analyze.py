@@ -1,0 +1,65 @@
+"""Running an `Analysis`: observe, merge, finish."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import apache_beam as beam
+
+from recordmill.core.step import Analysis
+from recordmill.storage import files
+from recordmill.transforms.plumbing import each
+
+Held = list[Any]
+
+
+@dataclass
+class Analyze(beam.PTransform):
+    """Write the files that an analysis makes of all elements to `folder`, and then give that."""
+
+    analysis: Analysis[Any]
+    folder: str
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        parts = (
+            elements
+            | "Observe" >> each(observe, self.analysis, output=tuple[int, Any])
+            | "Merge" >> beam.CombinePerKey(Merge(self.analysis))
+        )
+        start = elements.pipeline | "Start" >> beam.Impulse()
+        arguments = beam.pvalue.AsIter(parts), self.analysis, self.folder
+        return start | "Finish" >> each(finish, *arguments, output=str)
+
+
+def observe(element: Any, analysis: Analysis[Any]) -> Iterable[tuple[int, Any]]:
+    return analysis.observe(element)
+
+
+class Merge(beam.CombineFn):
+    """Holds the sum so far, and after it the partials that have not been merged yet."""
+
+    def __init__(self, analysis: Analysis[Any]) -> None:
+        self.analysis = analysis
+
+    def create_accumulator(self) -> Held:
+        return []
+
+    def add_input(self, held: Held, partial: Any) -> Held:
+        first, *later = map(self.analysis.size, held := [*held, partial])
+        return [self.analysis.merge(held)] if later and sum(later) >= first else held
+
+    def merge_accumulators(self, accumulators: Iterable[Held]) -> Held:
+        return reduce(self.add_input, (one for held in accumulators for one in held), [])
+
+    def extract_output(self, held: Held) -> Any:
+        return self.analysis.trim(self.analysis.merge(held))
+
+
+def finish(
+    _: Any, parts: Iterable[tuple[int, Any]], analysis: Analysis[Any], folder: str
+) -> Iterator[str]:
+    ordered = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
+    for name, content in analysis.finish(ordered).items():
+        files.write(f"{folder}/{name}", content)
+    yield folder

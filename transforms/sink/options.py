@@ -1,0 +1,20 @@
+"""What the sink is told of the spec."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DEFAULT_SHARD_BYTES = 128_000_000
+
+
+@dataclass(frozen=True)
+class Writing:
+    """Each field but the first is the spec's key of that name."""
+
+    sequences: frozenset[str] = frozenset()  # feature lists; with any, records are SequenceExamples
+    shuffle: bool = False
+    seed: int = 0
+    num_shards: int | None = None
+    shard_size: int | None = None
+    shard_by: str | None = None
+    compression: Literal["none", "gzip"] = "none"
+    statistics: bool = True
