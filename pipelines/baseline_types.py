@@ -16,7 +16,7 @@ def hold_to_baseline(spec: Spec, columns: list[str]) -> tuple[Spec, list[str], l
     assert spec.baseline
     baseline = Baseline.at(spec.baseline)
     earlier = baseline.spec()
-    for section in ("windows", "transform"):
+    for section in ("windows", "steps", "transform"):
         if bool(getattr(spec, section)) != bool(getattr(earlier, section)):
             raise UsageError(
                 f"only one of this job and baseline {baseline.folder} has a {section} section, "

@@ -8,7 +8,7 @@ import apache_beam as beam
 
 from recordmill.core.batch import Batch
 from recordmill.records.encode import encodable, encode
-from recordmill.schemas.errors import DataError
+from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec
 from recordmill.transforms.plumbing import each
 
@@ -26,6 +26,8 @@ class EncodeExamples(beam.PTransform):
     keep_rejects: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> Any:
+        if self.spec.steps or self.spec.windows:
+            raise UsageError("EncodeExamples runs neither steps nor windows. Use WriteDataset.")
         sequences = frozenset(name for name, own in self.spec.features.items() if own.sequence)
         step = each(records_of, sequences, self.keep_rejects, output=bytes)
         return batches | "Encode" >> (

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 from recordmill.core.chain import Link, link_steps
 from recordmill.core.source import Reading
@@ -55,6 +55,7 @@ def steps_of(spec: Spec) -> list[tuple[str, Step]]:
         from recordmill.steps.tokenize.step import Tokenize
 
         steps.append(("tokenize", Tokenize(features=tokenized)))
+    steps += [(name, cast(Step, step)) for item in spec.steps for name, step in item.items()]
     if spec.transform:
         from recordmill.transforms.tft.step import AnalyzedTransform, ReusedTransform
 

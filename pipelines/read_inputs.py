@@ -1,17 +1,20 @@
-"""The start of a user's own pipeline."""
+"""The start of a user's own pipeline: read, validate, assign splits."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
 
+from recordmill.core.chain import Link
 from recordmill.core.source import needs_scan
-from recordmill.pipelines.plan import reading_of
+from recordmill.pipelines.plan import reading_of, split_of
 from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec
+from recordmill.transforms.apply import ApplyStep
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.read import ReadUnits, ValidateRows
+from recordmill.transforms.signals import Alarm
 
 
 @dataclass
@@ -43,3 +46,24 @@ class Validate(beam.PTransform):
         if self.spec.schema_file:
             raise UsageError("Validate takes features, not a schema file: use recordmill.infer.")
         return batches | ValidateRows(reading_of(self.spec).features)
+
+
+@dataclass
+class AssignSplits(beam.PTransform):
+    """Divide `train` as the spec says, so that each batch's `split` is the one it is written to.
+
+    Without this, `WriteDataset` divides the rows after your own steps.
+    """
+
+    spec: Spec
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        if self.spec.windows:
+            raise UsageError(
+                "a window has no split until it is cut. To act on it, name your function in the "
+                "spec, as in steps: [{python: file.py:function}]."
+            )
+        for name, step in split_of(self.spec):
+            # Outside the plan it has no number, so its rejects count as those of reading.
+            batches |= ApplyStep(Link(-1, name, step, {}), Alarm())
+        return batches

@@ -21,7 +21,7 @@ from recordmill.schemas.spec import Spec, anchored, with_source
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.sources.detection import detect_format, imported
 from recordmill.storage import files
-from recordmill.storage.listing import Listing, list_files, mixed_splits
+from recordmill.storage.listing import Listing, NoSuchInput, list_files, mixed_splits
 from recordmill.storage.protocol import Storage
 
 
@@ -47,7 +47,7 @@ def open_source(spec: Spec, storage: Storage | None = None) -> Source:
 def find_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
     """The spec with its format set and its paths absolute, and the files."""
     if not any(spec.source.paths.values()):
-        raise UsageError("no input. Name a file, folder or glob, or give source.paths in a spec.")
+        raise NoSuchInput("no input. Name a file, folder or glob, or give source.paths in a spec.")
     spec, storage = anchored(spec, os.getcwd()), listing_once()
     if spec.source.format is None:
         name = (

@@ -6,27 +6,30 @@ from dataclasses import dataclass, field
 
 import apache_beam as beam
 
+from recordmill.core.step import Learner
+from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit import destination
 from recordmill.pipelines.graph import Pass, run_plan
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
-from recordmill.pipelines.plan import Plan
+from recordmill.pipelines.plan import Plan, steps_of
 from recordmill.pipelines.runners.runner import is_local_runner
-from recordmill.pipelines.sources import find_typed_inputs, open_source
-from recordmill.schemas.errors import UsageError
-from recordmill.schemas.spec import Spec
+from recordmill.pipelines.sources import find_typed_inputs, open_source, with_schema_file
+from recordmill.schemas.spec import Spec, anchored
 from recordmill.storage import files
+from recordmill.storage.listing import Listing, NoSuchInput
 from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.replay import LoadBatches, SaveBatches
 from recordmill.transforms.workspace import Workspace
 
 
 @dataclass
 class WriteDataset(beam.PTransform):
-    """Split, shuffle and shard batches as `spec` says, and publish them as a dataset in `output`.
+    """Take batches through the rest of `spec`, as `convert` does, and publish them in `output`.
 
     What the steps before it do is unknown, so the dataset is never taken to be up to date:
-    replacing one needs `overwrite`.
+    replacing one needs `overwrite`. If the spec names input files, the manifest lists them.
     """
 
     output: str | os.PathLike[str]
@@ -34,29 +37,31 @@ class WriteDataset(beam.PTransform):
     overwrite: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        spec, output = self.spec, files.absolute(self.output)
-        if spec.windows or spec.transform or any(f.tokenize for f in spec.features.values()):
-            raise UsageError(
-                "windows, tokenize and transform are steps of recordmill.convert only."
-            )
-        fingerprint = uuid.uuid4().hex
-        workspace = Workspace.inside(output, fingerprint)
         with file_errors():
-            spec, listing = find_typed_inputs(spec, output)
+            job = self.make_job(is_local_runner(batches.pipeline.options))
+            if not any(isinstance(link.step, Learner) for link in job.plan.links):
+                return run_plan(batches, lambda _: Pass("", {}), job)
+            saved = batches | SaveBatches(job.workspace.path("batches"))
+            return run_plan(saved, lambda _: LoadBatches(), job)
+
+    def make_job(self, is_local: bool) -> Job:
+        output, fingerprint = files.absolute(self.output), uuid.uuid4().hex
+        try:
+            spec, listing = find_typed_inputs(self.spec, output)
             source = open_source(spec)
-            if spec.shard_by:
-                refuse_equal_names(spec, listing)
-            with destination.locked(output):
-                destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
-                inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
-        job = Job(
-            Plan.of(spec),
-            source,
-            inputs,
-            workspace,
-            RejectBudget(spec.max_rejects),
-            is_local_runner(batches.pipeline.options),
-            fingerprint,
-            input_columns=source.column_names(listing.files),
+        except NoSuchInput:
+            spec = without_excluded(with_schema_file(anchored(self.spec, os.getcwd()))[0])
+            source, listing = None, Listing()
+        if spec.shard_by:
+            refuse_equal_names(spec, listing)
+        for _, step in steps_of(spec):
+            step.check()
+        plan, workspace = Plan.of(spec, after_own_steps=True), Workspace.inside(output, fingerprint)
+        with destination.locked(output):
+            destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
+            inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
+        columns = source.column_names(listing.files) if source else []
+        budget = RejectBudget(spec.max_rejects)
+        return Job(
+            plan, source, inputs, workspace, budget, is_local, fingerprint, input_columns=columns
         )
-        return run_plan(batches, lambda _: Pass("", {}), job)

@@ -15,6 +15,7 @@ _HOMES = {
     "Batch": "recordmill.core.batch",
     "ReadInputs": "recordmill.pipelines.read_inputs",
     "Validate": "recordmill.pipelines.read_inputs",
+    "AssignSplits": "recordmill.pipelines.read_inputs",
     "EncodeExamples": "recordmill.pipelines.encode_examples",
     "WriteDataset": "recordmill.pipelines.write_dataset",
     "RecordmillError": "recordmill.schemas.errors",
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from recordmill.pipelines.api import convert as convert
     from recordmill.pipelines.api import infer as infer
     from recordmill.pipelines.encode_examples import EncodeExamples as EncodeExamples
+    from recordmill.pipelines.read_inputs import AssignSplits as AssignSplits
     from recordmill.pipelines.read_inputs import ReadInputs as ReadInputs
     from recordmill.pipelines.read_inputs import Validate as Validate
     from recordmill.pipelines.write_dataset import WriteDataset as WriteDataset

@@ -39,3 +39,12 @@ def broken_links(steps: Sequence[StepCounts], rows_used: int, records: int) -> I
     used = (s.rows_out - s.rows_made + s.rows_merged for s in steps if s.rows_made or s.rows_merged)
     if rows_used != next(used, records):
         yield f"{rows_used:,} rows were used for {records:,} records."
+
+
+def describe_later_steps(steps: Sequence[StepCounts]) -> Iterator[tuple[str, str]]:
+    """The name and the counts of each step whose rejects and drops no other count shows."""
+    for step in steps_on_made_rows(steps):
+        counts = {"in": step.rows_in, "out": step.rows_out, "rejected": step.rejected}
+        counts |= {f"dropped ({reason})": count for reason, count in step.dropped.items()}
+        if step.rejected or step.dropped:
+            yield step.name, ", ".join(f"{count:,} {name}" for name, count in counts.items())

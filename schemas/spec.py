@@ -16,6 +16,7 @@ from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.schemas.section import FilePath, Section, Strings, with_files
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.splitting import Shares, SplitBy
+from recordmill.schemas.steps import NamedStep
 from recordmill.schemas.windows import Windows
 
 # Keys that change how a job runs, and never what it writes.
@@ -47,6 +48,7 @@ class Spec(Section):
     drift: Drift = Field(default_factory=Drift)
     images: Images | None = None
     windows: Windows | None = None
+    steps: list[NamedStep] = Field([], description="What happens to the rows, in order.")
     transform: Preprocessing | None = None
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")

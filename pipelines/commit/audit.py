@@ -113,8 +113,10 @@ def manifest_of(
         text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())
     ]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
+    sequences = job.plan.writing.sequences  # of which a step may have left out all
+    has_sequences = any(not sequences.isdisjoint(receipt.columns) for receipt in receipts)
     return Manifest(
-        record_type="sequence_example" if job.plan.writing.sequences else "example",
+        record_type="sequence_example" if has_sequences else "example",
         compression=job.plan.writing.compression,
         **row_counts(job, ledger, rejected),
         skipped=dict(sorted((ledger.skipped + listing.skipped).items())),

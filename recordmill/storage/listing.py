@@ -17,6 +17,10 @@ TOOL_FOLDERS = {"_temporary", "_logs", "_delta_log", "_spark_metadata", "__MACOS
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(?:ing|id|idation)?(?![a-z])")
 
 
+class NoSuchInput(UsageError):
+    pass
+
+
 class InputFile(NamedTuple):
     path: str
     size: int
@@ -80,7 +84,7 @@ def matches(
         if not found:
             raise UsageError(f"{pattern} is in the output folder. Choose another --output.")
     if not found:
-        raise UsageError(
+        raise NoSuchInput(
             f"{pattern}: no such file, and no folder or glob with files in it. Check the path; "
             "one in a spec is relative to the spec, and a pipe cannot be read."
         )

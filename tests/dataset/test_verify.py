@@ -115,3 +115,29 @@ def test_gzip_shards(tmp_path):
         shard.write_bytes(damaged)
         with pytest.raises(DataError, match=message):
             verify(dataset.path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"rows_out": 1}, "windows took 1 rows, left out 0 and gave 1"),
+        ({"rows_out": 4, "rows_made": 4}, "windows gave 4 rows, and 3 arrived"),
+        ({"rows_in": 2, "rows_merged": 2}, "1 rows were used for 3 records"),
+        (None, "windows gave 4 rows, and 3 arrived"),
+    ],
+)
+def test_windows_are_held_to_their_counts_also_in_a_released_dataset(
+    change, message, write, convert
+):
+    def spoil(manifest):
+        if change:
+            manifest["steps"][0].update(change)
+        else:
+            del manifest["steps"]
+            manifest["windows"]["written"] = 4
+
+    folder = convert(write("id\na,1,2,3,4\n"), windows={"layout": "wide", "history": 2})
+    verify(folder)
+    edited(spoil)(folder)
+    with pytest.raises(DataError, match=message):
+        verify(folder)

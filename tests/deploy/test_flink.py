@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cases import CASES
 from tests.deploy.flink_cluster import FlinkCluster
 from tests.deploy.processes import WORKER, installed, run, wait_for
 from tests.deploy.tables import SPEC, write_tables
@@ -46,7 +47,7 @@ def assert_same(output, expected):
     ours, theirs = shard_bytes(output), shard_bytes(expected)
     assert [name for name in ours | theirs if ours.get(name) != theirs.get(name)] == []
     assert rejects_of(output) == rejects_of(expected)
-    for count in ("rows_read", "rows_used", "rejected", "dropped"):
+    for count in ("rows_read", "rows_used", "rejected", "dropped", "steps"):
         assert manifest_of(output)[count] == manifest_of(expected)[count]
     assert not (output / ".staging").exists()
 
@@ -75,6 +76,14 @@ def test_workers_import_the_wheel_and_not_the_checkout(cluster):
 def test_example(job, flags, examples, tmp_path):
     name, *options = job.split()
     arguments = ["convert", f"--spec={examples}/{name}/spec.yaml", *options]
+    installed(*arguments, f"--output={tmp_path}/local")
+    installed(*arguments, f"--output={tmp_path}/flink", *flags)
+    assert_same(tmp_path / "flink", tmp_path / "local")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_source_and_step(name, flags, tmp_path):
+    arguments = ["convert", f"--spec={CASES[name].write_spec(tmp_path)}"]
     installed(*arguments, f"--output={tmp_path}/local")
     installed(*arguments, f"--output={tmp_path}/flink", *flags)
     assert_same(tmp_path / "flink", tmp_path / "local")

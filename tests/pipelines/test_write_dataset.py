@@ -9,6 +9,7 @@ import pytest
 from apache_beam.testing.util import assert_that, equal_to
 
 import recordmill
+from tests.commands import verify
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of, rejects_of, shard_bytes
 
 
@@ -75,3 +76,95 @@ def test_encode_examples_feeds_the_stock_transform(write, tmp_path):
 def test_the_path_of_a_spec_is_not_a_spec(examples):
     with pytest.raises(recordmill.UsageError, match=r"recordmill.infer\(spec="):
         beam.Pipeline("FnApiRunner") | recordmill.ReadInputs(examples / "ctr/spec.yaml")
+
+
+CLICKS = "n,user,click\n" + "".join(f"{n},{n % 40},{int(n % 4 == 0)}\n" for n in range(400))
+SHARES = {"train": 0.5, "test": 0.5}
+DIVISIONS = [
+    {"splits": SHARES},
+    {"splits": SHARES, "split_key": "user"},
+    {"split_by": {"column": "user", "values": {"test": ["3", "4"]}}},
+    {"split_by": {"column": "n", "cutoffs": {"test": 300}}},
+]
+
+
+def thin_train(batch):
+    if batch.split != "train":
+        return batch
+    return batch.drop(pc.equal(batch.rows["click"], 0), "no_click")
+
+
+@pytest.mark.parametrize("division", DIVISIONS)
+def test_after_assign_splits_a_step_sees_the_final_split(division, write, convert, tmp_path):
+    spec = recordmill.infer(write(CLICKS), **division)
+    plain, assign = convert(spec=spec), recordmill.AssignSplits(spec)
+    thinned = run(spec, assign | beam.Map(thin_train), tmp_path / "thinned")
+    assert records_of(thinned, "test") == records_of(plain, "test")
+    assert records_of(thinned) == [each for each in records_of(plain) if each["click"] == [1]]
+    mixed = spec.model_copy(update={"shuffle": True})
+    assert shard_bytes(run(mixed, assign, tmp_path / "same")) == shard_bytes(convert(spec=mixed))
+
+
+def test_without_it_a_step_sees_the_split_of_the_file(write, tmp_path):
+    spec = recordmill.infer(write(CLICKS), splits=SHARES)
+    thinned = run(spec, beam.Map(thin_train), tmp_path / "out")
+    assert {record["click"][0] for record in records_of(thinned, "test")} == {1}
+
+
+def test_splits_that_cannot_be_assigned_are_refused(write, examples, tmp_path):
+    spec = recordmill.infer(write(CLICKS), splits=SHARES)
+    other = recordmill.AssignSplits(spec.model_copy(update={"seed": 1}))
+    with pytest.raises(recordmill.UsageError, match="their splits by another spec"):
+        run(spec, other, tmp_path / "out")
+    windows = recordmill.infer(spec=examples / "traffic/spec.yaml")
+    with pytest.raises(recordmill.UsageError, match="no split until it is cut"):
+        run(windows, recordmill.AssignSplits(windows), tmp_path / "out")
+
+
+@pytest.mark.parametrize("division", DIVISIONS)
+@pytest.mark.parametrize("source", [{}, {"paths": ["gone.csv"]}])
+def test_writing_needs_no_input_files(division, source, write, convert, tmp_path):
+    read = recordmill.infer(write(CLICKS))
+    spec = recordmill.Spec(source=source, features=read.features, **division)
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        pipeline | recordmill.ReadInputs(read) | recordmill.WriteDataset(tmp_path / "out", spec)
+    assert shard_bytes(tmp_path / "out") == shard_bytes(convert(spec=read, **division))
+    assert verify(tmp_path / "out").inputs == []
+
+
+def test_the_written_spec_says_that_it_alone_does_not_make_the_dataset(write, convert, tmp_path):
+    spec = recordmill.infer(write(CLICKS))
+    own = run(spec, beam.Map(lambda batch: batch.without("n")), tmp_path / "out") / "spec.yaml"
+    assert own.read_text().startswith("# This spec alone does not make this dataset.")
+    assert "alone" not in (convert(spec=own) / "spec.yaml").read_text()
+
+
+def test_a_vocabulary_is_built_from_what_the_steps_before_it_left(write, tmp_path):
+    features = {"ids": {"type": "int64", "column": "text", "tokenize": {}}}
+    spec = recordmill.infer(write("text\nb a b\nspam\n"), features=features)
+    no_spam = beam.Map(lambda batch: batch.drop(pc.equal(batch.rows["ids"], b"spam"), "spam"))
+    assert records_of(run(spec, no_spam, tmp_path / "out")) == [{"ids": [0, 1, 0]}]
+    assert (tmp_path / "out/vocab.txt").read_text().split() == ["b", "a", "<unk>", "<eos>"]
+
+
+def test_points_that_a_step_has_changed_are_cut_right_or_refused(write, tmp_path):
+    windows = {"layout": "long", "history": 2, "time": "t", "step": 1, "values": ["v"]}
+    spec = recordmill.infer(write("t,v\n0,1\n1,2\n2,3\n"), windows=windows, max_rejects=1)
+
+    def replacing(name, values):
+        return beam.Map(lambda batch: batch.with_column(name, values))
+
+    as_doubles = run(spec, replacing("points", [0.5, 1.5, 2.5]), tmp_path / "doubles")
+    assert [record["history"] for record in records_of(as_doubles)] == [[0.5, 1.5], [1.5, 2.5]]
+    [reject] = rejects_of(run(spec, replacing("time", [0, 1, None]), tmp_path / "gap"))
+    assert (reject["line"], reject["field"]) == (4, "t")
+    with pytest.raises(recordmill.UsageError, match='takes "points" as float, and an earlier'):
+        run(spec, replacing("points", ["a", "b", "c"]), tmp_path / "text")
+    with pytest.raises(recordmill.UsageError, match='needs the feature "time"'):
+        run(spec, beam.Map(lambda batch: batch.without("time")), tmp_path / "timeless")
+
+
+def test_encode_examples_does_not_pass_over_steps(examples):
+    spec = recordmill.infer(spec=examples / "traffic/spec.yaml")
+    with pytest.raises(recordmill.UsageError, match="runs neither steps nor windows"):
+        beam.Pipeline("FnApiRunner") | recordmill.ReadInputs(spec) | recordmill.EncodeExamples(spec)

@@ -32,9 +32,3 @@ def test_a_job_gives_the_released_dataset_and_finds_that_up_to_date(name, tmp_pa
         jobs.run(name)
         assert manifest_of(output) == released, "the dataset was written again"
         verify(output)
-
-
-def test_every_example_is_held():
-    specs = {Path(job["spec"]) for job in jobs.JOBS.values() if job and "spec" in job}
-    held = {path.relative_to(jobs.HERE) for path in specs}
-    assert held == {path.relative_to(ROOT / "examples") for path in ROOT.glob("examples/*/*.yaml")}

@@ -74,6 +74,8 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
     if batch.rows.num_rows != len(batch):
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
     rows = encodable(batch.rows, writing.sequences)
+    if len(batch) and not rows.num_columns:
+        raise UsageError("a step left every feature out, so records would hold nothing.")
     record_bytes, crc, holds_columns = 0, 0, False
     if workspace.output and len(batch):
         path = f"{workspace.pieces}/{batch.position.name}.piece"
@@ -123,9 +125,11 @@ def write_piece(
 
 
 def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writing) -> bool:
-    """For a plain table, setting up the encoder twice costs what the smaller piece saves.
+    """Whether to stage columns, and encode each record straight into its shard.
 
-    Each shard reads such a piece whole, so it must not be cut among many.
+    Windows share their points, and so take a sixth of the room of their records. For a plain
+    table, setting up the encoder twice costs what the smaller piece saves. Each shard reads such
+    a piece whole, so it must not be cut among many.
     """
     if writing.num_shards:
         has_few_cuts = writing.num_shards <= FEW_SHARDS

@@ -19,8 +19,9 @@ from recordmill.quality.report.samples import sample_of
 from recordmill.quality.statistics.drift import Comparison
 from recordmill.quality.statistics.findings import Finding
 from recordmill.quality.statistics.summary import Summary
+from recordmill.schemas.accounts import describe_later_steps
 from recordmill.schemas.errors import counted, printable
-from recordmill.schemas.manifest import Manifest
+from recordmill.schemas.manifest import Manifest, all_rejected
 
 # Near the start of every report, so that one is told from a user's own file.
 SIGNATURE = b'<meta name="generator" content="recordmill">'
@@ -53,6 +54,8 @@ class Page:
                 for split, records in self.records.items()
                 for record in records
             ],
+            later_steps=list(describe_later_steps(self.manifest.steps)),
+            all_rejected=all_rejected(self.manifest),
             signature=Markup(SIGNATURE.decode()),
             style=Markup((HERE / "report.css").read_text("utf-8")),
             script=Markup(script),

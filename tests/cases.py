@@ -1,0 +1,71 @@
+"""A job for each source and each step. Each must pass `deploy/test_together.py`, and on Flink."""
+
+from typing import NamedTuple
+
+import yaml
+
+from tests.conftest import ROOT
+
+EXAMPLES = ROOT / "examples"
+FUNCTIONS = """
+import zlib
+import numpy as np
+
+def mark(batch):
+    marks = [zlib.crc32(repr(row).encode()) for row in batch.rows.to_pylist()]
+    return batch.with_column("mark", marks).with_column("split", [batch.split] * len(batch))
+
+def thin(batch):
+    batch = mark(batch)
+    batch = batch.reject(np.asarray(batch.rows["mark"]) % 11 == 0, "mark", "is unlucky.")
+    is_thinned = np.asarray(batch.rows["mark"]) % 3 == 0
+    return batch.drop(is_thinned & (batch.split == "train"), "thinned")
+"""
+# Its analysis has one result, in whatever order the rows come.
+EXACT_TRANSFORM = """
+import tensorflow_transform as tft
+
+def preprocessing_fn(inputs):
+    return {"fare": tft.scale_to_0_1(inputs["fare"]), "route": inputs["route"]}
+"""
+SHARES = {"splits": {"train": 0.6, "valid": 0.4}}
+
+
+class Case(NamedTuple):
+    """`steps` are put before the function that rejects and drops some rows."""
+
+    example: str
+    keys: dict = SHARES
+    steps: tuple = ()
+
+    def write_spec(self, folder, function="thin"):
+        spec = yaml.safe_load((EXAMPLES / self.example / "spec.yaml").read_text()) | self.keys
+        paths = spec["source"]["paths"]
+        spec["source"] = spec["source"] | {
+            "paths": [f"{EXAMPLES / self.example}/{p}" for p in paths]
+        }
+        spec["steps"] = [*self.steps, {"python": f"functions.py:{function}"}]
+        spec |= {"shuffle": True, "num_shards": 2, "max_rejects": 10**6}
+        (folder / "functions.py").write_text(FUNCTIONS)
+        (folder / "exact.py").write_text(EXACT_TRANSFORM)
+        (folder / f"{function}.yaml").write_text(yaml.safe_dump(spec, sort_keys=False))
+        return folder / f"{function}.yaml"
+
+
+# By the name that each has in its table. Every case ends with the step `python`.
+SOURCES = {
+    "csv": Case("ctr"),
+    "libsvm": Case("deepfm"),
+    "images": Case("faces"),
+    "tfrecord": Case("records"),
+    "parquet": Case("tables", {"source": {"paths": ["data/orders.parquet"]}}),
+    "jsonl": Case("tables"),
+}
+STEPS = {
+    "python": Case("ctr", steps=({"python": "functions.py:mark"},)),
+    "tokenize": Case("reviews"),
+    "wide windows": Case("traffic"),
+    "long windows": Case("sensors", {}),
+    "transform": Case("transform", {"transform": {"file": "exact.py"}}),
+}
+CASES = SOURCES | STEPS

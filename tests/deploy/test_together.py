@@ -1,0 +1,105 @@
+"""Each source and step with all the rest: splits, shuffle, rejects, resume, stores and workers."""
+
+import signal
+
+import apache_beam as beam
+import pytest
+
+import recordmill
+from recordmill.schemas.formats import FORMATS
+from recordmill.schemas.steps import STEPS
+from tests import cases
+from tests.commands import verify
+from tests.faults import runs
+from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
+from tests.sizes import units_of
+
+COUNTS = ["rows_read", "rows_used", "rejected", "dropped", "steps"]
+
+
+def test_every_source_and_step_has_a_case():
+    assert FORMATS.keys() == cases.SOURCES.keys() and STEPS.keys() <= cases.STEPS.keys()
+
+
+class Job:
+    def __init__(self, name, folder):
+        self.name, self.folder = name, folder
+        self.spec = cases.CASES[name].write_spec(folder)
+        self.output = self.convert(folder / "out", workers=1)
+
+    def convert(self, output, spec=None, **options):
+        with units_of(runs.UNIT_BYTES):
+            recordmill.convert(spec=spec or self.spec, output=output, **options)
+        return output
+
+    def assert_same(self, output):
+        is_same = shard_bytes(output) == shard_bytes(self.output)
+        assert is_same and rejects_of(output) == rejects_of(self.output)
+        for count in COUNTS:
+            assert manifest_of(output)[count] == manifest_of(self.output)[count]
+
+
+@pytest.fixture(scope="module", params=cases.CASES)
+def job(request, tmp_path_factory):
+    return Job(request.param, tmp_path_factory.mktemp("together"))
+
+
+def test_each_row_is_written_rejected_or_dropped_as_a_loop_would(job):
+    manifest = verify(job.output)
+    [step] = [each for each in manifest.steps if each.name == "python"][-1:]
+    assert manifest.rows_read == manifest.rows_used + manifest.rejected + sum(
+        manifest.dropped.values()
+    )
+    assert step.rejected == len(rejects_of(job.output)) > 0 < step.dropped["thinned"]
+    assert {"statistics.pb", "report.html"} <= set(manifest.files)
+    for reject in rejects_of(job.output):
+        assert reject["file"].startswith(str(cases.EXAMPLES)) and reject["raw"]
+    marked = cases.CASES[job.name].write_spec(job.folder, "mark")
+    everything = job.convert(job.folder / "marked", marked)
+    assert step.rows_in == sum(
+        each["records"] for each in manifest_of(everything)["splits"].values()
+    )
+    # A transform writes its own features in place of the marks.
+    for split in manifest.splits if job.name != "transform" else ():
+        records = records_of(everything, split)
+        assert {record["split"][0] for record in records} == {split.encode()}
+        kept = [r for r in records if r["mark"][0] % 11 and (r["mark"][0] % 3 or split != "train")]
+        assert sorted(records_of(job.output, split), key=in_order) == sorted(kept, key=in_order)
+
+
+def in_order(record):
+    return repr(sorted(record.items()))
+
+
+def test_any_number_of_workers_and_the_written_spec_give_the_same(job, tmp_path):
+    job.assert_same(job.convert(tmp_path, job.output / "spec.yaml", workers=3))
+
+
+def test_write_dataset_gives_the_same(job, tmp_path):
+    spec = recordmill.infer(spec=job.spec)
+    with units_of(runs.UNIT_BYTES), beam.Pipeline("FnApiRunner") as pipeline:
+        batches = pipeline | recordmill.ReadInputs(spec) | recordmill.Validate(spec)
+        batches | recordmill.WriteDataset(tmp_path, spec)
+    job.assert_same(tmp_path)
+    texts = [{p.name: p.read_text() for p in each.glob("*txt")} for each in (tmp_path, job.output)]
+    assert texts[0] == texts[1]
+
+
+def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(job, tmp_path):
+    arguments, log = ["--spec", job.spec, "--output", tmp_path / "out"], tmp_path / "log"
+    killed = runs.finish(runs.start(arguments, log, runs.kill_at, 1, ".tfrecord"), log)
+    ended = runs.finish(runs.start(arguments, log), log)
+    assert (killed.status, ended.status) == (-signal.SIGKILL, 0), ended.said
+    assert ("resuming" in ended.said) == (job.name not in ("long windows", "transform"))
+    job.assert_same(tmp_path / "out")
+
+
+def test_an_object_store_gets_the_same(job, use_bucket, key):
+    bucket = use_bucket("s3")
+    if job.name == "transform":
+        with pytest.raises(recordmill.UsageError, match="TensorFlow cannot open s3://"):
+            job.convert(f"{bucket.url}/{key}")
+        return
+    job.convert(f"{bucket.url}/{key}")
+    is_same = bucket.shards(key) == shard_bytes(job.output)
+    assert is_same

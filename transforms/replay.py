@@ -1,0 +1,35 @@
+"""Batches that come from a user's own pipeline, kept so that they can be read more than once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+
+from recordmill.core.batch import Batch
+from recordmill.core.grouping import load_batch, save_batch
+from recordmill.transforms.plumbing import Spread, each, each_batch
+
+
+@dataclass
+class SaveBatches(beam.PTransform):
+    """Write each batch to `folder`. What it gives is small enough for a runner to hold."""
+
+    folder: str
+
+    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+        return batches | "Save" >> each(save, self.folder, output=tuple[int, Any])
+
+
+def save(batch: Batch, folder: str) -> Iterator[tuple[int, str]]:
+    save_batch(batch, path := f"{folder}/{batch.position.name}")
+    yield batch.position.unit, path
+
+
+class LoadBatches(beam.PTransform):
+    def expand(self, saved: beam.PCollection) -> beam.PCollection:
+        return saved | Spread() | "Load" >> each_batch(load)
+
+
+def load(path: str) -> Iterator[Batch]:
+    yield load_batch(path)
