@@ -1,4 +1,8 @@
-"""Kernels that split CSV into rows and cells."""
+"""Kernels that split CSV into rows and cells.
+
+pyarrow's reader cannot account for every row: it numbers rows and not lines, and lets an unclosed
+quote swallow the rows after it.
+"""
 
 import numpy as np
 

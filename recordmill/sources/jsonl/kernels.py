@@ -2,6 +2,7 @@
 
 A token is one value: a number keeps its text, so that nothing is rounded before its feature's
 type is known. A node is a place in the objects, such as "key b of an item of key a".
+pyarrow's reader would fail a whole block for one bad line.
 """
 
 import numpy as np
