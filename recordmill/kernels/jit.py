@@ -1,8 +1,8 @@
 """The decorators that compile kernels, and the place where compiled code is kept.
 
 Kernels release the GIL and cannot allocate: callers pass in every array. That lets numba drop
-its reference counting, which otherwise costs more than the parsing. A kernel may call helpers in
-its own module or in this package only, since those are the sources that the cache tracks.
+its reference counting. A kernel may call helpers in its own module or in this package only, since
+those are the sources that the cache tracks.
 """
 
 import hashlib
@@ -13,15 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 
-OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "error_model": "numpy"}
+from recordmill.compat.numba import load_without_compiler, without_reference_counts
+
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **without_reference_counts()}
 
 
 def cache_folder() -> str:
-    """A writable folder, named for the shared helpers' source and for bounds checking."""
+    """A writable folder, named for the shared helpers' source, the options and bounds checking."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    sources += repr(OPTIONS).encode()
     name = hashlib.sha256(sources).hexdigest()[:16] + ("-checked" * bool(numba.config.BOUNDSCHECK))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     temporary = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}")
@@ -43,34 +44,23 @@ def is_own_folder(path: str, must_own: bool) -> bool:
 CACHE_FOLDER = cache_folder()
 
 
-class KernelCache(FunctionCache):
-    """numba's cache, less its set-up of the whole compiler, which loading has no use for."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
-
-
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
-    compiled = numba.njit(no_cfunc_wrapper=True, **OPTIONS)(function)
     # numba reads the setting here, once, so other users of numba are not affected.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
     try:
-        compiled._cache = KernelCache(function)
+        compiled = numba.njit(cache=True, **OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = previous
+    load_without_compiler(compiled)
     return compiled
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into each kernel that calls it."""
-    return numba.njit(forceinline=True, no_cfunc_wrapper=True, no_cpython_wrapper=True, **OPTIONS)(
-        function
-    )
+    return numba.njit(forceinline=True, **OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a larger or rarely taken helper, which only kernels call."""
-    return numba.njit(no_cfunc_wrapper=True, no_cpython_wrapper=True, **OPTIONS)(function)
+    return numba.njit(**OPTIONS)(function)

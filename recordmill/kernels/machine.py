@@ -128,7 +128,7 @@ def array_at(typing: Any, address: Any, count: Any, dtype: Any) -> Any:
         context.populate_array(
             array, data=data, shape=[args[1]], strides=[size], itemsize=size, meminfo=None
         )
-        return array._getvalue()
+        return array._getvalue()  # public: numba's guide to extensions uses it
 
     return kind(types.int64, types.int64, dtype), emit
 
