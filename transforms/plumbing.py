@@ -46,10 +46,6 @@ class Call(beam.DoFn):
     def process(self, element: Any, *args: Any) -> Any:
         return self.function(element, *args)
 
-    def __dir__(self) -> list[str]:
-        """Beam inspects every method listed here for state and timers, many times a job."""
-        return ["process"]
-
 
 @dataclass
 class Spread(beam.PTransform):

@@ -14,15 +14,15 @@ from apache_beam.options.pipeline_options import (
     StandardOptions,
     TestOptions,
 )
-from apache_beam.options.pipeline_options_validator import PipelineOptionsValidator
-from apache_beam.runners.portability.flink_runner import MAGIC_HOST_NAMES
 from apache_beam.runners.portability.portable_runner import PortableRunner
 from apache_beam.runners.runner import PipelineRunner, create_runner
 
+from recordmill.compat.beam import dataflow_option_errors
 from recordmill.schemas.errors import UsageError, printable, show, suggest, to_install
 from recordmill.storage.files import is_local
 
 NO_GCP = f"Dataflow needs libraries that are not installed. {to_install('gcp')}"
+GCS_FOLDER = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/[^\r\n]*")
 DATAFLOW_OPTIONS = {
     "project": "my-project",
     "region": "us-central1",
@@ -61,7 +61,7 @@ def environment_of(options: PipelineOptions, runner: PipelineRunner) -> str:
     if chosen := options.view_as(PortableOptions).environment_type:
         return chosen.upper()
     if is_flink(runner):
-        embedded = options.view_as(FlinkRunnerOptions).flink_master in MAGIC_HOST_NAMES
+        embedded = options.view_as(FlinkRunnerOptions).flink_master in ("[local]", "[auto]")
         return "LOOPBACK" if embedded else "DOCKER"
     return "DOCKER" if type(runner) is PortableRunner else "LOOPBACK"
 
@@ -94,14 +94,13 @@ def check_dataflow(options: PipelineOptions, runner: PipelineRunner) -> None:
         names = " and ".join(f"--{name}" for name in missing)
         example = " ".join(f"--{name} {DATAFLOW_OPTIONS[name]}" for name in missing)
         raise UsageError(f"Dataflow needs {names}. Add, for example: {example}")
-    validator = PipelineOptionsValidator(options, runner)
     for name in ("temp_location", "staging_location"):
-        if getattr(cloud, name) and validator.validate_gcs_path(cloud, name):
+        if getattr(cloud, name) and not GCS_FOLDER.fullmatch(getattr(cloud, name)):
             raise UsageError(
                 f"--{name} {show(getattr(cloud, name))} is not a folder on Cloud Storage. "
                 "Give one such as gs://my-bucket/temp."
             )
-    if validator.is_service_runner() and (errors := validator.validate_cloud_options(cloud)):
+    if errors := dataflow_option_errors(options, runner):
         raise UsageError(" ".join(errors))
     if not all(map(find_spec, ["google.cloud", "google.cloud.storage"])):
         raise UsageError(NO_GCP)

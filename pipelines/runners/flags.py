@@ -16,6 +16,18 @@ class BeamParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
 
+    def spelling(self, flag: str) -> str | None:
+        """How Beam writes a flag, with dashes or with underscores, if it has it at all."""
+        if not flag.startswith("--") or flag in ("--", "--help"):
+            return None
+        for spelt in ("--" + flag[2:].replace("-", "_"), flag.replace("_", "-")):
+            try:
+                if not self.parse_known_args([spelt])[1]:
+                    return spelt
+            except UsageError:  # it is known, and wants a value
+                return spelt
+        return None
+
 
 def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[str], list[str]]:
     """Divide arguments into inputs and Beam's options. Anything else is an error."""
@@ -23,25 +35,26 @@ def separate(arguments: Sequence[str], own_flags: Sequence[str]) -> tuple[list[s
         return list(arguments), []
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    parser = BeamParser(add_help=False, allow_abbrev=False, conflict_handler="resolve")
-    for group in PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    known = {flag.replace("_", "-"): flag for flag in parser._option_string_actions}
+    beams: list[argparse.ArgumentParser] = []
+    PipelineOptions([]).get_all_options(add_extra_args_fn=beams.append)
+    parser = BeamParser(parents=beams, add_help=False, allow_abbrev=False)
     # A job server has options of its own, which it is asked about at submission.
     has_job_server = re.search(r"--runner[= ](flink|spark|portable)", " ".join(arguments).lower())
     tokens, unknown = [], []
     for argument in arguments:
         flag, equals, value = argument.partition("=")
-        if argument.startswith("-") and flag.replace("_", "-") not in known and " " not in flag:
+        known = parser.spelling(flag)
+        if argument.startswith("-") and not known and " " not in flag:
             if flag.replace("_", "-") in own_flags:
                 raise UsageError(f"{flag} is an option of convert, and not of this command.")
             if has_job_server and equals:
                 unknown.append(argument)
                 continue
-            hint = suggest(flag, own_flags) or suggest(flag, known.values())
+            beam_flags = re.findall(r"--[\w-]+", parser.format_usage())
+            hint = suggest(flag, own_flags) or suggest(flag, beam_flags)
             hint = hint or " See `recordmill convert --help`."
             raise UsageError(f"neither recordmill nor Beam has the option {flag}.{hint}")
-        tokens.append(Token(known.get(flag.replace("_", "-"), flag) + equals + value))
+        tokens.append(Token((known or flag) + equals + value))
     inputs = parser.parse_known_args(tokens)[1]
     flags = [token for token in tokens if not any(token is each for each in inputs)]
     return list(map(str, inputs)), [*map(str, flags), *unknown]

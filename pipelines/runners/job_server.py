@@ -1,13 +1,12 @@
 """Beam's Java job server, through which jobs reach Flink and Spark."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, PipelineOptions
-from apache_beam.portability.api import beam_job_api_pb2
 from apache_beam.runners.portability.portable_runner import PortableRunner
 
+from recordmill.compat.beam import add_default_flags, job_server_hooks
 from recordmill.schemas.errors import UsageError, suggest
 
 # A batch job takes no checkpoints, and without them Flink gives up at the first failure.
@@ -15,35 +14,14 @@ from recordmill.schemas.errors import UsageError, suggest
 DEFAULTS = {"number_of_execution_retries": 3, "execution_retry_delay": 10_000}
 
 
-@contextmanager
-def managed_job_server(runner: Any) -> Iterator[None]:
+def managed_job_server(runner: Any) -> AbstractContextManager[None]:
     """Hold options to those the job server knows, and stop one that was started for this job.
 
     Beam would drop an unknown option with a warning, and keep the server until the process ends.
     """
     if not isinstance(runner, PortableRunner):
-        yield
-        return
-    make_server, connect = runner.default_job_server, runner.create_job_service
-
-    def make_and_remember(options: PipelineOptions) -> Any:
-        server = make_server(options)
-        stack.callback(server.stop)
-        return server
-
-    def connect_and_settle(options: PipelineOptions) -> Any:
-        handle = connect(options)
-        request = beam_job_api_pb2.DescribePipelineOptionsRequest()
-        described = handle.job_service.DescribePipelineOptions(request, timeout=handle.timeout)
-        settle_options(options, {option.name for option in described.options})
-        return handle
-
-    runner.default_job_server, runner.create_job_service = make_and_remember, connect_and_settle
-    try:
-        with ExitStack() as stack:
-            yield
-    finally:
-        del runner.default_job_server, runner.create_job_service
+        return nullcontext()
+    return job_server_hooks(runner, settle_options)
 
 
 def settle_options(options: PipelineOptions, offered: set[str]) -> None:
@@ -57,6 +35,5 @@ def settle_options(options: PipelineOptions, offered: set[str]) -> None:
                 f"--{name} is not an option of recordmill, Beam or the job server."
                 + suggest(f"--{name}", [f"--{each}" for each in known])
             )
-    # Python's Beam has no attribute for these. As flags they come first, so the user's own win.
-    flags = [f"--{name}={value}" for name, value in DEFAULTS.items() if name in offered]
-    options._flags = [*flags, *(options._flags or ())]
+    if flags := [f"--{name}={value}" for name, value in DEFAULTS.items() if name in offered]:
+        add_default_flags(options, flags)

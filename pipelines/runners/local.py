@@ -4,14 +4,12 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.runners.worker.statesampler import StateSampler
 
-SAMPLING_MILLISECONDS = 10
+from recordmill.compat.beam import prompt_bundles
 
 
 @contextmanager
@@ -21,8 +19,6 @@ def local_pipeline(options: PipelineOptions, workers: int) -> Iterator[beam.Pipe
     options.view_as(DirectOptions).direct_num_workers = workers
     with quiet_beam(), prompt_bundles():
         pipeline = beam.Pipeline(FnApiRunner(), options)
-        # Each transform asks for views of the options, and each view builds an argparse parser.
-        vars(pipeline.options)["view_as"] = cache(pipeline.options.view_as)
         try:
             yield pipeline
         finally:
@@ -39,17 +35,3 @@ def quiet_beam() -> Iterator[None]:
         yield
     finally:
         logger.setLevel(level)
-
-
-@contextmanager
-def prompt_bundles() -> Iterator[None]:
-    """A bundle ends only when Beam's sampler next wakes: every 200 ms, which no option sets."""
-    start = StateSampler.__init__
-    usual = start.__defaults__
-    if usual == (200,):  # any other Beam is left as it is
-        start.__defaults__ = (SAMPLING_MILLISECONDS,)
-    try:
-        yield
-    finally:
-        if usual == (200,):
-            start.__defaults__ = usual

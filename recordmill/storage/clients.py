@@ -12,6 +12,7 @@ from typing import IO, Protocol
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
+from recordmill.compat.beam import s3_client
 from recordmill.storage.protocol import FileInfo
 
 UPLOAD_CHUNK = 16 << 20
@@ -121,10 +122,7 @@ class S3:
     delete_limit = 1000
 
     def __init__(self, options: PipelineOptions) -> None:
-        import boto3  # noqa: F401 - Beam would report its absence as a failed assertion.
-        from apache_beam.io.aws.clients.s3 import boto3_client
-
-        self.client = boto3_client.Client(options).client
+        self.client = s3_client(options)
 
     def status_of(self, error: Exception) -> int | None:
         if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):

@@ -15,9 +15,9 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any, BinaryIO, cast
 
-from apache_beam.io.filesystems import FileSystems
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from recordmill.compat.beam import set_storage_options, storage_options
 from recordmill.schemas.errors import DataError, UsageError, printable, to_install
 from recordmill.storage.clients import STORES, UPLOAD_CHUNK, Store, bucket_and_key
 from recordmill.storage.protocol import FileInfo
@@ -31,7 +31,7 @@ CONNECTING = threading.Lock()
 
 def configure(options: PipelineOptions) -> None:
     """Use these endpoints and credentials from now on. Beam does the same in each worker."""
-    FileSystems.set_options(options)
+    set_storage_options(options)
 
 
 def store_of(path: str) -> Store:
@@ -42,7 +42,7 @@ def store_of(path: str) -> Store:
             "Give a local path, gs://BUCKET/... or s3://BUCKET/..."
         )
     with CONNECTING:
-        return connect(scheme, FileSystems._pipeline_options)
+        return connect(scheme, storage_options())
 
 
 @lru_cache(maxsize=4)

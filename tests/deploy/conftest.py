@@ -5,6 +5,8 @@ import pytest
 
 from tests.deploy.emulators import CloudStorageBucket, S3Bucket
 
+STARTED = {}  # shared with modules that import these fixtures, since moto's state is global
+
 
 @pytest.fixture(autouse=True)
 def no_real_accounts(monkeypatch, tmp_path):
@@ -33,16 +35,14 @@ def production_kernels():
 
 @pytest.fixture(scope="session")
 def emulator():
-    started = {}
-
     def get(scheme):
-        if scheme not in started:
-            started[scheme] = {"gs": CloudStorageBucket, "s3": S3Bucket}[scheme]()
-        return started[scheme]
+        if scheme not in STARTED:
+            STARTED[scheme] = {"gs": CloudStorageBucket, "s3": S3Bucket}[scheme]()
+        return STARTED[scheme]
 
     yield get
-    for bucket in started.values():
-        bucket.stop()
+    while STARTED:
+        STARTED.popitem()[1].stop()
 
 
 @pytest.fixture
