@@ -1,38 +1,19 @@
 """The life of a command-line process: a quick start, errors without tracebacks, a quick end."""
 
-import atexit
 import gc
 import logging
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
 
+from recordmill.compat.lean_import import LeanImportError, restart_with_full_beam
+from recordmill.compat.lean_import import import_lean_beam as import_lean_beam
 from recordmill.schemas.errors import RecordmillError, file_error, printable
-
-# Beam imports these whenever they are installed, which doubles the time that it takes to load.
-UNUSED_LOCALLY = (
-    *("apitools", "google.api_core", "google.auth", "google.cloud", "oauth2client"),
-    *("boto3", "bson", "dill", "pandas", "pymongo"),
-    *("apache_beam.io.gcp.bigquery", "pyarrow.parquet"),
-)
-
-
-def import_lean_beam() -> None:
-    """Beam as it is without its extras. What it passed over can still be imported afterwards."""
-    hidden = [name for name in UNUSED_LOCALLY if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None fails an import
-    try:
-        # Any Write imports this later, and would bring the cloud clients after all.
-        import_module("apache_beam.io.gcp.pubsub")
-    finally:
-        for name in hidden:
-            del sys.modules[name]
 
 
 @contextmanager
@@ -66,9 +47,10 @@ def exit_status_of(command: click.Command, arguments: list[str], name: str) -> i
 
 def run_command(command: click.Command, name: str) -> NoReturn:
     signal.signal(signal.SIGINT, interrupted)
-    status = exit_status_of(command, sys.argv[1:], name)
-    # Taking Beam and LLVM apart object by object would add a third of a second to every run.
-    atexit._run_exitfuncs()
+    try:
+        status = exit_status_of(command, sys.argv[1:], name)
+    except LeanImportError:
+        restart_with_full_beam()
     leave(status)
 
 
@@ -80,6 +62,9 @@ def interrupted(*_: Any) -> NoReturn:
 
 def leave(status: int) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError):
+        try:
             stream.flush()
-    os._exit(status)
+        except OSError:  # its reader has gone, which Python would report on the way out
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # or the collector would go through all of Beam's and numba's objects once more
+    sys.exit(status)

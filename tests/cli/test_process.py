@@ -2,10 +2,6 @@ import os
 import subprocess
 import sys
 
-from apache_beam.runners.worker.statesampler import StateSampler
-
-from recordmill.pipelines.runners.local import SAMPLING_MILLISECONDS, prompt_bundles
-
 
 def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
@@ -19,7 +15,16 @@ def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp
     assert not list(temporary.iterdir())
 
 
-def test_beams_sampler_wakes_often_during_a_local_job_only():
-    with prompt_bundles():
-        assert StateSampler("", None).sampling_period_ms == SAMPLING_MILLISECONDS
-    assert StateSampler("", None).sampling_period_ms == 200
+def test_a_reader_that_has_gone_is_no_error():
+    code = """
+import click
+from recordmill.cli.process import run_command
+run_command(click.command()(lambda: print("unread")), "name")
+"""
+    reading, writing = os.pipe()
+    os.close(reading)
+    buffered = os.environ | {"PYTHONUNBUFFERED": ""}
+    with open(writing, "wb") as pipe:
+        command = [sys.executable, "-c", code]
+        ended = subprocess.run(command, env=buffered, stdout=pipe, stderr=subprocess.PIPE)
+    assert (ended.returncode, ended.stderr) == (0, b"")
