@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recordmill.core.columns import column_index
-from recordmill.pipelines.plan import format_of, reading_of, steps_of
+from recordmill.pipelines.plan import format_of, list_steps, reading_of
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.spec import Spec, with_features
 
@@ -11,7 +11,7 @@ from recordmill.schemas.spec import Spec, with_features
 def named_columns(spec: Spec) -> dict[str, str]:
     """Columns that may be absent from a file, each with the key that names it."""
     named = dict.fromkeys(spec.exclude, "exclude")
-    for key, step in steps_of(spec):
+    for key, step in list_steps(spec):
         for name, feature in step.reads().items():
             if feature.may_be_absent and name not in spec.features:
                 named |= dict.fromkeys(feature.input_columns(name), key)

@@ -10,7 +10,7 @@ from recordmill.core.batch import Batch
 from recordmill.records.encode import encodable, encode
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec
-from recordmill.transforms.plumbing import each
+from recordmill.transforms.plumbing import flat_map
 
 
 @dataclass
@@ -29,7 +29,7 @@ class EncodeExamples(beam.PTransform):
         if self.spec.steps or self.spec.windows:
             raise UsageError("EncodeExamples runs neither steps nor windows. Use WriteDataset.")
         sequences = frozenset(name for name, own in self.spec.features.items() if own.sequence)
-        step = each(records_of, sequences, self.keep_rejects, output=bytes)
+        step = flat_map(records_of, sequences, self.keep_rejects, output=bytes)
         return batches | "Encode" >> (
             step.with_outputs("rejects", main="records") if self.keep_rejects else step
         )

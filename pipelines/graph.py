@@ -16,7 +16,7 @@ from recordmill.schemas.manifest import Shard
 from recordmill.storage import files
 from recordmill.transforms.analyze import Analyze
 from recordmill.transforms.apply import ApplyStep, BeamLearner, training_rows
-from recordmill.transforms.plumbing import each, each_batch
+from recordmill.transforms.plumbing import flat_map, flat_map_batches
 from recordmill.transforms.read import ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import Placement, lay_out
@@ -97,7 +97,7 @@ class Learn(beam.PTransform):
 
         def training() -> beam.PCollection:
             rows = start | Pass(f"RowsFor{self.link.number}", self.stages)
-            return rows | "Train" >> each_batch(training_rows, self.link)
+            return rows | "Train" >> flat_map_batches(training_rows, self.link)
 
         if isinstance(step, BeamLearner):
             return step.learn(training, start.pipeline, workspace)
@@ -123,12 +123,12 @@ class Finish(beam.PTransform):
         if job.workspace.output:
             shards = beam.pvalue.AsIter(
                 start
-                | "LayOut" >> each(place_pieces, job, self.kept, staged)
+                | "LayOut" >> flat_map(place_pieces, job, self.kept, staged)
                 | GroupSlices(moves_data=writing.shuffle and not job.is_local)
                 | WriteShards(writing, job.workspace, job.alarm, job.is_local)
             )
         awaited = map(beam.pvalue.AsIter, self.awaited)
-        return start | "Publish" >> each(
+        return start | "Publish" >> flat_map(
             finish, job, self.kept, staged, shards, *awaited, output=str
         )
 

@@ -18,11 +18,11 @@ from recordmill.core.step import Grouper
 from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import unread_columns
 from recordmill.pipelines.commit import destination
-from recordmill.pipelines.commit.fingerprint import digest, fingerprint_of, library_versions
+from recordmill.pipelines.commit.fingerprint import digest, library_versions, make_fingerprint
 from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
-from recordmill.pipelines.plan import Plan, format_of, steps_of
+from recordmill.pipelines.plan import Plan, format_of, list_steps
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.sources import Completed, find_inputs, open_source
 from recordmill.schemas.errors import (
@@ -56,9 +56,9 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
     output = files.absolute(output)
     with file_errors():
         spec, listing = list_inputs(spec, output, runner)
-        fingerprint = fingerprint_of(spec, listing)
+        fingerprint = make_fingerprint(spec, listing)
         with destination.locked(output):
-            if manifest := destination.claim(output, fingerprint, spec.overwrite):
+            if manifest := destination.claim_folder(output, fingerprint, spec.overwrite):
                 return Outcome(manifest, was_up_to_date=True)
             # Pieces made by other versions are not mixed with this run's.
             versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
@@ -66,7 +66,7 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
                 output, digest(json.dumps([fingerprint, versions]).encode())
             )
             is_local = runner.is_local and files.is_local(output)
-            resumes = is_local and all(step.resumable for _, step in steps_of(spec))
+            resumes = is_local and all(step.resumable for _, step in list_steps(spec))
             destination.clear_other_work(output, keep=workspace.folder if resumes else None)
             try:
                 job = make_job(spec, listing, workspace, runner)
@@ -115,7 +115,7 @@ def refuse_raw_bytes(paths: list[str]) -> None:
 
 
 def refuse_equal_names(spec: Spec, listing: Listing) -> None:
-    if format_of(spec).row_is_file or any(isinstance(s, Grouper) for _, s in steps_of(spec)):
+    if format_of(spec).row_is_file or any(isinstance(s, Grouper) for _, s in list_steps(spec)):
         raise UsageError("--shard-by file does not suit images or long series. Use --num-shards.")
     # With splits, a file of train can also feed any other split.
     is_divided = spec.splits or spec.split_by
@@ -150,7 +150,7 @@ def survey(
 
 
 def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
-    for _, step in steps_of(given):
+    for _, step in list_steps(given):
         step.check()
     (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
     return Job(

@@ -35,7 +35,7 @@ class Plan:
 
     @staticmethod
     def of(spec: Spec, after_own_steps: bool = False) -> "Plan":
-        links, features = link_steps(steps_of(spec), reading_of(spec).features, after_own_steps)
+        links, features = link_steps(list_steps(spec), reading_of(spec).features, after_own_steps)
         splits = expected_splits(spec)
         for link in links:
             if isinstance(link.step, Analyzer):
@@ -48,9 +48,9 @@ class Plan:
         return Plan(links, features, writing, expectations_of(spec), splits, spec_yaml)
 
 
-def steps_of(spec: Spec) -> list[tuple[str, Step]]:
+def list_steps(spec: Spec) -> list[tuple[str, Step]]:
     """Every step in order, with its name. Each module is imported only by the jobs that use it."""
-    steps = windows_of(spec) if spec.windows else split_of(spec)
+    steps = window_steps(spec) if spec.windows else split_steps(spec)
     if tokenized := {name: each for name, each in spec.features.items() if each.tokenize}:
         from recordmill.steps.tokenize.step import Tokenize
 
@@ -64,7 +64,7 @@ def steps_of(spec: Spec) -> list[tuple[str, Step]]:
     return steps
 
 
-def split_of(spec: Spec) -> list[tuple[str, Step]]:
+def split_steps(spec: Spec) -> list[tuple[str, Step]]:
     if not spec.splits and not spec.split_by:
         return []
     from recordmill.steps.split import Split
@@ -75,7 +75,7 @@ def split_of(spec: Spec) -> list[tuple[str, Step]]:
     ]
 
 
-def windows_of(spec: Spec) -> list[tuple[str, Step]]:
+def window_steps(spec: Spec) -> list[tuple[str, Step]]:
     assert spec.windows
     cutoffs = spec.split_by.starts if spec.split_by else None
     options: Any = {
@@ -103,7 +103,9 @@ def reading_of(spec: Spec) -> Reading:
     return Reading(
         options=spec.source,
         declared=spec.features,
-        for_steps={name: each for _, step in steps_of(spec) for name, each in step.reads().items()},
+        for_steps={
+            name: each for _, step in list_steps(spec) for name, each in step.reads().items()
+        },
         exclude=spec.exclude,
         own={key: getattr(spec, key) for key in format_of(spec).own_keys},
         seed=spec.seed,

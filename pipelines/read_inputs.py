@@ -7,7 +7,7 @@ import apache_beam as beam
 
 from recordmill.core.chain import Link
 from recordmill.core.source import needs_scan
-from recordmill.pipelines.plan import reading_of, split_of
+from recordmill.pipelines.plan import reading_of, split_steps
 from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec
@@ -63,7 +63,7 @@ class AssignSplits(beam.PTransform):
                 "a window has no split until it is cut. To act on it, name your function in the "
                 "spec, as in steps: [{python: file.py:function}]."
             )
-        for name, step in split_of(self.spec):
+        for name, step in split_steps(self.spec):
             # Outside the plan it has no number, so its rejects count as those of reading.
             batches |= ApplyStep(Link(-1, name, step, {}), Alarm())
         return batches

@@ -12,7 +12,7 @@ from recordmill.pipelines.commit import destination
 from recordmill.pipelines.graph import Pass, run_plan
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
-from recordmill.pipelines.plan import Plan, steps_of
+from recordmill.pipelines.plan import Plan, list_steps
 from recordmill.pipelines.runners.runner import is_local_runner
 from recordmill.pipelines.sources import find_typed_inputs, open_source, with_schema_file
 from recordmill.schemas.spec import Spec, anchored
@@ -54,11 +54,11 @@ class WriteDataset(beam.PTransform):
             source, listing = None, Listing()
         if spec.shard_by:
             refuse_equal_names(spec, listing)
-        for _, step in steps_of(spec):
+        for _, step in list_steps(spec):
             step.check()
         plan, workspace = Plan.of(spec, after_own_steps=True), Workspace.inside(output, fingerprint)
         with destination.locked(output):
-            destination.claim(output, fingerprint, self.overwrite or spec.overwrite)
+            destination.claim_folder(output, fingerprint, self.overwrite or spec.overwrite)
             inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
         columns = source.column_names(listing.files) if source else []
         budget = RejectBudget(spec.max_rejects)

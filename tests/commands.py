@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import recordmill
 from recordmill.cli.main import cli
-from recordmill.cli.process import exit_status_of
+from recordmill.cli.process import run_for_status
 
 
 class Printed(NamedTuple):
@@ -16,7 +16,7 @@ class Printed(NamedTuple):
 
 def status_of(*arguments):
     """The exit status, with whatever a user would see on stdout and stderr."""
-    return exit_status_of(cli, list(map(str, arguments)), "recordmill")
+    return run_for_status(cli, list(map(str, arguments)), "recordmill")
 
 
 def command(*arguments):

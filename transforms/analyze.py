@@ -9,7 +9,7 @@ import apache_beam as beam
 
 from recordmill.core.step import Analysis
 from recordmill.storage import files
-from recordmill.transforms.plumbing import each
+from recordmill.transforms.plumbing import flat_map
 
 Held = list[Any]
 
@@ -24,12 +24,12 @@ class Analyze(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         parts = (
             elements
-            | "Observe" >> each(observe, self.analysis, output=tuple[int, Any])
+            | "Observe" >> flat_map(observe, self.analysis, output=tuple[int, Any])
             | "Merge" >> beam.CombinePerKey(Merge(self.analysis))
         )
         start = elements.pipeline | "Start" >> beam.Impulse()
         arguments = beam.pvalue.AsIter(parts), self.analysis, self.folder
-        return start | "Finish" >> each(finish, *arguments, output=str)
+        return start | "Finish" >> flat_map(finish, *arguments, output=str)
 
 
 def observe(element: Any, analysis: Analysis[Any]) -> Iterable[tuple[int, Any]]:

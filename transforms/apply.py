@@ -12,7 +12,7 @@ from apache_beam.utils.shared import Shared
 from recordmill.core.batch import Batch
 from recordmill.core.chain import Link
 from recordmill.core.step import Learner, RowStep
-from recordmill.transforms.plumbing import each_batch
+from recordmill.transforms.plumbing import flat_map_batches
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.workspace import Workspace
 
@@ -41,7 +41,7 @@ class ApplyStep(beam.PTransform):
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         if self.learned is None:
-            return batches | "Apply" >> each_batch(
+            return batches | "Apply" >> flat_map_batches(
                 apply_step, self.link, self.link.step, self.alarm
             )
         apply = ApplyLearned(self.link, self.alarm)

@@ -29,14 +29,14 @@ class BatchCoder(beam.coders.Coder):
 beam.coders.registry.register_coder(Batch, BatchCoder)
 
 
-def each(function: Callable[..., Any], *args: Any, output: Any = Any) -> beam.ParDo:
+def flat_map(function: Callable[..., Any], *args: Any, output: Any = Any) -> beam.ParDo:
     """`beam.FlatMap`, without the bytecode analysis that slows the building of a graph."""
     return beam.ParDo(Call(function), *args).with_output_types(output)
 
 
-def each_batch(function: Callable[..., Any], *args: Any) -> beam.ParDo:
+def flat_map_batches(function: Callable[..., Any], *args: Any) -> beam.ParDo:
     """Apply a function that yields batches."""
-    return each(function, *args, output=Batch)
+    return flat_map(function, *args, output=Batch)
 
 
 class Call(beam.DoFn):
@@ -55,8 +55,8 @@ class Spread(beam.PTransform):
     """
 
     def expand(self, pairs: beam.PCollection) -> beam.PCollection:
-        return pairs | "Group" >> beam.GroupByKey() | "Ungroup" >> each(values_of)
+        return pairs | "Group" >> beam.GroupByKey() | "Ungroup" >> flat_map(drop_key)
 
 
-def values_of(pair: tuple[Any, Any]) -> Any:
+def drop_key(pair: tuple[Any, Any]) -> Any:
     return pair[1]

@@ -8,13 +8,20 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.batch import Batch, Position, empty_batch, joined, marking_last, numbered
-from recordmill.core.checks import validated
+from recordmill.core.batch import (
+    Batch,
+    Position,
+    empty_batch,
+    join_batches,
+    mark_last,
+    number_parts,
+)
+from recordmill.core.checks import validate_batch
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Source, Unit
 from recordmill.schemas.feature import Features
 from recordmill.transforms.inputs import Inputs, check_unchanged
-from recordmill.transforms.plumbing import Spread, each, each_batch
+from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 from recordmill.transforms.signals import Alarm, Progress, Stopped
 
 Numbered = tuple[int, Any]
@@ -31,18 +38,20 @@ class PlanUnits(beam.PTransform):
 
     def expand(self, begin: Any) -> beam.PCollection:
         units = (
-            begin | beam.Impulse() | "Plan" >> each(plan, self.source, self.inputs, output=Numbered)
+            begin
+            | beam.Impulse()
+            | "Plan" >> flat_map(plan, self.source, self.inputs, output=Numbered)
         )
         if self.inputs.needs_scan:
             units = (
                 units
                 | "SpreadScans" >> Spread()
-                | "Scan" >> each(scan, self.source, self.alarm, output=tuple[bytes, Any])
+                | "Scan" >> flat_map(scan, self.source, self.alarm, output=tuple[bytes, Any])
                 | "ByFile" >> beam.GroupByKey()
-                | "Align" >> each(align, self.source, output=Numbered)
+                | "Align" >> flat_map(align, self.source, output=Numbered)
             )
         if self.finished:
-            units |= "SkipFinished" >> each(unless_finished, self.finished, output=Numbered)
+            units |= "SkipFinished" >> flat_map(unless_finished, self.finished, output=Numbered)
         return units | Spread()
 
 
@@ -58,7 +67,7 @@ class ReadUnits(beam.PTransform):
 
     def expand(self, begin: Any) -> beam.PCollection:
         units = begin | PlanUnits(self.source, self.inputs, self.alarm, self.finished)
-        return units | "Read" >> each_batch(read_unit, self.source, self.alarm, self.progress)
+        return units | "Read" >> flat_map_batches(read_unit, self.source, self.alarm, self.progress)
 
 
 @dataclass
@@ -66,15 +75,15 @@ class ValidateRows(beam.PTransform):
     features: Features
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | "Check" >> each_batch(check_batch, self.features)
+        return batches | "Check" >> flat_map_batches(check_batch, self.features)
 
 
 def check_batch(batch: Batch, features: Features) -> Iterator[Batch]:
-    yield validated(batch, features)
+    yield validate_batch(batch, features)
 
 
 def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
-    for number, (spans, is_last) in enumerate(marking_last(source.plan(inputs.load().files))):
+    for number, (spans, is_last) in enumerate(mark_last(source.plan(inputs.load().files))):
         yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 
@@ -120,16 +129,16 @@ def check_files(unit: Unit) -> None:
 
 
 def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> Iterator[Batch]:
-    """`numbered` holds each batch until the next is read, so the last follows the final check."""
-    for batch in numbered(
-        batches_of(unit, source, alarm), Position(unit.number, next_unit=unit.next_number)
+    """Each batch is held until the next is read, so the last follows the final check."""
+    for batch in number_parts(
+        read_and_join(unit, source, alarm), Position(unit.number, next_unit=unit.next_number)
     ):
         alarm.check()
         progress.advance(batch.ledger.bytes_read)
         yield replace(batch, split=unit.split)
 
 
-def batches_of(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:
+def read_and_join(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:
     """At least one batch, with those of small files put together."""
     held: list[Batch] = []
     size, has_yielded = 0, False
@@ -138,7 +147,7 @@ def batches_of(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:
             held.append(batch)
             size += source.unit_bytes if len(unit.spans) == 1 else batch.rows.nbytes
             if size >= source.unit_bytes:
-                yield joined(held)
+                yield join_batches(held)
                 held, size, has_yielded = [], 0, True
         if held or not has_yielded:
-            yield joined(held or [empty_batch(source.reading.features, Ledger())])
+            yield join_batches(held or [empty_batch(source.reading.features, Ledger())])

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core import grouping
-from recordmill.core.batch import Batch, Position, reasons_of, without_rows
+from recordmill.core.batch import Batch, Position, first_reasons, without_rows
 from recordmill.core.chain import Link
 from recordmill.core.grouping import RANGES, ROW, ROW_BITS
 from recordmill.core.ledger import Ledger
@@ -23,7 +23,7 @@ from recordmill.core.step import Grouper
 from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
 from recordmill.transforms.budget import RejectBudget
-from recordmill.transforms.plumbing import Spread, each, each_batch
+from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 
 BUCKET_BYTES = 32 << 20
 Numbered = tuple[int, Any]
@@ -63,15 +63,15 @@ class Regroup(beam.PTransform):
         link, folder = self.link, self.folder
         return (
             batches
-            | "Spill" >> each(spill, link, self.budget, folder, output=Numbered)
+            | "Spill" >> flat_map(spill, link, self.budget, folder, output=Numbered)
             | "AllSpills" >> beam.GroupByKey()
-            | "PlanBuckets" >> each(plan_buckets, link, folder, BUCKET_BYTES, output=Numbered)
+            | "PlanBuckets" >> flat_map(plan_buckets, link, folder, BUCKET_BYTES, output=Numbered)
             | Spread()
-            | "Cut" >> each(cut_parts, self.moves_data, output=Numbered)
+            | "Cut" >> flat_map(cut_parts, self.moves_data, output=Numbered)
             | "ByBucket" >> beam.GroupByKey()
-            | "Sort" >> each(sort_bucket, link.step, folder, output=tuple[str, Any])
+            | "Sort" >> flat_map(sort_bucket, link.step, folder, output=tuple[str, Any])
             | "ByFile" >> beam.GroupByKey()
-            | "Apply" >> each_batch(apply_to_saved, link)
+            | "Apply" >> flat_map_batches(apply_to_saved, link)
         )
 
 
@@ -149,7 +149,7 @@ def sort_bucket(
     order = grouping.group_order(step.keys(rows), step.ranks(rows))
     rows = rows.take(number_array(order))
     origin = grouping.SavedOrigin((), indices[order], [f"{part.path}.origin" for part in parts])
-    reasons = reasons_of(step.faults(rows))
+    reasons = first_reasons(step.faults(rows))
     batch = Batch(rows, origin, Ledger(), parts[0].split, Position(unit))
     grouping.save_batch(without_rows(batch, reasons), path := f"{folder}/{unit:08d}.sorted")
     yield path, []

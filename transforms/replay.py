@@ -8,7 +8,7 @@ import apache_beam as beam
 
 from recordmill.core.batch import Batch
 from recordmill.core.grouping import load_batch, save_batch
-from recordmill.transforms.plumbing import Spread, each, each_batch
+from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 
 
 @dataclass
@@ -18,7 +18,7 @@ class SaveBatches(beam.PTransform):
     folder: str
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        return batches | "Save" >> each(save, self.folder, output=tuple[int, Any])
+        return batches | "Save" >> flat_map(save, self.folder, output=tuple[int, Any])
 
 
 def save(batch: Batch, folder: str) -> Iterator[tuple[int, str]]:
@@ -28,7 +28,7 @@ def save(batch: Batch, folder: str) -> Iterator[tuple[int, str]]:
 
 class LoadBatches(beam.PTransform):
     def expand(self, saved: beam.PCollection) -> beam.PCollection:
-        return saved | Spread() | "Load" >> each_batch(load)
+        return saved | Spread() | "Load" >> flat_map_batches(load)
 
 
 def load(path: str) -> Iterator[Batch]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from recordmill.core.batch import Position, is_whole
 from recordmill.core.chain import step_counts
-from recordmill.core.ledger import Ledger, total
+from recordmill.core.ledger import Ledger, sum_ledgers
 from recordmill.pipelines.commit.fingerprint import library_versions
 from recordmill.pipelines.job import Job
 from recordmill.schemas.accounts import broken_links, steps_on_made_rows
@@ -25,7 +25,7 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
     """The receipts in input order, each once. Raises if no dataset may be made from them."""
     by_position = {receipt.position: receipt for receipt in staged}
     receipts = [by_position[position] for position in sorted(by_position)]
-    ledger, rejected = counts_of(receipts), sum(receipt.rejected for receipt in receipts)
+    ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
     if rejected > job.budget.allowed(ledger.rows_read):
@@ -61,8 +61,8 @@ def is_complete(positions: Sequence[Position]) -> bool:
     )
 
 
-def counts_of(receipts: Sequence[Receipt]) -> Ledger:
-    return total(replace(receipt.ledger, rejects=()) for receipt in receipts)
+def sum_counts(receipts: Sequence[Receipt]) -> Ledger:
+    return sum_ledgers(replace(receipt.ledger, rejects=()) for receipt in receipts)
 
 
 def row_counts(job: Job, ledger: Ledger, rejected: int) -> dict[str, Any]:
@@ -86,10 +86,10 @@ def records_by_split(receipts: Sequence[Receipt]) -> Counter[str]:
     return +records
 
 
-def manifest_of(
+def build_manifest(
     job: Job, listing: Listing, receipts: Sequence[Receipt], shards: Sequence[Shard]
 ) -> Manifest:
-    ledger, rejected = counts_of(receipts), sum(receipt.rejected for receipt in receipts)
+    ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     # By file, shards follow the input; their names need not.
     order = {f"{r.split}/{r.file.rpartition('/')[2]}": n for n, r in enumerate(receipts)}

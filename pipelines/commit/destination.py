@@ -15,7 +15,7 @@ from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.manifest import MANIFEST, STAGING, Manifest, check_inside, parse_manifest
 from recordmill.storage import files
 from recordmill.storage.listing import CLUTTER
-from recordmill.transforms.sink.pieces import crc_of
+from recordmill.transforms.sink.pieces import file_crc
 
 JOURNAL = f"{STAGING}/journal.json"
 
@@ -56,7 +56,7 @@ def manifest_in(output: str) -> Manifest | None:
     return parse_manifest(files.read(path), path) if files.info(path) else None
 
 
-def claim(output: str, fingerprint: str, overwrite: bool) -> Manifest | None:
+def claim_folder(output: str, fingerprint: str, overwrite: bool) -> Manifest | None:
     """Return the dataset if it is up to date. Raise if the folder may not be written to."""
     try:
         manifest = manifest_in(output)
@@ -75,7 +75,7 @@ def claim(output: str, fingerprint: str, overwrite: bool) -> Manifest | None:
         clear_staging(output)
         return manifest
     else:
-        retire(output, [])
+        withdraw_manifest(output, [])
     return None
 
 
@@ -108,7 +108,8 @@ def is_intact(output: str, manifest: Manifest) -> bool:
     return all(path in sizes for path in manifest.files) and all(
         sizes.get(shard.path) == shard.bytes
         and (
-            not files.is_local(output) or f"{crc_of(f'{output}/{shard.path}'):08x}" == shard.crc32c
+            not files.is_local(output)
+            or f"{file_crc(f'{output}/{shard.path}'):08x}" == shard.crc32c
         )
         for shard in manifest.shards
     )
@@ -120,7 +121,7 @@ def owned_paths(output: str) -> set[str]:
     return {*map(check_inside, listed), *(manifest.own_paths if manifest else ())}
 
 
-def retire(output: str, coming: Iterable[str]) -> set[str]:
+def withdraw_manifest(output: str, coming: Iterable[str]) -> set[str]:
     """Withdraw the manifest. Return the paths that are ours, the `coming` ones included."""
     owned = owned_paths(output) | set(coming)
     files.write(f"{output}/{JOURNAL}", json.dumps(sorted(owned)).encode())
@@ -132,7 +133,7 @@ def swap_in(staged: str, output: str, manifest: Manifest) -> None:
     if manifest_in(output) != manifest:
         paths = manifest.own_paths
         refuse_collisions(output, set(paths) - owned_paths(output))
-        stale = retire(output, paths) - set(paths)
+        stale = withdraw_manifest(output, paths) - set(paths)
         files.delete(f"{output}/{path}" for path in sorted(stale))
         files.move((f"{staged}/{path}", f"{output}/{path}") for path in paths)
         sizes = files.sizes_below(output)

@@ -14,7 +14,7 @@ from recordmill.storage.listing import Listing
 LIBRARIES = ["recordmill", "apache-beam", "pyarrow", "numpy", "numba", "pillow", "deflate"]
 
 
-def fingerprint_of(spec: Spec, listing: Listing) -> str:
+def make_fingerprint(spec: Spec, listing: Listing) -> str:
     """A digest of the inputs' paths, sizes and times, the spec, and the files that it names."""
     content = spec_data(with_files(spec, content_digest))
     data = {key: value for key, value in content.items() if key not in RUN_KEYS}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from recordmill.dataset.tfds import tfds_files
 from recordmill.pipelines.commit import destination
-from recordmill.pipelines.commit.audit import manifest_of
+from recordmill.pipelines.commit.audit import build_manifest
 from recordmill.pipelines.job import Job
 from recordmill.records.written_schema import merge_observed, written_schema
 from recordmill.schemas.manifest import (
@@ -35,7 +35,7 @@ def publish(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> N
         destination.clear_staging(workspace.output)
         return
     else:
-        manifest = complete(job, receipts, shards)
+        manifest = stage_other_files(job, receipts, shards)
         files.write(ready, manifest.to_bytes())
     if workspace.output:
         destination.swap_in(workspace.dataset, workspace.output, manifest)
@@ -47,14 +47,14 @@ def is_published(job: Job) -> bool:
     return published is not None and published.fingerprint == job.fingerprint
 
 
-def complete(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> Manifest:
+def stage_other_files(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> Manifest:
     """Stage everything that goes beside the shards."""
     from google.protobuf import text_format
 
     plan, pieces = job.plan, job.workspace.pieces
     folder = job.workspace.dataset if job.workspace.output else None
     listing = job.inputs.load()
-    manifest = manifest_of(job, listing, receipts, shards)
+    manifest = build_manifest(job, listing, receipts, shards)
     schema = written_schema(
         merge_observed(receipt.columns for receipt in receipts),
         sum(receipt.records for receipt in receipts),

@@ -9,7 +9,7 @@ from recordmill.core.batch import is_whole
 from recordmill.schemas.manifest import MANIFEST, index_path
 from recordmill.storage import files
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import Receipt, crc_of
+from recordmill.transforms.sink.pieces import Receipt, file_crc
 from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.workspace import Workspace
 
@@ -24,7 +24,7 @@ def finished_receipts(workspace: Workspace, writing: Writing, workers: int) -> l
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
         piece = receipt.piece(workspace.pieces)
-        is_kept = in_shards[piece.name] == piece.records or crc_of(piece.path) == receipt.crc32c
+        is_kept = in_shards[piece.name] == piece.records or file_crc(piece.path) == receipt.crc32c
         return receipt if is_kept else None
 
     with ThreadPoolExecutor(workers) as pool:
@@ -44,7 +44,7 @@ def check_shard(note: str, workspace: Workspace, writing: Writing) -> dict[str, 
         shard, taken = Note.parse(files.read(note))
         index = f"{workspace.dataset}/{index_path(shard.path)}"
         has_index = writing.compression == "gzip" or files.info(index)
-        if has_index and crc_of(f"{workspace.dataset}/{shard.path}") == int(shard.crc32c, 16):
+        if has_index and file_crc(f"{workspace.dataset}/{shard.path}") == int(shard.crc32c, 16):
             return taken
     files.delete([note])
     return {}

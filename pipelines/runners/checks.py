@@ -30,7 +30,7 @@ DATAFLOW_OPTIONS = {
 }
 
 
-def runner_of(options: PipelineOptions) -> PipelineRunner:
+def load_runner(options: PipelineOptions) -> PipelineRunner:
     runner = options.view_as(StandardOptions).runner
     if not isinstance(runner, str):
         return runner
@@ -54,7 +54,7 @@ def is_flink(runner: PipelineRunner) -> bool:
     return type(runner).__name__ == "FlinkRunner"
 
 
-def environment_of(options: PipelineOptions, runner: PipelineRunner) -> str:
+def worker_environment(options: PipelineOptions, runner: PipelineRunner) -> str:
     """Where Python workers run: DOCKER, PROCESS, EXTERNAL, or LOOPBACK for this very process."""
     if is_dataflow(runner):
         return "DOCKER"
@@ -68,7 +68,7 @@ def environment_of(options: PipelineOptions, runner: PipelineRunner) -> str:
 
 def check(options: PipelineOptions, paths: list[str]) -> None:
     """`paths` are those that the workers read or write."""
-    runner = runner_of(options)
+    runner = load_runner(options)
     if is_dataflow(runner):
         check_dataflow(options, runner)
     elif not options.view_as(PortableOptions).job_endpoint:
@@ -79,7 +79,7 @@ def check(options: PipelineOptions, paths: list[str]) -> None:
             f"{printable(local)} is a local path, which Dataflow's workers cannot see. "
             "Give gs:// paths for the input, the output and the baseline."
         )
-    if local and environment_of(options, runner) == "DOCKER":
+    if local and worker_environment(options, runner) == "DOCKER":
         raise UsageError(
             f"{printable(local)} is a local path, which workers in Docker containers cannot see. "
             "Give gs:// or s3:// paths, or set --environment_type to PROCESS or EXTERNAL for "
@@ -133,7 +133,7 @@ def check_waiting(options: PipelineOptions, runner: PipelineRunner, wait: bool) 
         )
     if wait or is_dataflow(runner):
         return
-    if environment_of(options, runner) == "LOOPBACK":
+    if worker_environment(options, runner) == "LOOPBACK":
         raise UsageError(
             "With --no-wait the job would stop with this command, since its workers run here. "
             "Leave out --no-wait, or set --environment_type to DOCKER, PROCESS or EXTERNAL."

@@ -30,9 +30,9 @@ from apache_beam.runners.runner import PipelineState
 from recordmill.pipelines.runners.checks import (
     check,
     check_waiting,
-    environment_of,
     is_dataflow,
-    runner_of,
+    load_runner,
+    worker_environment,
 )
 from recordmill.pipelines.runners.failures import cause_in, failure_in
 from recordmill.pipelines.runners.job_server import managed_job_server
@@ -49,7 +49,7 @@ def run(
     say: Callable[[str], None],
 ) -> None:
     """Submit what `build` adds to a pipeline. `options` are left as they were."""
-    runner = runner_of(options)
+    runner = load_runner(options)
     check_waiting(options, runner, wait)
     with (
         runner_reports(say) as reports,
@@ -100,7 +100,7 @@ def add_package(pipeline: beam.Pipeline, folder: Path) -> None:
     """Send recordmill along, unless the workers are this process or the user's own image."""
     options = pipeline.options
     setup, portable = options.view_as(SetupOptions), options.view_as(PortableOptions)
-    environment = environment_of(options, pipeline.runner)
+    environment = worker_environment(options, pipeline.runner)
     own_image = environment == "DOCKER" and (
         options.view_as(WorkerOptions).sdk_container_image
         or portable.environment_config

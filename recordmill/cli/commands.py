@@ -75,7 +75,8 @@ def set_up(
     **options: Any,
 ) -> tuple["Spec", "Runner"]:
     from recordmill.cli.console import Console
-    from recordmill.cli.process import import_lean_beam, importing
+    from recordmill.cli.process import importing
+    from recordmill.compat.lean_import import import_lean_beam
     from recordmill.pipelines.spec_loading import build_spec, paths_by_split
 
     if output == "":

@@ -31,7 +31,7 @@ def importing() -> Iterator[None]:
         gc.enable()
 
 
-def exit_status_of(command: click.Command, arguments: list[str], name: str) -> int:
+def run_for_status(command: click.Command, arguments: list[str], name: str) -> int:
     try:
         return int(command.main(arguments, name, standalone_mode=False) or 0)
     except click.ClickException as error:
@@ -48,7 +48,7 @@ def exit_status_of(command: click.Command, arguments: list[str], name: str) -> i
 def run_command(command: click.Command, name: str) -> NoReturn:
     signal.signal(signal.SIGINT, interrupted)
     try:
-        status = exit_status_of(command, sys.argv[1:], name)
+        status = run_for_status(command, sys.argv[1:], name)
     except LeanImportError:
         restart_with_full_beam()
     leave(status)

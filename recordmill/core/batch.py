@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.columns import arrow_type
-from recordmill.core.ledger import Fault, Ledger, Reject, total
+from recordmill.core.ledger import Fault, Ledger, Reject, sum_ledgers
 from recordmill.schemas.errors import UsageError, show, suggest
 from recordmill.schemas.feature import Features
 
@@ -126,7 +126,7 @@ class Batch:
         """Leave out the rows where `mask` is true, and count them under `reason`."""
         unwanted = as_mask(mask, len(self))
         counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
-        return with_counts(select(self, ~unwanted), counted)
+        return with_counts(keep_rows(self, ~unwanted), counted)
 
     def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
         """Turn the rows where `mask` is true into rejects, which count against `max_rejects`."""
@@ -151,7 +151,7 @@ def with_counts(batch: Batch, ledger: Ledger) -> Batch:
     return replace(batch, ledger=batch.ledger + ledger)
 
 
-def select(batch: Batch, mask: np.ndarray) -> Batch:
+def keep_rows(batch: Batch, mask: np.ndarray) -> Batch:
     """The rows where `mask` is true. The caller accounts for the others."""
     if mask.all():
         return batch
@@ -160,13 +160,13 @@ def select(batch: Batch, mask: np.ndarray) -> Batch:
 
 def without_faults(batch: Batch, faults: Iterable[Fault]) -> Batch:
     """Turn faulty rows into rejects. A row with several faults is rejected once, for the first."""
-    if not (reasons := reasons_of(faults)):
+    if not (reasons := first_reasons(faults)):
         return batch
     rejects = tuple(batch.origin.rejects(reasons))
     return with_counts(without_rows(batch, reasons), Ledger(rejects=rejects))
 
 
-def reasons_of(faults: Iterable[Fault]) -> list[tuple[int, str | None, str]]:
+def first_reasons(faults: Iterable[Fault]) -> list[tuple[int, str | None, str]]:
     """Each faulty row in order, with the field and the reason of its first fault."""
     first: dict[int, Fault] = {}
     for fault in faults:
@@ -177,16 +177,16 @@ def reasons_of(faults: Iterable[Fault]) -> list[tuple[int, str | None, str]]:
 def without_rows(batch: Batch, reasons: Iterable[tuple[int, str | None, str]]) -> Batch:
     sound = np.ones(len(batch), bool)
     sound[[row for row, _, _ in reasons]] = False
-    return select(batch, sound)
+    return keep_rows(batch, sound)
 
 
-def numbered(parts: Iterable[Batch], whole: Position) -> Iterator[Batch]:
+def number_parts(parts: Iterable[Batch], whole: Position) -> Iterator[Batch]:
     """Give positions to the batches that a unit or a batch is divided into: at least one."""
-    for number, (part, is_last) in enumerate(marking_last(parts)):
+    for number, (part, is_last) in enumerate(mark_last(parts)):
         yield replace(part, position=whole.part(number, is_last))
 
 
-def marking_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
+def mark_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
     rest = iter(items)
     for held in rest:
         for following in rest:
@@ -195,7 +195,7 @@ def marking_last(items: Iterable[T]) -> Iterator[tuple[T, bool]]:
         yield held, True
 
 
-def joined(batches: Sequence[Batch]) -> Batch:
+def join_batches(batches: Sequence[Batch]) -> Batch:
     """One batch from several of one split and schema."""
     if len(batches) == 1:
         return batches[0]
@@ -209,7 +209,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         batches[0],
         rows=pa.concat_batches([batch.rows for batch in batches]),
         origin=Origin(passages, np.concatenate(indices)),
-        ledger=total(batch.ledger for batch in batches),
+        ledger=sum_ledgers(batch.ledger for batch in batches),
     )
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, numbered, with_counts, without_faults
-from recordmill.core.checks import faults_of
+from recordmill.core.batch import Batch, number_parts, with_counts, without_faults
+from recordmill.core.checks import find_faults
 from recordmill.core.columns import arrow_type, canonical
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.sharing import is_shared, unshared
@@ -38,16 +38,16 @@ class Link:
         bare, faults = replace(batch, ledger=Ledger()), list[Fault]()
         for name in self.step.needs(self.features):
             if name not in batch.rows.schema.names:
-                raise self.lack_of(name, batch.rows.schema.names)
+                raise self.missing_feature(name, batch.rows.schema.names)
             if (feature := self.features.get(name)) and not is_shared(column := batch.rows[name]):
                 if column.type != arrow_type(feature):
                     bare = bare.with_column(name, column := self.retyped(name, column, feature))
                 if column.null_count and not feature.may_be_absent:
-                    faults += faults_of(name, column, feature)
+                    faults += find_faults(name, column, feature)
         admitted = self.counted(without_faults(bare, faults), rows_in=len(batch))
         return replace(admitted, ledger=batch.ledger + admitted.ledger)
 
-    def lack_of(self, name: str, known: Collection[str]) -> UsageError:
+    def missing_feature(self, name: str, known: Collection[str]) -> UsageError:
         hint = suggest(name, known) or f" It is given {first_few(list(known), 12)}."
         return UsageError(f"{self.name} needs the feature {show(name)}, which is not there.{hint}")
 
@@ -66,7 +66,7 @@ class Link:
             yield batch
             return
         parts = step.apply(replace(batch, ledger=Ledger()))
-        parts = numbered(parts, batch.position) if step.divides(batch) else parts
+        parts = number_parts(parts, batch.position) if step.divides(batch) else parts
         for number, part in enumerate(parts):
             if part.split != batch.split and not step.changes_split:
                 raise UsageError(f"{self.name} changed a row's split. Use splits or split_by.")
@@ -91,7 +91,7 @@ def link_steps(
         link = Link(len(links), name, step, features)
         for needed in step.needs(features):
             if needed not in features and not may_lack_features:
-                raise link.lack_of(needed, features)
+                raise link.missing_feature(needed, features)
         given = step.gives(features)
         links.append(replace(link, step=step.prepare(features)))
         features, may_lack_features = given, may_lack_features or step.adds_unknown_features

@@ -27,7 +27,7 @@ def with_default(column: pa.Array, feature: Feature) -> pa.Array:
     return column.fill_null(pa.scalar(default, column.type))
 
 
-def faults_of(name: str, column: pa.Array, feature: Feature) -> Iterator[Fault]:
+def find_faults(name: str, column: pa.Array, feature: Feature) -> Iterator[Fault]:
     """Check a column before its default is applied: a default need not be in range."""
     field = name if feature.columns else feature.input_columns(name)[0]
     if column.null_count and not feature.may_be_absent:
@@ -114,7 +114,7 @@ def value_fault(
     return Fault(rows, field, reason)
 
 
-def validated(batch: Batch, features: Features) -> Batch:
+def validate_batch(batch: Batch, features: Features) -> Batch:
     """Turn rows that break a rule into rejects, and fill in defaults."""
     rows, faults = batch.rows, list[Fault]()
     for name, feature in features.items():
@@ -122,7 +122,7 @@ def validated(batch: Batch, features: Features) -> Batch:
         if index < 0:
             raise UsageError(f"feature {show(name)} is in the spec, and not among the columns.")
         column = canonical(name, rows.column(index))
-        faults += faults_of(name, column, feature)
+        faults += find_faults(name, column, feature)
         if feature.default is not None:
             rows = rows.set_column(index, name, with_default(column, feature))
     return without_faults(replace(batch, rows=rows), faults)

@@ -71,5 +71,5 @@ class Ledger:
         return Ledger(**own)
 
 
-def total(ledgers: Iterable[Ledger]) -> Ledger:
+def sum_ledgers(ledgers: Iterable[Ledger]) -> Ledger:
     return sum(ledgers, Ledger())

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import SPLIT_KEY, Batch, select, without_faults
+from recordmill.core.batch import SPLIT_KEY, Batch, keep_rows, without_faults
 from recordmill.core.cells import Cells
 from recordmill.core.checks import with_default
 from recordmill.core.ledger import Ledger
@@ -52,7 +52,7 @@ class Split(RowStep):
         if SPLIT_KEY in batch.rows.schema.names:
             batch = batch.without(SPLIT_KEY)
         batch = replace(batch, divided_by=self)
-        yield from assigned(batch, *self.choose(batch, keys)) if is_divided else [batch]
+        yield from divide_batch(batch, *self.choose(batch, keys)) if is_divided else [batch]
 
     def with_keys(self, batch: Batch) -> Batch:
         """Rows that were read by another spec have the key only as a feature, if at all."""
@@ -112,8 +112,8 @@ def by_time(times: np.ndarray, starts: Mapping[str, int]) -> tuple[list[str], np
     return ["train", *starts], np.array(list(starts.values())).searchsorted(times, "right")
 
 
-def assigned(batch: Batch, names: Sequence[str], choices: np.ndarray) -> Iterator[Batch]:
+def divide_batch(batch: Batch, names: Sequence[str], choices: np.ndarray) -> Iterator[Batch]:
     """A batch for each split that gets rows: row i goes to names[choices[i]]."""
     for number in np.flatnonzero(np.bincount(choices, minlength=1)).tolist() or [0]:
-        yield replace(select(batch, choices == number), split=names[number])
+        yield replace(keep_rows(batch, choices == number), split=names[number])
         batch = replace(batch, ledger=Ledger())

@@ -5,8 +5,8 @@ from itertools import groupby
 from operator import add
 from typing import NamedTuple
 
-from recordmill.core.checks import validated
-from recordmill.core.ledger import total
+from recordmill.core.checks import validate_batch
+from recordmill.core.ledger import sum_ledgers
 from recordmill.core.source import needs_scan
 from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.sources import find_inputs, open_source
@@ -42,10 +42,10 @@ def read_directly(inputs, spec, **options):
     spec = complete_spec(spec, listing, infer).spec
     source = open_source(spec)
     batches = [
-        validated(batch, source.reading.features)
+        validate_batch(batch, source.reading.features)
         for unit in units_of(source, listing)
         for batch in read.read_unit(unit, source, Alarm(), Progress())
     ]
     rows = [row for batch in batches for row in batch.rows.to_pylist()]
     rejects = [reject for batch in batches for reject in in_input_order(batch)]
-    return Read(spec, batches, rows, rejects, total(batch.ledger for batch in batches))
+    return Read(spec, batches, rows, rejects, sum_ledgers(batch.ledger for batch in batches))

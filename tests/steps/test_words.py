@@ -8,11 +8,11 @@ from recordmill import UsageError
 from recordmill.schemas.spec import parse_spec
 from recordmill.schemas.tokenize import Tokenize
 from recordmill.steps.tokenize.vocabulary import read_vocabulary
-from recordmill.steps.tokenize.words import ids_of, words_of
+from recordmill.steps.tokenize.words import look_up_ids, split_words
 
 
 def words(texts, **options):
-    return words_of(pa.array(texts, pa.large_binary()), Tokenize(**options), "text")
+    return split_words(pa.array(texts, pa.large_binary()), Tokenize(**options), "text")
 
 
 @pytest.mark.parametrize(
@@ -34,11 +34,11 @@ def test_words_equal_those_that_python_finds(options, naive):
 
 def test_what_cannot_be_given_ids():
     found = words([b"a \xff", "b a", "a c d", "<eos>", None])
-    closed = ids_of(found, pa.array(["a", "b", "<eos>"], pa.large_string()), "text")
+    closed = look_up_ids(found, pa.array(["a", "b", "<eos>"], pa.large_string()), "text")
     reasons = {row: fault.reason(row) for fault in closed.faults for row in fault.rows}
     assert list(reasons) == [0, 2, 3]
     assert "not UTF-8" in reasons[0] and reasons[2].startswith('"c" is not in the vocabulary')
-    opened = ids_of(found, pa.array(["<eos>", "a", "<unk>"], pa.large_string()), "text")
+    opened = look_up_ids(found, pa.array(["<eos>", "a", "<unk>"], pa.large_string()), "text")
     assert opened.lists.to_pylist() == [None, [2, 1], [1, 2, 2], [2], None]
     assert list(opened.notices.values()) == [4]
 

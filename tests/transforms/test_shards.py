@@ -19,7 +19,7 @@ from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.shards import write_shard
 from recordmill.transforms.sink.stage import stage
-from recordmill.transforms.sink.write import ShardSink, WriteShards, slices_of
+from recordmill.transforms.sink.write import ShardSink, WriteShards, cut_slices
 from recordmill.transforms.workspace import Workspace
 from tests.oracle import as_dict, payloads_of, records_of, shard_bytes, shard_paths
 
@@ -67,7 +67,7 @@ def test_any_layout_holds_each_record_once_whoever_moves_the_data(seed, tmp_path
         for placement in lay_out(
             list(staged(sizes, writing, workspace)), writing, workspace.pieces, 100
         ):
-            for path, part in slices_of(placement, moves_data):
+            for path, part in cut_slices(placement, moves_data):
                 shards[path].insert(rng.randint(0, len(shards[path])), part)
         for path, parts in shards.items():
             write_shard(path, parts, writing, workspace, Alarm(), PieceUses())
@@ -104,7 +104,7 @@ def test_shared_columns_are_staged_unless_many_shards_would_read_them(options, e
 def test_columns_that_changed_after_staging_are_not_encoded(spoil, tmp_path):
     workspace, writing = Workspace(str(tmp_path), "out"), Writing()
     [placement] = lay_out(list(staged([900], writing, workspace)), writing, workspace.pieces)
-    [piece], [(path, part)] = tmp_path.rglob("*.piece"), slices_of(placement, False)
+    [piece], [(path, part)] = tmp_path.rglob("*.piece"), cut_slices(placement, False)
     piece.write_bytes(spoil(piece.read_bytes()))
     with pytest.raises(DataError, match="was changed while the job was running"):
         write_shard(path, [part], writing, workspace, Alarm(), PieceUses())
@@ -131,7 +131,7 @@ def test_staged_columns_keep_their_gaps_and_feature_lists(compression, tmp_path)
     [placement] = lay_out([stage(batch, writing, workspace)], writing, workspace.pieces)
     assert placement.piece.holds_columns
     payloads = []
-    for path, part in slices_of(placement, False):
+    for path, part in cut_slices(placement, False):
         write_shard(path, [part], writing, workspace, Alarm(), PieceUses())
         payloads += payloads_of(f"{workspace.dataset}/{path}")
     assert list(map(as_dict, payloads)) == [
@@ -147,7 +147,7 @@ def test_a_local_worker_that_has_finished_takes_over_the_shards_of_another(pools
     [placement] = lay_out(list(staged([9], writing, workspace)), writing, workspace.pieces)
     sink = ShardSink(writing, workspace, Alarm(), pools)
     busy, idle = sink.open_writer(None, "busy"), sink.open_writer(None, "idle")
-    for path, part in slices_of(placement, False):
+    for path, part in cut_slices(placement, False):
         busy.write((path, [part]))
     assert [len(idle.close()), len(busy.close())] == ([3, 0] if pools else [0, 3])
     payloads = [each for path in sorted(tmp_path.rglob("*.tfrecord")) for each in payloads_of(path)]

@@ -71,7 +71,7 @@ def lay_out(
 
 def cut(placement: Placement) -> Iterator[tuple[str, Slice]]:
     """The slices of a piece, each with the path of its shard."""
-    return dealt(*placement) if placement.series.rounds else in_order(*placement)
+    return deal_slices(*placement) if placement.series.rounds else in_order(*placement)
 
 
 def in_order(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
@@ -84,7 +84,7 @@ def in_order(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Sl
         start = stop
 
 
-def dealt(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
+def deal_slices(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
     """Share out a piece, which was staged in random order, as cards are dealt.
 
     Each round of each shard gets as many records as a deal one at a time would give it, so sizes

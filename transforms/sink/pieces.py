@@ -44,7 +44,7 @@ class Piece:
         """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
         with files.open_file(self.path) as file:
             self.read_into(file, 0, content := scratch(file.seek(0, os.SEEK_END), np.uint8))
-        if content[:8].tobytes() != seal_of([stream := content[8:]]):
+        if content[:8].tobytes() != checksum_prefix([stream := content[8:]]):
             raise DataError(f"{self.path} was changed while the job was running. Run again.")
         return pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
 
@@ -125,15 +125,15 @@ def column_parts(rows: pa.RecordBatch) -> list[Any]:
     """The content of a piece that holds columns."""
     with pa.ipc.new_stream(parts := Parts(), rows.schema) as stream:
         stream.write_batch(rows)
-    return [seal_of(parts), *parts]
+    return [checksum_prefix(parts), *parts]
 
 
-def seal_of(parts: Iterable[np.ndarray]) -> bytes:
+def checksum_prefix(parts: Iterable[np.ndarray]) -> bytes:
     """Eight bytes, so that what follows stays aligned."""
     return reduce(extend_crc, parts, 0).to_bytes(8, "little")
 
 
-def runs_of(ends: np.ndarray) -> Iterator[tuple[int, int]]:
+def cut_into_chunks(ends: np.ndarray) -> Iterator[tuple[int, int]]:
     """Cut records into runs of about CHUNK_BYTES, which stay in the cache while they are copied."""
     marks = ends.searchsorted(np.arange(ends[0], ends[-1], CHUNK_BYTES)).tolist()
     return pairwise(sorted({*marks, len(ends) - 1}))
@@ -154,7 +154,7 @@ def extend_crc(crc: int, data: Any) -> int:
     return int(google_crc32c.extend(crc, data))
 
 
-def crc_of(path: str) -> int | None:
+def file_crc(path: str) -> int | None:
     if files.info(path) is None:
         return None
     crc, chunk = 0, scratch(CHUNK_BYTES, np.uint8)

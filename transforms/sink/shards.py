@@ -15,7 +15,7 @@ from recordmill.storage import files
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Slice
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import runs_of, write_checksummed
+from recordmill.transforms.sink.pieces import cut_into_chunks, write_checksummed
 from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.stage import seed_for
 from recordmill.transforms.workspace import Workspace
@@ -100,14 +100,14 @@ def in_order(slices: Iterable[Slice], writing: Writing) -> Iterator[Records]:
 
 def encoded(part: Slice, writing: Writing) -> Iterator[Records]:
     encoder = Encoder(part.piece.read_columns()[part.start : part.stop], writing.sequences)
-    for start, stop in runs_of(encoder.ends):
+    for start, stop in cut_into_chunks(encoder.ends):
         yield Records(encoder.write(start, stop), encoder.ends[start : stop + 1])
 
 
 def copied(part: Slice) -> Iterator[Records]:
     with files.open_file(part.piece.path) as file:
         ends = part.piece.read_ends(file, part.start, part.stop)
-        for start, stop in runs_of(ends):
+        for start, stop in cut_into_chunks(ends):
             data = scratch(ends[stop] - ends[start], np.uint8)
             part.piece.read_into(file, int(ends[start]), data)
             yield Records(data, ends[start : stop + 1])
@@ -130,7 +130,7 @@ def shuffled(path: str, slices: Iterable[Slice], seed: int) -> Iterator[Records]
         pool = pooled([part.records for part in map(loaded, chosen) if part.records])
         order = random_order(len(pool.ends) - 1, seed_for(seed, f"{path} {number}"))
         ends = np.concatenate([[0], np.cumsum(np.diff(pool.ends)[order])])
-        for start, stop in runs_of(ends):
+        for start, stop in cut_into_chunks(ends):
             yield taken(pool, order[start:stop])
         del pool
 

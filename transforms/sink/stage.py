@@ -21,7 +21,12 @@ from recordmill.schemas.errors import UsageError
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.options import DEFAULT_SHARD_BYTES, Writing
-from recordmill.transforms.sink.pieces import Receipt, column_parts, runs_of, write_checksummed
+from recordmill.transforms.sink.pieces import (
+    Receipt,
+    column_parts,
+    cut_into_chunks,
+    write_checksummed,
+)
 from recordmill.transforms.workspace import Workspace
 
 FEW_SHARDS = 64
@@ -120,7 +125,7 @@ def write_piece(
         ends = encoder.ends
         if is_better_as_columns(rows, int(ends[-1]), writing):
             return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
-        chunks = starmap(encoder.write, runs_of(ends))
+        chunks = starmap(encoder.write, cut_into_chunks(ends))
     return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
 
 

@@ -10,7 +10,7 @@ import apache_beam as beam
 from apache_beam.io import iobase
 
 from recordmill.schemas.manifest import Shard
-from recordmill.transforms.plumbing import Spread, each
+from recordmill.transforms.plumbing import Spread, flat_map
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Placement, Slice, cut
 from recordmill.transforms.sink.options import Writing
@@ -31,8 +31,10 @@ class GroupSlices(beam.PTransform):
 
     def expand(self, placements: beam.PCollection) -> beam.PCollection:
         if self.moves_data:
-            placements = placements | "Number" >> each(numbered, output=tuple[int, Any]) | Spread()
-        slices = placements | "Cut" >> each(slices_of, self.moves_data, output=tuple[str, Any])
+            placements = (
+                placements | "Number" >> flat_map(numbered, output=tuple[int, Any]) | Spread()
+            )
+        slices = placements | "Cut" >> flat_map(cut_slices, self.moves_data, output=tuple[str, Any])
         return slices | "ByShard" >> beam.GroupByKey()
 
 
@@ -40,7 +42,7 @@ def numbered(placement: Placement) -> Iterator[tuple[int, Placement]]:
     yield placement.first, placement
 
 
-def slices_of(placement: Placement, with_data: bool) -> Iterator[tuple[str, Slice]]:
+def cut_slices(placement: Placement, with_data: bool) -> Iterator[tuple[str, Slice]]:
     if not with_data:
         yield from cut(placement)
         return
@@ -67,7 +69,7 @@ class WriteShards(beam.io.WriteToTFRecord):
         self.sink = ShardSink(writing, workspace, alarm, pools=is_local and not writing.shuffle)
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
-        return shards | beam.io.Write(self.sink) | "InWindow" >> each(in_window, output=str)
+        return shards | beam.io.Write(self.sink) | "InWindow" >> flat_map(in_window, output=str)
 
 
 def in_window(shard: str) -> Iterator[Any]:

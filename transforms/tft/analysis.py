@@ -18,7 +18,7 @@ from recordmill.schemas.layout import Layout, layouts_of
 from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.storage import files
-from recordmill.transforms.plumbing import each
+from recordmill.transforms.plumbing import flat_map
 from recordmill.transforms.tft import saved
 from recordmill.transforms.tft.function import PreprocessingFn
 from recordmill.transforms.tft.tensors import adapter_config, as_lists, fitting, raw_schema
@@ -39,14 +39,14 @@ class AnalyzeTransform(beam.PTransform):
         function = PreprocessingFn(path, self.options.function, files.read_named(path, "transform"))
         inputs, scratch = layouts_of(schema), self.workspace.path("analysis")
         refuse_unreadable(self.workspace.output or self.workspace.folder)
-        rows = batches | "AsLists" >> each(fitting_rows, inputs, output=pa.RecordBatch)
+        rows = batches | "AsLists" >> flat_map(fitting_rows, inputs, output=pa.RecordBatch)
         # With deep copies, an analysis that needs another's result reads the input once more.
         context = tft_beam.Context(f"{scratch}/temp", use_deep_copy_optimization=True)
         with context, function.blamed([layout.name for layout in inputs]):
             graph = (rows, adapter_config(schema, inputs)) | tft_beam.AnalyzeDataset(function)
             written = graph | tft_beam.WriteTransformFn(f"{scratch}/{TRANSFORM}")
-        sizes = rows | "Sizes" >> each(lambda some: [len(some)], output=int)
-        return written | "Stage" >> each(
+        sizes = rows | "Sizes" >> flat_map(lambda some: [len(some)], output=int)
+        return written | "Stage" >> flat_map(
             stage_analyzed,
             f"{scratch}/{TRANSFORM}",
             self.workspace.dataset,
@@ -113,7 +113,7 @@ class ReuseTransform(beam.PTransform):
             )
         saved.SavedTransform(source, raw_schema(self.features))
         folder = self.workspace.dataset
-        return begin | beam.Impulse() | "Stage" >> each(stage_copy, source, folder, output=str)
+        return begin | beam.Impulse() | "Stage" >> flat_map(stage_copy, source, folder, output=str)
 
 
 def stage_copy(_: Any, source: str, folder: str) -> Iterator[str]:

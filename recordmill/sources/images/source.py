@@ -9,7 +9,7 @@ from os import cpu_count
 from typing import NamedTuple
 
 from recordmill.core.batch import Batch, with_counts, without_faults
-from recordmill.core.checks import faults_of
+from recordmill.core.checks import find_faults
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import MAX_FILES_A_UNIT, Resolved, Source, Span, Unit
 from recordmill.schemas.errors import UsageError, counted
@@ -179,7 +179,7 @@ class ImageSource(Source):
     def count_records(self, entries: Sequence[Entry]) -> int:
         batch = read_images(entries, self.reading, self.storage)
         features = self.reading.features.items()
-        faults = [f for name, each in features for f in faults_of(name, batch.rows[name], each)]
+        faults = [f for name, each in features for f in find_faults(name, batch.rows[name], each)]
         return len(without_faults(batch, faults))
 
     def read(self, unit: Unit) -> Iterator[Batch]:

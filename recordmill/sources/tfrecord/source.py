@@ -13,7 +13,7 @@ from recordmill.core.batch import (
     Origin,
     Passage,
     empty_batch,
-    joined,
+    join_batches,
     without_faults,
 )
 from recordmill.core.ledger import Ledger
@@ -125,11 +125,11 @@ class TfRecordSource(Scanned, Profiled):
         size = 0
         for batch, weight in (each for span in unit.spans for each in self.read_span(span)):
             if size >= self.unit_bytes:
-                yield joined(held)
+                yield join_batches(held)
                 held, size = [], 0
             held.append(batch)
             size += weight
-        yield joined(held)
+        yield join_batches(held)
 
     def read_span(self, span: Span) -> Iterator[tuple[Batch, int]]:
         """At least one batch, each with the memory that it takes."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import pyarrow as pa
 
 from recordmill.core.batch import Batch, with_counts, without_faults
-from recordmill.core.checks import validated
+from recordmill.core.checks import validate_batch
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.step import Analyzer, RowStep, Step
 from recordmill.schemas.errors import UsageError
@@ -22,7 +22,7 @@ from recordmill.steps.tokenize.vocabulary import (
     summed,
     vocabulary_file,
 )
-from recordmill.steps.tokenize.words import ids_of, words_of
+from recordmill.steps.tokenize.words import look_up_ids, split_words
 from recordmill.storage import files
 
 COUNT_PARTS = 16
@@ -79,11 +79,11 @@ class Tokenize(Analyzer):
         faults: list[Fault] = []
         rules = {}
         for name, feature, options in tokenized(self.features):
-            words = words_of(batch.rows[name], options, name)
+            words = split_words(batch.rows[name], options, name)
             batch = batch.with_column(name, words.lists)
             faults += words.faults
             rules[name] = feature.of_any_value
-        rows = validated(without_faults(batch, faults), rules).rows
+        rows = validate_batch(without_faults(batch, faults), rules).rows
         for name in rules:
             yield from hash_parts(counts_in(rows[name].flatten()), COUNT_PARTS)
 
@@ -123,12 +123,12 @@ class LookUpWords(RowStep):
         notices = Counter[str]()
         for name, feature, options in tokenized(self.features):
             field = feature.input_columns(name)[0]
-            ids = ids_of(words_of(batch.rows[name], options, field), self.words, field)
+            ids = look_up_ids(split_words(batch.rows[name], options, field), self.words, field)
             batch = batch.with_column(name, ids.lists)
             faults += ids.faults
             notices += ids.notices
         batch = with_counts(without_faults(batch, faults), Ledger(notices=notices))
-        yield validated(batch, self.features)
+        yield validate_batch(batch, self.features)
 
 
 def tokenized(features: Features) -> list[tuple[str, Feature, Options]]:

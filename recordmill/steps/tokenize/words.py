@@ -26,7 +26,7 @@ class Tokens(NamedTuple):
     notices: Counter[str]
 
 
-def words_of(column: pa.Array, options: Tokenize, field: str) -> Tokens:
+def split_words(column: pa.Array, options: Tokenize, field: str) -> Tokens:
     cells = Cells.of(column)
     checked = texts(cells)
     not_text = Fault(
@@ -49,7 +49,7 @@ def words_of(column: pa.Array, options: Tokenize, field: str) -> Tokens:
     return Tokens(list_array(words, offsets, np.diff(offsets) > 0), [not_text], Counter())
 
 
-def ids_of(words: Tokens, vocabulary: pa.Array, field: str) -> Tokens:
+def look_up_ids(words: Tokens, vocabulary: pa.Array, field: str) -> Tokens:
     """A word's id is its place in `vocabulary`. Text cannot spell the end-of-sequence token."""
     flat, offsets = words.lists.values, offsets_of(words.lists)
     unknown_id, eos_id = (pc.index(vocabulary, word).as_py() for word in (UNKNOWN, EOS))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, empty_batch, marking_last, with_counts
+from recordmill.core.batch import Batch, Origin, empty_batch, mark_last, with_counts
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import frozen, number_array, offsets_of, scratch
 from recordmill.core.sharing import list_views, lookups
@@ -125,7 +125,7 @@ class Cutter:
         parts = (
             part for at in range(0, total, count) for part in self.cut(at, min(at + count, total))
         )
-        for part, is_last in marking_last(parts):
+        for part, is_last in mark_last(parts):
             yield with_counts(part, self.ledger()) if is_last else part
         if not self.counts["written"]:
             yield empty_batch(self.windows.output_features(), self.ledger(), split)

@@ -63,7 +63,7 @@ class LongWindows(CutWindows, Grouper):
         yield Fault(1 + np.flatnonzero(repeats), self.windows.time, lambda _: reason)
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
-        stretches, notices = stretches_of(batch, self.windows)
+        stretches, notices = cut_stretches(batch, self.windows)
         for part in self.cut(stretches, batch.split):
             yield with_counts(part, Ledger(notices=notices))
             notices = Counter()
@@ -73,7 +73,7 @@ def starts_series(ids: pa.Array) -> np.ndarray:
     return np.append(True, pc.not_equal(ids[1:], ids[:-1]).to_numpy(zero_copy_only=False))
 
 
-def stretches_of(batch: Batch, windows: Windows) -> tuple[Stretches, Counter[str]]:
+def cut_stretches(batch: Batch, windows: Windows) -> tuple[Stretches, Counter[str]]:
     """Cut ordered rows wherever the series changes or the time does not move on by one step."""
     rows = batch.rows
     ids, times = rows[SERIES], numbers_of(rows[TIME])

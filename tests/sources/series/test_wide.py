@@ -6,7 +6,7 @@ import pytest
 
 from recordmill import DataError, UsageError
 from recordmill.core.batch import is_whole
-from recordmill.core.ledger import total
+from recordmill.core.ledger import sum_ledgers
 from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encode
 from tests.reading import read_all
@@ -127,7 +127,7 @@ def test_windows_equal_those_of_a_naive_loop(write, seed):
         for row in batch.rows.to_pylist():
             record = row | {"series": [row["series"]], "offset": [row["offset"]]}
             found.setdefault(batch.split, []).append(record)
-    ledger = total(batch.ledger for batch in batches)
+    ledger = sum_ledgers(batch.ledger for batch in batches)
     assert found == expected
     assert (ledger.rows_read, ledger.windows, ledger.dropped) == (12, counts, +dropped)
 

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from recordmill import DataError, UsageError
-from recordmill.core.batch import SPLIT_KEY, joined
+from recordmill.core.batch import SPLIT_KEY, join_batches
 from recordmill.records.encode import encode
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of
 from tests.reading import read_all
@@ -13,7 +13,7 @@ from tests.tf_records import example, random_example, without_gaps, write_record
 def read_path(path, unit_bytes=None, **keys):
     """What was found, and all rows as one batch that has not been validated."""
     found = read_all(path, keys, unit_bytes, validates=False, format="tfrecord")
-    return found, joined(found.batches)
+    return found, join_batches(found.batches)
 
 
 @pytest.fixture
