@@ -7,7 +7,7 @@ from typing import Any
 def without_reference_counts() -> dict[str, bool]:
     """Options for `njit` under which arrays are not counted as they are passed to helpers.
 
-    This saves about 10% of the click log's time. Code compiled this way cannot allocate.
+    This saves 10 to 20% of the click log's time. Code compiled this way cannot allocate.
     """
     with suppress(ImportError, AttributeError):
         from numba.core.cpu import CPUTargetOptions
