@@ -1,4 +1,4 @@
-"""Two undocumented ways to make kernels quicker. Without either, they give the same results."""
+"""Undocumented ways to make kernels quicker. Without any of them, they give the same results."""
 
 from contextlib import suppress
 from typing import Any
@@ -9,12 +9,23 @@ def without_reference_counts() -> dict[str, bool]:
 
     This saves 10 to 20% of the click log's time. Code compiled this way cannot allocate.
     """
-    with suppress(ImportError, AttributeError):
-        from numba.core.cpu import CPUTargetOptions
+    return known_options(_nrt=False)
 
-        if CPUTargetOptions._nrt:
-            return {"_nrt": False}
-    return {}
+
+def without_wrappers(is_called_by_python: bool) -> dict[str, bool]:
+    """Options for `njit` that leave out entry points which nothing calls.
+
+    This saves a quarter of the click log's first run on a machine, which compiles its kernels.
+    """
+    return known_options(no_cfunc_wrapper=True, no_cpython_wrapper=not is_called_by_python)
+
+
+def known_options(**options: bool) -> dict[str, bool]:
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return {}
+    return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
 
 
 def load_without_compiler(kernel: Any) -> None:

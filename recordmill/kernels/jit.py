@@ -14,9 +14,14 @@ from typing import Any
 
 import numba
 
-from recordmill.compat.numba import load_without_compiler, without_reference_counts
+from recordmill.compat.numba import (
+    load_without_compiler,
+    without_reference_counts,
+    without_wrappers,
+)
 
 OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **without_reference_counts()}
+HELPER_OPTIONS = OPTIONS | without_wrappers(is_called_by_python=False)
 
 
 def cache_folder() -> str:
@@ -49,7 +54,9 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba reads the setting here, once, so other users of numba are not affected.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
     try:
-        compiled = numba.njit(cache=True, **OPTIONS)(function)
+        compiled = numba.njit(cache=True, **OPTIONS, **without_wrappers(is_called_by_python=True))(
+            function
+        )
     finally:
         numba.config.CACHE_DIR = previous
     load_without_compiler(compiled)
@@ -58,9 +65,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into each kernel that calls it."""
-    return numba.njit(forceinline=True, **OPTIONS)(function)
+    return numba.njit(forceinline=True, **HELPER_OPTIONS)(function)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a larger or rarely taken helper, which only kernels call."""
-    return numba.njit(**OPTIONS)(function)
+    return numba.njit(**HELPER_OPTIONS)(function)

@@ -12,11 +12,11 @@ from recordmill.core.cells import Cells, hash_ranges
 print(Cells.of(pyarrow.array(["a", "b" * 40])).hashes(0).tolist())
 print(len(hash_ranges.stats.cache_hits))
 """
-NO_NRT_OPTION = """
+NO_OPTIONS = """
 from numba.core.cpu import CPUTargetOptions
 for each in CPUTargetOptions.__mro__:
-    if "_nrt" in vars(each):
-        del each._nrt
+    for name in {"_nrt", "no_cfunc_wrapper", "no_cpython_wrapper"} & vars(each).keys():
+        delattr(each, name)
 """
 OTHER_LOADER = """
 from numba.core.caching import Cache
@@ -61,8 +61,8 @@ print(hash_ranges.targetoptions["_nrt"], "numba.np.linalg" in sys.modules)
     assert run(HASH + look) == [hashes, "1", "False False"]
 
 
-def test_with_reference_counts_a_kernel_is_compiled_anew_and_gives_the_same(run, hashes):
-    assert run(NO_NRT_OPTION + HASH) == [hashes, "0"]
+def test_without_the_options_a_kernel_is_compiled_anew_and_gives_the_same(run, hashes):
+    assert run(NO_OPTIONS + HASH) == [hashes, "0"]
 
 
 @pytest.mark.parametrize(
