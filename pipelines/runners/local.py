@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
@@ -12,13 +13,21 @@ from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from recordmill.compat.beam import prompt_bundles
 
 
+class LocalOptions(PipelineOptions):
+    """Beam asks for a view for each transform and type hint, and each new one builds a parser."""
+
+    @lru_cache(maxsize=64)  # noqa: B019 - the few options that it keeps alive are small
+    def view_as(self, cls: type[PipelineOptions]) -> PipelineOptions:
+        return super().view_as(cls)
+
+
 @contextmanager
 def local_pipeline(options: PipelineOptions, workers: int) -> Iterator[beam.Pipeline]:
     # The DirectRunner would first try to download Prism, and then fall back to this runner.
     # Threads run in parallel, since kernels release the GIL, and they open no port.
     options.view_as(DirectOptions).direct_num_workers = workers
     with quiet_beam(), prompt_bundles():
-        pipeline = beam.Pipeline(FnApiRunner(), options)
+        pipeline = beam.Pipeline(FnApiRunner(), options.view_as(LocalOptions))
         try:
             yield pipeline
         finally:
