@@ -45,7 +45,7 @@ $(CORE): pyproject.toml setup.py constraints.txt | $(BIN)/uv
 	touch $@
 
 $(DEV): $(CORE)
-	$(INSTALL) --editable ".[transform,gcp,aws]" --group dev
+	$(INSTALL) --editable ".[transform,delta,gcp,aws]" --group dev
 	touch $@
 
 include deploy/deploy.mk

@@ -6,6 +6,7 @@ from typing import Any
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
+from recordmill.core.arguments import need_path
 from recordmill.dataset.dataset import Dataset, load
 from recordmill.pipelines import jobs
 from recordmill.pipelines.runners.flags import separate
@@ -39,7 +40,7 @@ def convert(
     if not output:
         raise UsageError("convert needs output: the dataset's folder.")
     complete, runner = set_up(inputs, spec, beam_options, options)
-    jobs.convert(complete, os.fspath(output), runner)
+    jobs.convert(complete, need_path("output", output), runner)
     return load(output)
 
 

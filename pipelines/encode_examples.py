@@ -9,7 +9,7 @@ import apache_beam as beam
 from recordmill.core.batch import Batch
 from recordmill.records.encode import encodable, encode
 from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.spec import Spec, need_spec
 from recordmill.transforms.plumbing import flat_map
 
 
@@ -26,7 +26,7 @@ class EncodeExamples(beam.PTransform):
     keep_rejects: bool = field(default=False, kw_only=True)
 
     def expand(self, batches: beam.PCollection) -> Any:
-        if self.spec.steps or self.spec.windows:
+        if need_spec(self.spec).steps or self.spec.windows:
             raise UsageError("EncodeExamples runs neither steps nor windows. Use WriteDataset.")
         sequences = frozenset(name for name, own in self.spec.features.items() if own.sequence)
         step = flat_map(records_of, sequences, self.keep_rejects, output=bytes)

@@ -1,12 +1,14 @@
 """Completing a spec: by what the files show, by a baseline, or by a job that reads everything."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any
 
+from recordmill.core.columns import column_index
 from recordmill.core.source import Profiled, Resolved, Unit
 from recordmill.core.step import Analysis
 from recordmill.pipelines.column_choice import without_excluded
@@ -14,7 +16,8 @@ from recordmill.pipelines.commit.fingerprint import digest
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.sources import Completed, lacks_types, open_source, resolve
 from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.spec import Spec, parse_spec, spec_data
+from recordmill.schemas.feature import Features
+from recordmill.schemas.spec import Spec, parse_spec, spec_data, with_features
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
 from recordmill.transforms.analyze import Analyze
@@ -24,6 +27,7 @@ from recordmill.transforms.signals import Alarm, Progress
 from recordmill.transforms.workspace import Workspace
 
 RESULT = "inferred.json"
+PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
 def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Resolved]) -> Completed:
@@ -44,7 +48,29 @@ def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Reso
                 f"{listing.files[0].path}: there are no rows, or no columns, to convert. "
                 "Check that this is the right file, and --format."
             )
+        if found.spec.features:
+            found = with_listed_features(found, source.listed_features(listing.files))
+            found = without_pandas_index(found)
     return found._replace(spec=without_excluded(found.spec))
+
+
+def with_listed_features(found: Completed, listed: Features) -> Completed:
+    features = dict(found.spec.features)
+    new = {name: each for name, each in listed.items() if column_index([*features], name) is None}
+    return found._replace(spec=with_features(found.spec, features | new))
+
+
+def without_pandas_index(found: Completed) -> Completed:
+    """Row numbers give the label away if the frame was ever sorted by it."""
+    features = found.spec.features
+    kept = {name: each for name, each in features.items() if not PANDAS_INDEX.fullmatch(name)}
+    warnings = [
+        f"{name} is the index of a pandas DataFrame, and was left out. To keep it, declare it in "
+        "a spec's features."
+        for name in features
+        if name not in kept
+    ]
+    return found.followed_by(with_features(found.spec, kept), [], warnings) if kept else found
 
 
 def run_inference(

@@ -1,7 +1,6 @@
 """The launcher's side of `convert`, `validate` and `infer`."""
 
 import json
-import posixpath
 import tempfile
 import uuid
 from collections import Counter
@@ -41,6 +40,7 @@ from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.signals import Progress
+from recordmill.transforms.sink.layout import long_name
 from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
@@ -119,9 +119,7 @@ def refuse_equal_names(spec: Spec, listing: Listing) -> None:
         raise UsageError("--shard-by file does not suit images or long series. Use --num-shards.")
     # With splits, a file of train can also feed any other split.
     is_divided = spec.splits or spec.split_by
-    names = Counter(
-        ("" if is_divided else f.split, posixpath.basename(f.path)) for f in listing.files
-    )
+    names = Counter(("" if is_divided else f.split, long_name(f.path)) for f in listing.files)
     for (_, name), count in names.items():
         if count > 1:
             raise UsageError(

@@ -10,7 +10,7 @@ from recordmill.core.source import needs_scan
 from recordmill.pipelines.plan import reading_of, split_steps
 from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.spec import Spec, need_spec
 from recordmill.transforms.apply import ApplyStep
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.read import ReadUnits, ValidateRows
@@ -43,7 +43,7 @@ class Validate(beam.PTransform):
     spec: Spec
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        if self.spec.schema_file:
+        if need_spec(self.spec).schema_file:
             raise UsageError("Validate takes features, not a schema file: use recordmill.infer.")
         return batches | ValidateRows(reading_of(self.spec).features)
 
@@ -58,7 +58,7 @@ class AssignSplits(beam.PTransform):
     spec: Spec
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        if self.spec.windows:
+        if need_spec(self.spec).windows:
             raise UsageError(
                 "a window has no split until it is cut. To act on it, name your function in the "
                 "spec, as in steps: [{python: file.py:function}]."

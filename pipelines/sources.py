@@ -17,9 +17,10 @@ from recordmill.pipelines.plan import format_of, reading_of, with_reading
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.manifest import SPEC
-from recordmill.schemas.spec import Spec, anchored, with_source
+from recordmill.schemas.spec import Spec, anchored, need_spec, with_source
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.sources.detection import detect_format, imported
+from recordmill.sources.table_logs import keep_live_files
 from recordmill.storage import files
 from recordmill.storage.listing import Listing, NoSuchInput, list_files, mixed_splits
 from recordmill.storage.protocol import Storage
@@ -61,7 +62,11 @@ def find_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
             hint = " To hold rows out, use --splits train=0.9,valid=0.1." * bool(spec.valid_count)
             keys = " and ".join(each.own_keys)
             raise UsageError(f"{keys} apply to {name}, and this is {spec.source.format}.{hint}")
-    return spec, open_source(spec, storage).list_inputs(output)
+    listing = open_source(spec, storage).list_inputs(output)
+    if format_of(spec).in_tables:
+        named = [path for some in spec.source.paths.values() for path in some]
+        listing = keep_live_files(listing, named, storage)
+    return spec, listing
 
 
 def listing_once() -> Storage:
@@ -119,9 +124,7 @@ def lacks_types(spec: Spec) -> bool:
 
 def find_typed_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
     """For a user's own pipeline, in which there is no inference job."""
-    if not isinstance(spec, Spec):
-        raise UsageError(f"{spec!r:.60} is not a Spec. Get one from recordmill.infer(spec=...).")
-    spec, listing = find_inputs(spec, output)
+    spec, listing = find_inputs(need_spec(spec), output)
     spec = resolve(spec, listing).spec
     if lacks_types(spec):
         raise UsageError("the spec declares no features. Get them from recordmill.infer(...).")

@@ -4,12 +4,11 @@ import glob
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.limits import MAX_SPEC_BYTES
-from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
 from recordmill.schemas.spec_yaml import read_spec
@@ -42,10 +41,19 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
     source = data.setdefault("source", {})
     source |= {key: given.pop(key) for key in SourceOptions.model_fields if key in given}
     if "exclude" in given:
-        given["exclude"] = [*data.get("exclude", []), *as_list(given["exclude"])]
+        given["exclude"] = (
+            data.get("exclude", []) + parse_spec({"exclude": given["exclude"]}).exclude
+        )
     if inputs is not None:
-        source["paths"] = inputs
+        source["paths"] = in_order(inputs)
     return anchored(parse_spec(data | given), os.getcwd())
+
+
+def in_order(inputs: Any) -> Any:
+    """A set of paths, or what `Path.glob` gives, has no order that a rerun would have too."""
+    if isinstance(inputs, Mapping):
+        return {split: in_order(some) for split, some in inputs.items()}
+    return sorted(inputs, key=str) if isinstance(inputs, Set | Iterator) else inputs
 
 
 def paths_by_split(arguments: Iterable[str]) -> dict[str, list[str]]:

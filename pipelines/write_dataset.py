@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import apache_beam as beam
 
+from recordmill.core.arguments import need_path
 from recordmill.core.step import Learner
 from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit import destination
@@ -45,7 +46,7 @@ class WriteDataset(beam.PTransform):
             return run_plan(saved, lambda _: LoadBatches(), job)
 
     def make_job(self, is_local: bool) -> Job:
-        output, fingerprint = files.absolute(self.output), uuid.uuid4().hex
+        output, fingerprint = files.absolute(need_path("output", self.output)), uuid.uuid4().hex
         try:
             spec, listing = find_typed_inputs(self.spec, output)
             source = open_source(spec)

@@ -50,6 +50,17 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {show(nearest[0])}?" if nearest else ""
 
 
+def suggest_column(name: str, columns: Sequence[str]) -> str:
+    """Columns such as I1 to I13 differ in little, so look-alike letters are tried first."""
+    alike = [each for each in columns if look_of(each) == look_of(name)]
+    nearest = alike or difflib.get_close_matches(name, columns, n=1, cutoff=0.5)
+    return f" Did you mean {show(nearest[0])}?" if nearest else ""
+
+
+def look_of(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold()).translate(str.maketrans("l1o", "ii0"))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

@@ -20,6 +20,7 @@ class Format(NamedTuple):
     # A header names every column. A sample may miss rare ones. Points in time are no columns.
     columns: Literal["header", "sampled", "fixed", "points"] = "fixed"
     row_is_file: bool = False
+    in_tables: bool = False  # Spark and its like write it, in partitions and with a log
     own_keys: tuple[str, ...] = ()  # top-level keys of a spec that only this format takes
     may_be_empty: tuple[str, ...] = ()  # features for which that deserves no warning
     may_be_constant: tuple[str, ...] = ()
@@ -27,7 +28,12 @@ class Format(NamedTuple):
 
 FORMATS = {
     "csv": Format(
-        "csv.source:CsvSource", (".csv", ".tsv"), is_text=True, values="cells", columns="header"
+        "csv.source:CsvSource",
+        (".csv", ".tsv"),
+        is_text=True,
+        values="cells",
+        columns="header",
+        in_tables=True,
     ),
     "libsvm": Format(
         "libsvm.source:LibsvmSource",
@@ -57,7 +63,11 @@ FORMATS = {
         columns="sampled",
     ),
     "parquet": Format(
-        "parquet.source:ParquetSource", (".parquet",), signatures=(b"PAR1",), columns="header"
+        "parquet.source:ParquetSource",
+        (".parquet",),
+        signatures=(b"PAR1",),
+        columns="header",
+        in_tables=True,
     ),
     "jsonl": Format(
         "jsonl.source:JsonlSource",
@@ -65,6 +75,7 @@ FORMATS = {
         recognizer="recognition:is_json",
         is_text=True,
         columns="sampled",
+        in_tables=True,
     ),
 }
 DEFAULT_FORMAT = "csv"

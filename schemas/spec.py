@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
 
@@ -52,6 +53,23 @@ class Spec(Section):
     transform: Preprocessing | None = None
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, *unnamed, **keys):
+            if unnamed:
+                raise UsageError(
+                    "Spec takes the spec's keys by name, as in Spec(**keys). To read a file, "
+                    "call recordmill.infer(spec=PATH)."
+                )
+            with as_usage_error():
+                super().__init__(**keys)
+
+        @classmethod
+        def model_validate(cls, obj, **options):
+            named = {str(key): obj[key] for key in obj} if isinstance(obj, dict) else obj
+            with as_usage_error():
+                return super().model_validate(named, **options)
 
     @field_validator("max_rejects", mode="before")
     @classmethod
@@ -104,22 +122,47 @@ class Spec(Section):
         return self
 
 
+class InvalidSpec(UsageError, ValidationError):
+    """Programs may catch it as pydantic's error too."""
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        self.message = explain_invalid(self, "spec")
+
+
+@contextmanager
+def as_usage_error() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as invalid:
+        raise InvalidSpec.from_exception_data(invalid.title, cast(Any, invalid.errors())) from None
+
+
 def parse_spec(data: Mapping[str, Any], place: str = "options") -> Spec:
     try:
         return Spec.model_validate(data)
     except ValidationError as invalid:
-        problem = invalid.errors()[0]
-        # Pydantic also names the branch of a union that it tried.
-        steps = (str(step) for step in problem["loc"])
-        key = ".".join(step for step in steps if step not in ("int", "str") and "[" not in step)
-        cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "missing":
-            cause = "this key is required"
-        elif problem["type"] in ("model_type", "dict_type"):
-            cause = f"expected keys and values, like {{type: float}}, not {problem['input']!r:.60}"
-        elif problem["type"] != "value_error":
-            cause = f"{cause[0].lower()}{cause[1:]}, not {problem['input']!r:.60}"
-        raise UsageError(f"{place}{', ' if key else ''}{key}: {cause}") from None
+        raise UsageError(explain_invalid(invalid, place)) from None
+
+
+def explain_invalid(invalid: ValidationError, place: str) -> str:
+    problem = invalid.errors()[0]
+    # Pydantic also names the branch of a union that it tried.
+    steps = (str(step) for step in problem["loc"])
+    key = ".".join(step for step in steps if step not in ("int", "str") and "[" not in step)
+    cause = problem["msg"].removeprefix("Value error, ")
+    if problem["type"] == "missing":
+        cause = "this key is required"
+    elif problem["type"] in ("model_type", "dict_type"):
+        cause = f"expected keys and values, like {{type: float}}, not {problem['input']!r:.60}"
+    elif problem["type"] != "value_error":
+        cause = f"{cause[0].lower()}{cause[1:]}, not {problem['input']!r:.60}"
+    return f"{place}{', ' if key else ''}{key}: {cause}"
+
+
+def need_spec(spec: Any) -> Spec:
+    if not isinstance(spec, Spec):
+        raise UsageError(f"{spec!r:.60} is not a Spec. Get one from recordmill.infer(spec=...).")
+    return spec
 
 
 def spec_data(spec: Spec) -> dict[str, Any]:

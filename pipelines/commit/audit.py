@@ -1,7 +1,7 @@
 """Adding up the receipts: whether a dataset may be written, and its manifest."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
@@ -12,10 +12,11 @@ from recordmill.core.ledger import Ledger, sum_ledgers
 from recordmill.pipelines.commit.fingerprint import library_versions
 from recordmill.pipelines.job import Job
 from recordmill.schemas.accounts import broken_links, steps_on_made_rows
-from recordmill.schemas.errors import DataError, counted
+from recordmill.schemas.errors import DataError, counted, show, suggest_column
 from recordmill.schemas.manifest import Input, Manifest, Shard, Split
 from recordmill.storage.listing import Listing
 from recordmill.transforms.budget import SHOWN_REJECTS
+from recordmill.transforms.sink.layout import shard_prefixes
 from recordmill.transforms.sink.pieces import Receipt
 
 MAX_NOTICES = 1000
@@ -45,10 +46,11 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
         raise DataError("\n".join([*map(str, first), f"{cause} Check the input and the spec."]))
     for split in job.plan.splits:
         if not records[split]:
+            cause = "".join(link.step.explain_split(split, ledger) for link in job.plan.links)
             others = ", ".join(f"{name} has {count:,}" for name, count in records.items())
             raise DataError(
-                f"the split {split} has no records ({others}), so nothing was written. "
-                "Give it more input or a larger share, or leave it out."
+                f"the split {split} has no records ({others}), so nothing was written."
+                + (cause or " Give it more input or a larger share, or leave it out.")
             )
     return receipts
 
@@ -86,13 +88,23 @@ def records_by_split(receipts: Sequence[Receipt]) -> Counter[str]:
     return +records
 
 
+def absent_columns(ledger: Ledger, known: Sequence[str]) -> Iterator[str]:
+    """With a default or `required: false`, a slip in a column's name is no error."""
+    for column, rows in sorted(ledger.absent.items()):
+        if rows == ledger.rows_read:
+            yield (
+                f"no row has the column {show(column)}, so it is missing or has its default in "
+                f"every record.{suggest_column(column, known) or ' Check its name.'}"
+            )
+
+
 def build_manifest(
     job: Job, listing: Listing, receipts: Sequence[Receipt], shards: Sequence[Shard]
 ) -> Manifest:
     ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     # By file, shards follow the input; their names need not.
-    order = {f"{r.split}/{r.file.rpartition('/')[2]}": n for n, r in enumerate(receipts)}
+    order = {prefix: number for number, prefix in enumerate(shard_prefixes(receipts).values())}
     shards = sorted(
         shards, key=lambda s: (order.get(s.path.rpartition(".tfrecord")[0], 0), len(s.path), s.path)
     )
@@ -112,6 +124,8 @@ def build_manifest(
     notices = [
         text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())
     ]
+    notices += absent_columns(ledger, job.input_columns)
+    notices += [text for link in job.plan.links for text in link.step.warnings(ledger)]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
     sequences = job.plan.writing.sequences  # of which a step may have left out all
     has_sequences = any(not sequences.isdisjoint(receipt.columns) for receipt in receipts)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -105,13 +105,16 @@ class Batch:
 
     def with_column(self, name: str, values: pa.Array | np.ndarray | list) -> "Batch":
         """Add a feature, or replace the one of that name. A null is a missing value."""
-        if len(values) != len(self):
+        if not isinstance(name, str) or not name:
+            raise UsageError(f"{name!r:.60} cannot name a feature. Give the name first, as text.")
+        column = as_array(values, f"column {name}")
+        if len(column) != len(self):
             raise UsageError(
-                f"column {name} has {len(values)} values for {len(self)} rows. "
+                f"column {name} has {len(column)} values for {len(self)} rows. "
                 "To leave rows out, use Batch.drop, which counts them."
             )
         columns = dict(zip(self.rows.schema.names, self.rows.columns, strict=True))
-        columns[name] = values if isinstance(values, pa.Array) else pa.array(values)
+        columns[name] = column
         return replace(self, rows=pa.RecordBatch.from_pydict(columns))
 
     def without(self, *names: str) -> "Batch":
@@ -125,7 +128,7 @@ class Batch:
     def drop(self, mask: pa.Array | np.ndarray, reason: str) -> "Batch":
         """Leave out the rows where `mask` is true, and count them under `reason`."""
         unwanted = as_mask(mask, len(self))
-        counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
+        counted = Ledger(dropped=Counter({str(reason): int(unwanted.sum())}))
         return with_counts(keep_rows(self, ~unwanted), counted)
 
     def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
@@ -141,10 +144,24 @@ def empty_batch(features: Features, ledger: Ledger, split: str = "train") -> Bat
     return Batch(pa.RecordBatch.from_pydict(columns), Origin.of(), ledger, split)
 
 
-def as_mask(mask: pa.Array | np.ndarray, rows: int) -> np.ndarray:
+def as_array(values: Any, what: str) -> pa.Array:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values if isinstance(values, pa.Array) else values.combine_chunks()
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1]:
+        return pa.FixedSizeListArray.from_arrays(as_array(values.ravel(), what), values.shape[1])
+    try:
+        return pa.array(values)
+    except (TypeError, OverflowError, pa.ArrowException) as error:
+        raise UsageError(f"{what} needs a value for each row, all of one type ({error}).") from None
+
+
+def as_mask(mask: Any, rows: int) -> np.ndarray:
+    if not hasattr(mask, "__len__") or getattr(mask, "ndim", 1) != 1:
+        raise UsageError(f"the mask is {mask!r:.60}. Give true or false for each row.")
     if len(mask) != rows:
         raise UsageError(f"the mask has {len(mask)} values for {rows} rows. Give one for each row.")
-    return np.asarray(mask.fill_null(False) if isinstance(mask, pa.Array) else mask, bool)
+    is_arrow = isinstance(mask, pa.Array | pa.ChunkedArray)
+    return np.asarray(mask.cast(pa.bool_()).fill_null(False) if is_arrow else mask, bool)
 
 
 def with_counts(batch: Batch, ledger: Ledger) -> Batch:

@@ -38,6 +38,17 @@ class Fault(NamedTuple):
         return Fault(rows, self.field, lambda row: self.reason(items[rows.searchsorted(row)]))
 
 
+class Ranges(dict[str, tuple[float, float]]):
+    """The lowest and the highest that was seen of each thing. Adding widens them."""
+
+    def __add__(self, other: "Ranges") -> "Ranges":
+        both = {
+            key: (min(self[key][0], other[key][0]), max(self[key][1], other[key][1]))
+            for key in self.keys() & other.keys()
+        }
+        return Ranges(self | other | both) if other else self
+
+
 @dataclass(frozen=True)
 class Ledger:
     """Counts that travel with a batch and add up to the manifest's.
@@ -53,6 +64,8 @@ class Ledger:
     skipped: Counter[str] = field(default_factory=Counter)
     windows: Counter[str] = field(default_factory=Counter)
     notices: Counter[str] = field(default_factory=Counter)
+    absent: Counter[str] = field(default_factory=Counter)  # rows whose file lacks each column
+    ranges: Ranges = field(default_factory=Ranges)
     rows_made: int = 0  # by a step, as windows are
     rows_merged: int = 0  # into those
     steps: Counter[tuple[int, str, str]] = field(default_factory=Counter)
@@ -68,6 +81,7 @@ class Ledger:
         own: dict[str, Any] = {k: Counter(v) if isinstance(v, dict) else v for k, v in data.items()}
         own["rejects"] = tuple(Reject(*reject) for reject in data["rejects"])
         own["steps"] = Counter({tuple(key): count for key, count in data["steps"]})
+        own["ranges"] = Ranges({key: tuple(pair) for key, pair in data["ranges"].items()})
         return Ledger(**own)
 
 

@@ -1,7 +1,8 @@
 """What a format must provide. Everything after `Source.read` is shared."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -153,6 +154,10 @@ class Profiled(Source):
     def infer(self, profile: Any) -> Resolved:
         """The features, from the sum of all profiles, or else options to profile again with."""
 
+    def listed_features(self, files: Sequence[InputFile]) -> Features:
+        """Those that the files' paths give, where no column of the same name is inferred."""
+        return {}
+
 
 def needs_scan(source: Source, files: Sequence[InputFile]) -> bool:
     return isinstance(source, Scanned) and any(map(source.is_cut, files))
@@ -176,3 +181,11 @@ def gather_small_files(source: Source, spans: Iterable[Span]) -> Iterator[tuple[
         size += span.file.size
     if run:
         yield tuple(run)
+
+
+def count_absent(features: Features, found: Collection[str], rows: int) -> Counter[str]:
+    """For a ledger: the columns that these rows lack, where that is no error."""
+    columns = (
+        c for name, each in features.items() if each.may_be_absent for c in each.input_columns(name)
+    )
+    return Counter({column: rows for column in columns if column not in found})

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import ConfigDict
 
 from recordmill.core.batch import Batch
-from recordmill.core.ledger import Fault
+from recordmill.core.ledger import Fault, Ledger
 from recordmill.schemas.feature import Features
 from recordmill.schemas.section import Section
 
@@ -47,6 +47,14 @@ class Step(Section):
     def files(self) -> Mapping[str, bytes]:
         """What a prepared step adds to the dataset, by relative path."""
         return {}
+
+    def warnings(self, ledger: Ledger) -> Iterable[str]:
+        """At the end of a job, from the counts of all batches."""
+        return ()
+
+    def explain_split(self, split: str, ledger: Ledger) -> str:
+        """Sentences on why this split may have no records."""
+        return ""
 
 
 class RowStep(Step):

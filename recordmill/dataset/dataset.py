@@ -1,10 +1,11 @@
 """A converted dataset, and the ways to read it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from recordmill.core.arguments import need_names, need_path, need_whole
 from recordmill.schemas.errors import DataError, UsageError, show, suggest
 from recordmill.schemas.manifest import (
     MANIFEST,
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 
 def load(path: str | os.PathLike[str]) -> "Dataset":
     """Open the dataset in a folder, which may be local, `gs://` or `s3://`."""
-    folder = files.absolute(path)
+    folder = files.absolute(need_path("path", path))
     place = f"{folder}/{MANIFEST}"
     if files.info(place):
         return Dataset(folder, parse_manifest(files.read(place), place))
@@ -123,13 +124,15 @@ class Dataset:
         need_positive(batch_size=batch_size, shuffle_buffer=shuffle_buffer)
         if image_channels not in (1, 3):
             raise UsageError(f"image_channels is {image_channels!r}, and must be 1 or 3.")
-        labels = as_names(label or ())
+        if seed is not None:
+            need_whole("seed", seed, least=None)
+        labels = need_names("label", label or ())
         has_images = decode_images or image_size is not None
         parser = Parser(
             self._layouts(features, also=labels + [ENCODED] * has_images),
             has_sequences=self.manifest.record_type == "sequence_example",
             label=label if isinstance(label, str) else labels,
-            images=(image_size, image_channels) if has_images else None,
+            images=(need_size(image_size), image_channels) if has_images else None,
         )
         is_gzip = self.manifest.compression == "gzip"
         size = sum(shard.bytes for shard in self._split(split).shards)
@@ -190,9 +193,11 @@ class Dataset:
         need_positive(batch_size=batch_size, world_size=world_size)
         if rank not in range(world_size):
             raise UsageError(f"rank is {rank!r}, and must be from 0 to {world_size - 1}.")
-        runs, layouts = share_of(self._runs(split), rank, world_size), self._layouts(features)
+        runs, layouts = share_of(self._runs(split), int(rank), world_size), self._layouts(features)
         if shuffle:
-            random = np.random.default_rng(None if seed is None else [seed, rank])
+            random = np.random.default_rng(
+                None if seed is None else [need_whole("seed", seed, 0), int(rank)]
+            )
             runs = [runs[number] for number in random.permutation(len(runs))]
             rows = shuffled(read_batches(runs, layouts), random)
         else:
@@ -221,6 +226,7 @@ class Dataset:
         from recordmill.dataset.lm_batches import choose_eos, lm_batches, token_feature
 
         need_positive(steps=steps)
+        eos = eos if eos is None else need_whole("eos", eos, least=None)
         tokens = token_feature(self._layouts(), tokens)
         has_words = VOCABULARY in self.manifest.files
         vocabulary = files.read(f"{self.path}/{VOCABULARY}") if has_words else None
@@ -232,7 +238,7 @@ class Dataset:
         return lm_batches(batches, tokens, label if prefix_label else None, steps, eos)
 
     def _split(self, name: str) -> Split:
-        if name not in self.manifest.splits:
+        if name not in self.splits:
             raise UsageError(
                 f"{self.path} has no split {show(str(name))}. It has: {', '.join(self.splits)}."
             )
@@ -250,7 +256,9 @@ class Dataset:
         from recordmill.schemas.layout import layouts_of
 
         known = {layout.name: layout for layout in layouts_of(self.schema)}
-        names = dict.fromkeys([*(known if features is None else as_names(features)), *also])
+        names = dict.fromkeys(
+            [*(known if features is None else need_names("features", features)), *also]
+        )
         if not names:
             raise UsageError("features is empty. Name at least one, or leave it out to read all.")
         for name in names:
@@ -260,11 +268,15 @@ class Dataset:
         return [known[name] for name in names]
 
 
-def as_names(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(dict.fromkeys(names))
-
-
 def need_positive(**counts: int) -> None:
     for name, count in counts.items():
-        if not hasattr(count, "__index__") or count < 1:
-            raise UsageError(f"{name} is {count!r}, and must be a whole number of 1 or more.")
+        need_whole(name, count)
+
+
+def need_size(size: Any) -> tuple[int, int] | None:
+    if size is None:
+        return None
+    if not isinstance(size, Collection) or len(size) != 2:
+        raise UsageError(f"image_size is {size!r:.60}. Give (height, width), such as (224, 224).")
+    height, width = (need_whole("each side of image_size", side) for side in size)
+    return height, width

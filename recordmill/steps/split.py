@@ -2,19 +2,25 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import SPLIT_KEY, Batch, keep_rows, without_faults
+from recordmill.core.batch import SPLIT_KEY, Batch, keep_rows, with_counts, without_faults
 from recordmill.core.cells import Cells
 from recordmill.core.checks import with_default
-from recordmill.core.ledger import Ledger
+from recordmill.core.ledger import Ledger, Ranges
 from recordmill.core.step import RowStep
-from recordmill.schemas.errors import UsageError, show
-from recordmill.schemas.feature import Feature, Features
+from recordmill.schemas.errors import UsageError, first_few, show
+from recordmill.schemas.feature import EPOCH, Feature, Features
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.splitting import SplitBy
+
+# Keys among a ledger's ranges.
+TIMES, MET = "split by time", "split by value {}"
+# The seconds since 1970 that are shown as dates too.
+DATES = range(10**8, 253_402_300_800)
 
 
 class Split(RowStep):
@@ -49,6 +55,7 @@ class Split(RowStep):
         if is_divided and self.reads():
             batch = self.with_keys(batch)
             keys = batch.rows[SPLIT_KEY]
+            batch = with_counts(batch, Ledger(ranges=self.survey(keys)))
         if SPLIT_KEY in batch.rows.schema.names:
             batch = batch.without(SPLIT_KEY)
         batch = replace(batch, divided_by=self)
@@ -69,6 +76,34 @@ class Split(RowStep):
             return batch
         reason = "the value is missing, and the row's split depends on it."
         return batch.reject(batch.rows[SPLIT_KEY].is_null(), column, reason)
+
+    def survey(self, keys: pa.Array) -> Ranges:
+        """The span of the times, or a mark for each listed value that was met."""
+        if not self.rule or not len(keys):
+            return Ranges()
+        if not self.rule.values:
+            return time_span(np.asarray(keys))
+        import pyarrow.compute as pc
+
+        listed = pa.array(
+            [value for some in self.rule.values.values() for value in some], keys.type
+        )
+        met = listed.filter(pc.is_in(listed, keys.unique())).to_pylist()
+        return Ranges({MET.format(value.decode()): (1, 1) for value in met})
+
+    def warnings(self, ledger: Ledger) -> Iterator[str]:
+        for split in self.rule.values or () if self.rule else ():
+            if unmet := self.explain_split(split, ledger):
+                yield f"split_by.values.{split}:{unmet}"
+
+    def explain_split(self, split: str, ledger: Ledger) -> str:
+        if not self.rule or not self.rule.values:
+            return describe_span(self.rule.starts, ledger) if self.rule else ""
+        unmet = [v for v in self.rule.values.get(split, ()) if MET.format(v) not in ledger.ranges]
+        return (
+            f" No row of train has {first_few(unmet, 5)} in the column {self.rule.column}. "
+            "Check its spelling and letter case."
+        ) * bool(unmet)
 
     def choose(self, batch: Batch, keys: pa.Array | None) -> tuple[list[str], np.ndarray]:
         if self.rule and self.rule.values:
@@ -110,6 +145,29 @@ def by_value(keys: pa.Array, values: Mapping[str, list[str]]) -> tuple[list[str]
 
 def by_time(times: np.ndarray, starts: Mapping[str, int]) -> tuple[list[str], np.ndarray]:
     return ["train", *starts], np.array(list(starts.values())).searchsorted(times, "right")
+
+
+def time_span(times: np.ndarray) -> Ranges:
+    return Ranges({TIMES: (int(times.min()), int(times.max()))} if len(times) else {})
+
+
+def describe_span(starts: Mapping[str, int], ledger: Ledger) -> str:
+    def shown(time: float) -> str:
+        is_date = int(time) in DATES
+        return (
+            f"{time} ({EPOCH + timedelta(seconds=time):%Y-%m-%d %H:%M:%S})"
+            if is_date
+            else f"{time}"
+        )
+
+    if TIMES not in ledger.ranges:
+        return ""
+    first, last = map(shown, ledger.ranges[TIMES])
+    cutoffs = ", ".join(f"{name} at {shown(start)}" for name, start in starts.items())
+    return (
+        f" The times run from {first} to {last}, and split_by starts {cutoffs}. A cut-off is in "
+        "the column's own unit, and a date stands for seconds since 1970."
+    )
 
 
 def divide_batch(batch: Batch, names: Sequence[str], choices: np.ndarray) -> Iterator[Batch]:

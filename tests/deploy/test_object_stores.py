@@ -12,6 +12,7 @@ from tests.commands import status_of
 from tests.deploy.emulators import PAGE
 from tests.deploy.tables import SPEC, table, write_tables
 from tests.oracle import shard_bytes
+from tests.sources.test_table_logs import LIVE, changed_table, rows_in
 
 QUICK = {"spec": {"features": {"id": {"type": "int64"}}}, "statistics": False, "workers": 1}
 
@@ -132,3 +133,9 @@ def test_publishing_is_retried_after_a_failure_at_each_step(bucket, key, replaci
     replacing()
     assert {30, None} <= set(attempts)
     assert state_of(bucket.below(f"{key}/out")) == 50
+
+
+def test_a_delta_table_is_read_through_the_jobs_own_client(bucket, key, convert, tmp_path):
+    bucket.put_folder(changed_table(tmp_path / "t", partition_by=["p"]), f"{key}/t")
+    assert rows_in(convert(f"{bucket.url}/{key}/t")) == LIVE
+    assert rows_in(convert(f"{bucket.url}/{key}/t/p=01/*.parquet")) == LIVE[:2]

@@ -127,3 +127,28 @@ def test_cutoffs_and_bounds_in_digits_follow_the_format(write, convert):
 def test_wrong_splits(options, message, write, convert):
     with pytest.raises(UsageError, match=message):
         convert({"train": write(table(range(9))), "test": write(table([9]), "b.csv")}, **options)
+
+
+def test_a_listed_value_that_no_row_has_is_named(write, convert):
+    path = write("fold,n\ndev,1\nfit,2\nholdout,3\n")
+    rule = {"column": "fold", "values": {"valid": ["dev", "Extra"], "test": ["holdout"]}}
+    [warning] = manifest_of(convert(path, split_by=rule, unit_bytes=12))["warnings"]
+    assert warning.startswith('split_by.values.valid: No row of train has "Extra" in the column')
+    with pytest.raises(DataError, match='valid has no records.* No row of train has "Dev"'):
+        convert(path, split_by=rule | {"values": {"valid": ["Dev"]}})
+
+
+def test_a_cutoff_that_empties_a_split_shows_the_columns_range(write, convert):
+    path = write("id,t,v\n" + "".join(f"a,{1_700_000_000_000 + n},{n}\n" for n in range(9)))
+    cutoffs = {"cutoffs": {"test": "2023-11-15"}}
+    span = r"times run from 1700000000000 to 1700000000008, and split_by starts test at 1700006400"
+    with pytest.raises(DataError, match=f"train has no records.*{span}"):
+        convert(path, split_by={"column": "t", **cutoffs}, unit_bytes=50)
+    long = {"layout": "long", "history": 2, "time": "t", "step": 1, "values": ["v"]}
+    with pytest.raises(DataError, match=span):
+        convert(path, windows=long, split_by=cutoffs)
+    wide = {"windows": {"layout": "wide", "history": 2}, "split_by": {"cutoffs": {"test": 9}}}
+    with pytest.raises(DataError, match="times run from 0 to 3, and split_by starts test at 9"):
+        convert(write("id\na,1,2,3,4\n", "wide.csv"), **wide)
+    mended = convert(path, split_by={"column": "t", "cutoffs": {"test": 1_700_000_000_007}})
+    assert len(records_of(mended, "test")) == 2

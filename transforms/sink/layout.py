@@ -1,9 +1,10 @@
 """Which records of which pieces go to each shard. All of it follows from the receipts."""
 
 import posixpath
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from recordmill.records.encode import Records
@@ -47,15 +48,35 @@ class Placement(NamedTuple):
     first: int
 
 
+def long_name(path: str) -> str:
+    """`day=3/part-0.csv` as `day=3,part-0.csv`, since every partition has a file of that name."""
+    *folders, name = path.split("/")
+    partitions = [*takewhile(lambda folder: "=" in folder, reversed(folders))]
+    return ",".join([*reversed(partitions), name])
+
+
+def shard_prefixes(receipts: Sequence[Receipt]) -> dict[tuple[str, str], str]:
+    """By split and file, in input order: where its records go if each file has its own shard."""
+    names = {
+        (each.split, each.file): posixpath.basename(each.file) for each in receipts if each.records
+    }
+    counts = Counter((split, name) for (split, _), name in names.items())
+    repeating = {split for (split, _), count in counts.items() if count > 1}
+    return {
+        (split, file): f"{split}/{long_name(file) if split in repeating else name}"
+        for (split, file), name in names.items()
+    }
+
+
 def lay_out(
     receipts: Sequence[Receipt], writing: Writing, folder: str, round_bytes: int = ROUND_BYTES
 ) -> Iterator[Placement]:
     """Place each piece that has records. `receipts` are in input order."""
-    groups = defaultdict(list)
+    groups, prefixes = defaultdict(list), shard_prefixes(receipts) if writing.shard_by else {}
     for receipt in receipts:
         if receipt.records:
-            name = posixpath.basename(receipt.file) if writing.shard_by else "part"
-            groups[f"{receipt.split}/{name}"].append(receipt.piece(folder))
+            prefix = prefixes.get((receipt.split, receipt.file), f"{receipt.split}/part")
+            groups[prefix].append(receipt.piece(folder))
     ending = ".tfrecord" + ".gz" * (writing.compression == "gzip")
     for prefix, pieces in groups.items():
         records = sum(piece.records for piece in pieces)

@@ -11,9 +11,20 @@ from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.inference.numbers import NUMERIC_SHARE, number_type
 
 # A whole is a float like 3.0, and a huge is an integer beyond int64. A blank is text that means
-# "no value" among numbers. Big (whole and beyond 2^24) and subsecond are counted besides.
+# "no value" among numbers. Big (whole and beyond 2^24), subsecond and the gaps in lists that
+# also have values are counted besides.
 Sort = Literal[
-    "int", "whole", "decimal", "huge", "text", "bool", "timestamp", "blank", "big", "subsecond"
+    "int",
+    "whole",
+    "decimal",
+    "huge",
+    "text",
+    "bool",
+    "timestamp",
+    "blank",
+    "big",
+    "subsecond",
+    "gap",
 ]
 NUMBERS: tuple[Sort, ...] = ("int", "whole", "decimal", "huge")
 OTHERS: tuple[Sort, ...] = ("text", "bool", "timestamp")

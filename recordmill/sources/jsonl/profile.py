@@ -9,6 +9,7 @@ import numpy as np
 
 from recordmill.core.cells import Cells
 from recordmill.core.source import Reading
+from recordmill.schemas.feature import Feature
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.csv.profile import count_kinds
@@ -22,6 +23,8 @@ from recordmill.sources.inference.census import (
     too_many_columns,
     with_parents,
 )
+from recordmill.sources.inference.gaps import count_gaps
+from recordmill.sources.jsonl.columns import read_column
 from recordmill.sources.jsonl.kernels import ARRAY, BOOL, EMPTY_ARRAY, NUMBER, STRING
 from recordmill.sources.jsonl.tree import ROOT, Tokens, Tree
 from recordmill.sources.text.values import is_listed, marks_of
@@ -131,3 +134,14 @@ def columns_of(census: Census) -> Census:
                 depth=max(census.fields[each].depth for each in line if each in census.fields),
             )
     return replace(census, fields=columns)
+
+
+def with_gaps(census: Census, tree: Tree, options: SourceOptions) -> Census:
+    """An item that lacks a field leaves no token, so gaps show only in the lists themselves."""
+    fields = dict(census.fields)
+    for name, seen in columns_of(census).fields.items():
+        if seen.depth in (1, 2):
+            listed = Feature(type="bytes", repeated=True, sequence=seen.depth == 2)
+            gaps = count_gaps(read_column(tree, name, listed, frozenset()).column, options)
+            fields[name] += Field(seen.first, sorts=Counter({"gap": gaps}))
+    return replace(census, fields=fields)

@@ -3,22 +3,32 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
 
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import padded
-from recordmill.core.source import Profiled, Reading, Resolved, Unit
+from recordmill.core.ragged import presence
+from recordmill.core.source import Profiled, Reading, Resolved, Unit, count_absent
 from recordmill.schemas.errors import DataError
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.conform import conform
+from recordmill.sources.conform import conform, list_levels, wrapped
 from recordmill.sources.inference.census import Census, infer_features, with_parents
 from recordmill.sources.jsonl.columns import read_column
-from recordmill.sources.jsonl.profile import census_of, columns_of
+from recordmill.sources.jsonl.profile import census_of, columns_of, with_gaps
 from recordmill.sources.jsonl.tree import read_tree
+from recordmill.sources.partitions import (
+    find_partitions,
+    infer_partitions,
+    partition_column,
+    partition_names,
+)
 from recordmill.sources.text.blocks import Block
-from recordmill.sources.text.features import batch_of
+from recordmill.sources.text.features import Parsed, batch_of
 from recordmill.sources.text.opening import Head
 from recordmill.sources.text.row_bounds import Syntax
 from recordmill.sources.text.source import Layout, TextSource
@@ -58,7 +68,11 @@ class JsonlSource(TextSource[Layout], Profiled):
             except DataError:  # too many to name, which is no obstacle to reading declared ones
                 return []
         fields = columns_of(census).fields
-        return sorted(fields, key=lambda name: fields[name].first)
+        own = sorted(fields, key=lambda name: fields[name].first)
+        return list(dict.fromkeys([*own, *partition_names(files, self.reading.options)]))
+
+    def listed_features(self, files: Sequence[InputFile]) -> Features:
+        return infer_partitions(files, self.reading.options)
 
     def parse(self, path: str, layout: Layout, block: Block) -> Batch:
         tree, features = read_tree(path, layout.syntax.newline, block), self.reading.features
@@ -66,17 +80,32 @@ class JsonlSource(TextSource[Layout], Profiled):
         parents = frozenset(
             p for n in [*names, *self.reading.exclude] for p in with_parents(n)[:-1]
         )
-        parsed = conform(
-            partial(read_column, tree, parents=parents), features, self.reading.options
-        )
-        return batch_of(parsed, Origin.of(tree.passage), tree.ledger)
+        partitions, found = find_partitions(path, self.reading.options), set()
+
+        def read(name: str, feature: Feature) -> Parsed:
+            own = read_column(tree, name, feature, parents)
+            if name in partitions:
+                folder = partition_column(partitions[name], len(tree))
+                choices = np.arange(len(tree)) + len(tree) * presence(own.column)
+                both = pa.concat_arrays([wrapped(folder, list_levels(feature)), own.column])
+                own = own._replace(column=both.take(choices))
+            if own.faults or own.column.null_count < len(tree):
+                found.add(name)
+            return own
+
+        parsed = conform(read, features, self.reading.options)
+        absent = count_absent(features, found, tree.ledger.rows_read)
+        return batch_of(parsed, Origin.of(tree.passage), replace(tree.ledger, absent=absent))
 
     def profile(self, unit: Unit) -> Census:
         census = Census()
         for number, span in enumerate(unit.spans):
+            partitions = find_partitions(span.file.path, self.reading.options)
+            census += Census(excluded=frozenset(partitions.keys() & self.reading.exclude))
             for layout, block, _ in self.blocks(span):
                 tree = read_tree(span.file.path, layout.syntax.newline, block)
-                census += census_of(tree, self.reading, (unit.number, number))
+                seen = census_of(tree, self.reading, (unit.number, number))
+                census += with_gaps(seen, tree, self.reading.options)
                 if tree.ledger.rejects and not census.first_reject:
                     census = replace(census, first_reject=str(tree.ledger.rejects[0]))
         return census

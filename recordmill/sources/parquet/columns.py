@@ -95,10 +95,11 @@ class TypedRows:
     """Rows as a file held them. A hash does not depend on the columns' order or width."""
 
     columns: Mapping[str, pa.Array]
+    shown: Mapping[str, pa.Array]  # the same, but for times that had wrapped round
     count: int
 
     def text(self, index: int) -> bytes:
-        row = {name: plain(column.slice(index, 1))[0] for name, column in self.columns.items()}
+        row = {name: plain(column.slice(index, 1))[0] for name, column in self.shown.items()}
         return json.dumps(row, ensure_ascii=False).encode()
 
     def hashes(self, seed: int) -> np.ndarray:

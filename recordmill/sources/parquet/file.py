@@ -2,37 +2,42 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
-from urllib.parse import unquote
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recordmill.schemas.errors import DataError, show
 from recordmill.sources.parquet.columns import flattened
-from recordmill.storage.listing import fixed_folder
+from recordmill.sources.partitions import input_root, parse_partitions
 from recordmill.storage.protocol import Storage
 
 READ_BUFFER_BYTES = 256 << 10
 PROBE_ROWS = 64
 MAX_BATCH_ROWS = 1 << 18
-PARTITION = re.compile(r"([^=/]+)=([^/]*)/")
-NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+class Rows(NamedTuple):
+    """`seconds` has INT96 columns once more, since as nanoseconds they may have wrapped round."""
+
+    size: int
+    columns: dict[str, pa.Array]
+    seconds: dict[str, pa.Array]
 
 
 @dataclass
 class ParquetFile:
     path: str
     reader: Any
-    partitions: dict[str, pa.Scalar]
+    open_again: Callable[..., Any]  # takes further options of pyarrow's reader
 
     @cached_property
-    def columns(self) -> dict[str, tuple[str | None, pa.DataType]]:
-        """Each flat column's field in the file, or None for a partition, and its type."""
+    def columns(self) -> dict[str, tuple[str, pa.DataType]]:
+        """Each flat column's field in the file, and its type."""
         found = [
             (name, (field.name, column.type))
             for field in self.reader.schema_arrow
@@ -41,8 +46,17 @@ class ParquetFile:
         for name, count in Counter(name for name, _ in found).most_common(1):
             if count > 1:
                 raise DataError(f"{self.path} has {count} columns named {show(name)}. Rename one.")
-        own = dict(found)
-        return own | {k: (None, v.type) for k, v in self.partitions.items() if k not in own}
+        return dict(found)
+
+    @cached_property
+    def int96_fields(self) -> set[str]:
+        paths = [each.path for each in self.reader.schema if each.physical_type == "INT96"]
+        names = self.reader.schema_arrow.names if paths else []
+        return {name for name in names if any(f"{path}.".startswith(f"{name}.") for path in paths)}
+
+    @property
+    def groups(self) -> range:
+        return range(self.reader.num_row_groups)
 
     def rows_in(self, groups: Sequence[int]) -> int:
         return sum(self.reader.metadata.row_group(group).num_rows for group in groups)
@@ -54,10 +68,9 @@ class ParquetFile:
 
     def batches(
         self, groups: Sequence[int], names: Collection[str], batch_bytes: int
-    ) -> Iterator[tuple[int, dict[str, pa.Array]]]:
-        """The number of rows, and the named columns, of each batch."""
+    ) -> Iterator[Rows]:
         groups = [group for group in groups if self.rows_in([group])]
-        fields = {field for name in names if (field := self.columns[name][0]) is not None}
+        fields = {self.columns[name][0] for name in names}
         if not groups:
             return
 
@@ -67,45 +80,45 @@ class ParquetFile:
         width = max(self.weight_of(group) / self.rows_in([group]) for group in groups)
         if self.rows_in(groups) > PROBE_ROWS and width * PROBE_ROWS < batch_bytes:
             # The footer does not tell how long a dictionary's strings or packed lists are.
-            probe = next(read(PROBE_ROWS), pa.record_batch({}))
-            flat = (each for pair in zip(probe.schema.names, probe.columns, strict=True)
-                    for _, each in flattened(*pair))  # fmt: skip
+            flat = flat_columns(next(read(PROBE_ROWS), pa.record_batch({}))).values()
             width = max(width, sum(column.nbytes for column in flat) / PROBE_ROWS)
         total = self.rows_in(groups)
         count = max(round(total * width / batch_bytes), -(-total // MAX_BATCH_ROWS), 1)
-        for batch in read(max(-(-total // count), 1)):
+        size, again = max(-(-total // count), 1), None
+        if old_fields := sorted(fields & self.int96_fields):
+            coarse = self.open_again(coerce_int96_timestamp_unit="s")
+            again = coarse.iter_batches(size, groups, old_fields, use_threads=False)
+        for batch in read(size):
             total -= len(batch)
-            pairs = zip(batch.schema.names, batch.columns, strict=True)
-            columns = dict(each for pair in pairs for each in flattened(*pair))
-            yield (
-                len(batch),
-                {
-                    name: columns[name] if name in columns else self.partition(name, len(batch))
-                    for name in names
-                },
-            )
+            columns, seconds = flat_columns(batch), flat_columns(next(again)) if again else {}
+            wide = {n: c for n, c in seconds.items() if n in names and c.type != columns[n].type}
+            yield Rows(len(batch), {name: columns[name] for name in names}, wide)
         if total:
             raise pa.ArrowInvalid("the footer counts other rows than the columns hold")
 
-    def partition(self, name: str, rows: int) -> pa.Array:
-        return pa.repeat(self.partitions[name], rows)
+
+def flat_columns(batch: pa.RecordBatch) -> dict[str, pa.Array]:
+    pairs = zip(batch.schema.names, batch.columns, strict=True)
+    return dict(each for pair in pairs for each in flattened(*pair))
 
 
 @contextmanager
-def open_parquet(path: str, storage: Storage, inputs: Sequence[str]) -> Iterator[ParquetFile]:
+def open_parquet(path: str, storage: Storage) -> Iterator[ParquetFile]:
     """What pyarrow raises while the file is open becomes a DataError."""
     with storage.open(path) as file:
         if file.read(4) not in (b"PAR1", b"PARE"):
             raise DataError(f"{path} is not a Parquet file. Check --format, or leave it out.")
         try:
-            reader = pq.ParquetFile(
+            open_reader = partial(
+                pq.ParquetFile,
                 file,
                 buffer_size=READ_BUFFER_BYTES,
                 pre_buffer=False,
                 page_checksum_verification=True,
             )
-            parquet = ParquetFile(path, reader, partitions_of(path, inputs))
-            if parquet.rows_in(range(reader.num_row_groups)) != reader.metadata.num_rows:
+            parquet = ParquetFile(path, open_reader(), open_reader)
+            # Some writers leave the file's own count at 0.
+            if parquet.reader.metadata.num_rows not in (0, parquet.rows_in(parquet.groups)):
                 raise pa.ArrowInvalid("its row groups do not add up to its number of rows")
             yield parquet
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
@@ -118,18 +131,11 @@ def open_parquet(path: str, storage: Storage, inputs: Sequence[str]) -> Iterator
             ) from None
 
 
-def partitions_of(path: str, inputs: Sequence[str]) -> dict[str, pa.Scalar]:
-    """The `key=value` folders between the named input and the file, as Spark and Hive write."""
-    roots = [
-        each.rstrip("/") if path.startswith(each.rstrip("/") + "/") else fixed_folder(each)
-        for each in inputs
-    ]
-    root = min((root for root in roots if path.startswith(root + "/")), key=len, default=path)
-    found = {}
-    for key, written in PARTITION.findall(path[len(root) :]):
-        value = None if written == NULL_PARTITION else unquote(written)
-        is_integer = value and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value)
-        found[unquote(key)] = (
-            pa.scalar(int(written)) if is_integer else pa.scalar(value, pa.string())
-        )
-    return found
+def hashed_partitions(path: str, inputs: Sequence[str]) -> dict[str, pa.Scalar]:
+    """The partitions that count in a row's hash. Splits depend on these, so they never change."""
+    return {
+        key: pa.scalar(int(text))
+        if text and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text)
+        else pa.scalar(text, pa.string())
+        for key, text in parse_partitions(path[len(input_root(path, inputs)) :]).items()
+    }

@@ -12,12 +12,11 @@ from recordmill.core.batch import Batch, Origin, Passage, empty_batch
 from recordmill.core.columns import column_index, depth_of
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import list_array, nulled, presence
-from recordmill.core.source import Profiled, Resolved, Span, Unit, gather_small_files
+from recordmill.core.source import Profiled, Resolved, Span, Unit, count_absent, gather_small_files
 from recordmill.schemas.errors import DataError, first_few, show, suggest
-from recordmill.schemas.feature import Feature
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.conform import (
-    TEXT,
     conform,
     is_among,
     list_levels,
@@ -32,8 +31,18 @@ from recordmill.sources.inference.census import (
     too_many_columns,
     with_parents,
 )
+from recordmill.sources.inference.gaps import count_gaps
 from recordmill.sources.parquet.columns import TypedRows, innermost, sorts_of
-from recordmill.sources.parquet.file import ParquetFile, open_parquet
+from recordmill.sources.parquet.file import ParquetFile, Rows, hashed_partitions, open_parquet
+from recordmill.sources.parquet.int96 import unwrapped
+from recordmill.sources.partitions import (
+    Partitions,
+    find_partitions,
+    infer_partitions,
+    partition_column,
+    partition_names,
+)
+from recordmill.sources.table_logs import logged_types
 from recordmill.sources.text.features import Parsed, batch_of
 from recordmill.storage.listing import InputFile
 
@@ -44,7 +53,7 @@ class ParquetSource(Profiled):
     """A span's detail is the range of its row groups, or None for all."""
 
     def open(self, file: InputFile) -> AbstractContextManager[ParquetFile]:
-        return open_parquet(file.path, self.storage, self.reading.options.paths[file.split])
+        return open_parquet(file.path, self.storage)
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """The flat columns of a few files, and the structs that `exclude` names whole."""
@@ -52,7 +61,15 @@ class ParquetSource(Profiled):
         for file in dict.fromkeys(filled[: SAMPLED_FILES - 1] + filled[-1:]):
             with self.open(file) as parquet:
                 names += [self.excluded_as(name) or name for name in parquet.columns]
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys([*names, *partition_names(files, self.reading.options)]))
+
+    def listed_features(self, files: Sequence[InputFile]) -> Features:
+        found = infer_partitions(files, self.reading.options)
+        types = logged_types(files, self.storage) if found else {}
+        return {
+            name: each.model_copy(update={"type": types.get(name, each.type)})
+            for name, each in found.items()
+        }
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         """Say in which unit timestamps will be that are declared as plain numbers."""
@@ -79,7 +96,7 @@ class ParquetSource(Profiled):
             yield Span(file, 0, file.size)
             return
         with self.open(file) as parquet:
-            weights = [parquet.weight_of(group) for group in range(parquet.reader.num_row_groups)]
+            weights = [parquet.weight_of(group) for group in parquet.groups]
         first, before, weight, total = 0, 0, 0, max(sum(weights), 1)
         for after, own in enumerate(weights[:-1], 1):
             weight += own
@@ -101,28 +118,39 @@ class ParquetSource(Profiled):
                 )
 
     def read_span(self, span: Span) -> Iterator[Batch]:
-        features = self.reading.features
+        features, options = self.reading.features, self.reading.options
         with self.open(span.file) as parquet:
-            groups, sources = groups_of(span, parquet), self.sources_in(parquet)
+            partitions = find_partitions(parquet.path, options)
+            groups, sources = groups_of(span, parquet), self.sources_in(parquet, partitions)
             # A row's split must not depend on which features are taken from it.
             is_hashed = self.reading.hashes_rows
             wanted = [name for name in parquet.columns if is_hashed or name in sources.values()]
+            folders = hashed_partitions(parquet.path, options.paths[span.file.split])
+            folders = {key: value for key, value in folders.items() if key not in parquet.columns}
             line, total = 1 + parquet.rows_in(range(groups.start)), parquet.rows_in(groups)
-            for count, columns in parquet.batches(groups, wanted, self.unit_bytes):
-                named = {column: columns[name] for column, name in sources.items()}
-                parsed = conform(partial(at_depth, named, count), features, self.reading.options)
-                rows = Passage(parquet.path, line + np.arange(count), TypedRows(columns, count))
-                share = (span.stop - span.start) * count // total
-                yield batch_of(parsed, Origin.of(rows), Ledger(rows_read=count, bytes_read=share))
+            for rows in parquet.batches(groups, wanted, self.unit_bytes):
+                count = rows.size
+                parsed = conform(partial(read_column, rows, partitions, sources), features, options)
+                raw = rows.columns | {key: pa.repeat(each, count) for key, each in folders.items()}
+                shown = raw | in_microseconds(rows)
+                passage = Passage(
+                    parquet.path, line + np.arange(count), TypedRows(raw, shown, count)
+                )
+                ledger = Ledger(
+                    rows_read=count,
+                    bytes_read=(span.stop - span.start) * count // total,
+                    absent=count_absent(features, sources, count),
+                )
+                yield batch_of(parsed, Origin.of(passage), ledger)
                 line += count
 
-    def sources_in(self, parquet: ParquetFile) -> dict[str, str]:
+    def sources_in(self, parquet: ParquetFile, partitions: Partitions) -> dict[str, str]:
         """This file's name for each column that the spec reads and that it has."""
-        names, sources = list(parquet.columns), {}
+        names, sources = list({**parquet.columns, **partitions}), {}
         for name, feature in self.reading.features.items():
             for column in feature.input_columns(name):
                 if (index := column_index(names, column)) is None:
-                    if not feature.may_be_absent and parquet.reader.metadata.num_rows:
+                    if not feature.may_be_absent and parquet.rows_in(parquet.groups):
                         raise DataError(
                             f"{parquet.path}: there is no column {show(column)}."
                             f"{suggest(column, names)} Its columns are {first_few(names, 12)}. "
@@ -131,7 +159,10 @@ class ParquetSource(Profiled):
                     continue
                 sources[column] = names[index]
                 depth = list_levels(feature)
-                if depth_of(parquet.columns[names[index]][1]) > depth:
+                if (
+                    names[index] in parquet.columns
+                    and depth_of(parquet.columns[names[index]][1]) > depth
+                ):
                     raise DataError(f"{parquet.path}, column {column}: {too_deep(depth)}")
         return sources
 
@@ -150,9 +181,10 @@ class ParquetSource(Profiled):
             raise too_many_columns(parquet.path, kept)
         order = {name: (*place, index) for index, name in enumerate(kept)}
         census = Census(excluded=frozenset(self.reading.exclude))
-        for count, columns in parquet.batches(groups_of(span, parquet), kept, self.unit_bytes):
+        for rows in parquet.batches(groups_of(span, parquet), kept, self.unit_bytes):
+            columns = rows.columns | in_microseconds(rows)
             fields = {name: self.field_of(column, order[name]) for name, column in columns.items()}
-            census += Census(count, fields)
+            census += Census(rows.size, fields)
         return census
 
     def field_of(self, column: pa.Array, first: tuple[int, ...]) -> Field:
@@ -161,7 +193,9 @@ class ParquetSource(Profiled):
             values = nulled(values, is_among(values, self.reading.options.missing))
         # A list of nothing but gaps is missing, so any gap may stand for a missing row.
         rows = max(len(column) - values.null_count - (column.null_count if depth else 0), 0)
-        return Field(first, rows, depth, sorts_of(values))
+        sorts = sorts_of(values)
+        sorts["gap"] = count_gaps(column, self.reading.options)
+        return Field(first, rows, depth, sorts)
 
     def infer(self, profile: Census) -> Resolved:
         features, warnings = infer_features(profile, self.reading.exclude)
@@ -169,12 +203,27 @@ class ParquetSource(Profiled):
 
 
 def groups_of(span: Span, parquet: ParquetFile) -> range:
-    return range(parquet.reader.num_row_groups) if span.detail is None else span.detail
+    return parquet.groups if span.detail is None else span.detail
 
 
-def at_depth(columns: dict[str, pa.Array], count: int, name: str, feature: Feature) -> Parsed:
-    column = columns[name] if name in columns else pa.nulls(count, TEXT)
-    return Parsed(deepened(column, list_levels(feature) - depth_of(column.type)))
+def read_column(
+    rows: Rows, partitions: Partitions, sources: dict[str, str], name: str, feature: Feature
+) -> Parsed:
+    own = sources.get(name)
+    if own is None or own not in rows.columns:
+        found = Parsed(partition_column(partitions.get(own or ""), rows.size))
+    elif own in rows.seconds:
+        found = unwrapped(name, rows.columns[own], rows.seconds[own], feature)
+    else:
+        found = Parsed(rows.columns[own])
+    levels = list_levels(feature) - depth_of(found.column.type)
+    return found._replace(column=deepened(found.column, levels))
+
+
+def in_microseconds(rows: Rows) -> dict[str, pa.Array]:
+    """The INT96 columns, with their true times."""
+    pairs = rows.seconds.items()
+    return {name: unwrapped(name, rows.columns[name], each, None).column for name, each in pairs}
 
 
 def deepened(column: pa.Array, levels: int) -> pa.Array:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recordmill.core.batch import Batch, with_counts, without_faults
-from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.batch import Batch, without_faults
+from recordmill.core.ledger import Fault
 from recordmill.core.ragged import binary_array, number_array, numbers_of
 from recordmill.core.step import Grouper, RowStep
 from recordmill.schemas.feature import Feature, Features
@@ -64,9 +64,7 @@ class LongWindows(CutWindows, Grouper):
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         stretches, notices = cut_stretches(batch, self.windows)
-        for part in self.cut(stretches, batch.split):
-            yield with_counts(part, Ledger(notices=notices))
-            notices = Counter()
+        return self.cut(stretches, batch.split, notices)
 
 
 def starts_series(ids: pa.Array) -> np.ndarray:

@@ -1,16 +1,18 @@
 """From series, or their points, to windows. These give a row its split, so none has it before."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from recordmill.core.batch import Batch
+from recordmill.core.batch import Batch, with_counts
 from recordmill.core.cells import Cells
+from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import offsets_of
 from recordmill.core.step import RowStep
 from recordmill.schemas.feature import Features
 from recordmill.schemas.windows import SERIES, Windows, points
-from recordmill.steps.split import by_shares, by_time
+from recordmill.steps.split import by_shares, by_time, describe_span, time_span
 from recordmill.steps.windows.cut import Assign, Cutter, Stretches
 
 
@@ -33,9 +35,20 @@ class CutWindows(RowStep):
     def divides(self, batch: Batch) -> bool:
         return True
 
-    def cut(self, stretches: Stretches, split: str) -> Iterator[Batch]:
+    def cut(
+        self, stretches: Stretches, split: str, notices: Counter[str] | None = None
+    ) -> Iterator[Batch]:
         cutter = Cutter(stretches, self.windows, self.assignment(stretches, split))
-        return cutter.batches(split)
+        counts = Ledger(notices=notices or Counter())
+        if split == "train" and self.cutoffs:
+            # A wide series counts its points from 0.
+            ends = np.append(0, np.diff(stretches.bounds) - 1).clip(0)
+            counts += Ledger(ranges=time_span(ends if stretches.times is None else stretches.times))
+        for number, part in enumerate(cutter.batches(split)):
+            yield part if number else with_counts(part, counts)
+
+    def explain_split(self, split: str, ledger: Ledger) -> str:
+        return describe_span(self.cutoffs or {}, ledger)
 
     def assignment(self, stretches: Stretches, split: str) -> Assign:
         if split == "train" and (cutoffs := self.cutoffs):
