@@ -5,7 +5,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.chain import Link
+from recordmill.core.chain import BEFORE_THE_PLAN, Link
 from recordmill.core.source import needs_scan
 from recordmill.pipelines.plan import reading_of, split_steps
 from recordmill.pipelines.sources import find_typed_inputs, open_source
@@ -64,6 +64,5 @@ class AssignSplits(beam.PTransform):
                 "spec, as in steps: [{python: file.py:function}]."
             )
         for name, step in split_steps(self.spec):
-            # Outside the plan it has no number, so its rejects count as those of reading.
-            batches |= ApplyStep(Link(-1, name, step, {}), Alarm())
+            batches |= ApplyStep(Link(BEFORE_THE_PLAN, name, step, {}), Alarm())
         return batches

@@ -2,24 +2,29 @@
 
 import os
 import uuid
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import apache_beam as beam
 
+from recordmill.core.batch import Batch
 from recordmill.core.step import Learner
 from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit import destination
-from recordmill.pipelines.graph import Pass, run_plan
+from recordmill.pipelines.graph import run_plan
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
 from recordmill.pipelines.plan import Plan, list_steps
 from recordmill.pipelines.runners.runner import is_local_runner
 from recordmill.pipelines.sources import find_typed_inputs, open_source, with_schema_file
+from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec, anchored
 from recordmill.storage import files
 from recordmill.storage.listing import Listing, NoSuchInput
 from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.plumbing import flat_map_batches
 from recordmill.transforms.replay import LoadBatches, SaveBatches
 from recordmill.transforms.workspace import Workspace
 
@@ -40,16 +45,21 @@ class WriteDataset(beam.PTransform):
         with file_errors():
             job = self.make_job(is_local_runner(batches.pipeline.options))
             if not any(isinstance(link.step, Learner) for link in job.plan.links):
-                return run_plan(batches, lambda _: Pass("", {}), job)
-            saved = batches | SaveBatches(job.workspace.path("batches"))
+                return run_plan(batches, lambda _: flat_map_batches(need_batch), job)
+            saved = (
+                batches | flat_map_batches(need_batch) | SaveBatches(job.workspace.path("batches"))
+            )
             return run_plan(saved, lambda _: LoadBatches(), job)
 
     def make_job(self, is_local: bool) -> Job:
         output, fingerprint = files.absolute(self.output), uuid.uuid4().hex
+        warnings = []
         try:
             spec, listing = find_typed_inputs(self.spec, output)
             source = open_source(spec)
-        except NoSuchInput:
+        except NoSuchInput as absence:
+            if any(self.spec.source.paths.values()):
+                warnings.append(f"the manifest lists no inputs, since {absence}")
             spec = without_excluded(with_schema_file(anchored(self.spec, os.getcwd()))[0])
             source, listing = None, Listing()
         if spec.shard_by:
@@ -63,5 +73,12 @@ class WriteDataset(beam.PTransform):
         columns = source.column_names(listing.files) if source else []
         budget = RejectBudget(spec.max_rejects)
         return Job(
-            plan, source, inputs, workspace, budget, is_local, fingerprint, input_columns=columns
+            plan, source, inputs, workspace, budget, is_local, fingerprint, warnings, columns
         )
+
+
+def need_batch(element: Any) -> Iterator[Batch]:
+    if not isinstance(element, Batch):
+        found = type(element).__name__
+        raise UsageError(f"WriteDataset was given a {found}. Each step before it returns a Batch.")
+    yield element

@@ -9,6 +9,7 @@ from typing import Any
 import apache_beam as beam
 
 from recordmill.core.batch import (
+    SPLIT_KEY,
     Batch,
     Position,
     empty_batch,
@@ -135,7 +136,7 @@ def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> I
     ):
         alarm.check()
         progress.advance(batch.ledger.bytes_read)
-        yield replace(batch, split=unit.split)
+        yield replace(batch, split=unit.split, key_feature=source.reading.for_steps.get(SPLIT_KEY))
 
 
 def read_and_join(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:

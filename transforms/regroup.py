@@ -14,11 +14,12 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core import grouping
-from recordmill.core.batch import Batch, Position, first_reasons, without_rows
+from recordmill.core.batch import Batch, Position, first_reasons, in_position_order, without_rows
 from recordmill.core.chain import Link
-from recordmill.core.grouping import RANGES, ROW, ROW_BITS
+from recordmill.core.grouping import RANGES, ROW
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import number_array, numbers_of
+from recordmill.core.saved import ROW_BITS, SavedOrigin, load_batch, save_batch
 from recordmill.core.step import Grouper
 from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
@@ -36,6 +37,7 @@ class Spill(NamedTuple):
     split: str
     path: str
     ends: np.ndarray
+    file: str
     schema: pa.Schema | None
 
 
@@ -87,21 +89,25 @@ def spill(batch: Batch, link: Link, budget: RejectBudget, folder: str) -> Iterat
                 file.write(memoryview(message))
                 ends[number + 1] = ends[number] + len(message)
     # The ledger and the raw rows wait here until it is known which of the rows are rejects.
-    grouping.save_batch(replace(batch, rows=pa.record_batch({})), f"{path}.origin")
-    yield 0, Spill(batch.position, batch.split, path, np.array(ends), schema)
+    save_batch(replace(batch, rows=pa.record_batch({})), f"{path}.origin")
+    yield (
+        0,
+        Spill(batch.position, batch.split, path, np.array(ends), batch.origin.first_file, schema),
+    )
 
 
 def plan_buckets(
     spills: tuple[int, Iterable[Spill]], link: Link, folder: str, bucket_bytes: int
 ) -> Iterator[Numbered]:
     """Give each spill the first unit number of its split's buckets, and their bounds in ranges."""
-    ordered = sorted({s.position: s for s in spills[1]}.values(), key=lambda s: s.position)
+    ordered = in_position_order(spills[1], lambda spilled: spilled.ends.tolist() + [spilled.file])
     schemas = {spilled.schema for spilled in ordered if spilled.schema is not None}
     if len(schemas) > 1:
         raise UsageError(f"{link.name} needs the same features, of the same types, in every batch.")
     for schema in schemas:
         files.write(f"{folder}/schema", schema.serialize().to_pybytes())
-    unit, plans = ordered[-1].position.unit + 1, {}
+    # A lost last unit keeps its number, so that it is missed.
+    unit, plans = max(ordered[-1].position.unit, ordered[-1].position.next_unit) + 1, {}
     for split in sorted({spilled.split for spilled in ordered}):
         before = np.zeros(RANGES, np.int64)
         for spilled in ordered:
@@ -114,7 +120,7 @@ def plan_buckets(
 
 def cut_parts(planned: tuple[Spill, int, list[int]], with_data: bool) -> Iterator[tuple[int, Part]]:
     """The parts that hold rows, and the first in any case, which stands for the batch's ledger."""
-    (position, split, path, ends, _), unit, bounds = planned
+    (position, split, path, ends, *_), unit, bounds = planned
     content = files.read(path) if with_data else None
     for number, (start, stop) in enumerate(pairwise(ends[bounds].tolist())):
         if stop > start or number == 0:
@@ -148,17 +154,17 @@ def sort_bucket(
     del tables
     order = grouping.group_order(step.keys(rows), step.ranks(rows))
     rows = rows.take(number_array(order))
-    origin = grouping.SavedOrigin((), indices[order], [f"{part.path}.origin" for part in parts])
+    origin = SavedOrigin((), indices[order], [f"{part.path}.origin" for part in parts])
     reasons = first_reasons(step.faults(rows))
     batch = Batch(rows, origin, Ledger(), parts[0].split, Position(unit))
-    grouping.save_batch(without_rows(batch, reasons), path := f"{folder}/{unit:08d}.sorted")
+    save_batch(without_rows(batch, reasons), path := f"{folder}/{unit:08d}.sorted")
     yield path, []
     yield from origin.by_path(reasons).items()
 
 
 def apply_to_saved(saved: tuple[str, Iterable[list[Any]]], link: Link) -> Iterator[Batch]:
     assert isinstance(link.step, Grouper)
-    batch = grouping.load_batch(saved[0])
+    batch = load_batch(saved[0])
     if saved[0].endswith(".sorted"):
         yield from link.run(link.step, batch)
         return

@@ -1,5 +1,6 @@
 """Batches that come from a user's own pipeline, kept so that they can be read more than once."""
 
+import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from recordmill.core.batch import Batch
-from recordmill.core.grouping import load_batch, save_batch
+from recordmill.core.saved import load_batch, save_batch
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 
 
@@ -22,7 +23,8 @@ class SaveBatches(beam.PTransform):
 
 
 def save(batch: Batch, folder: str) -> Iterator[tuple[int, str]]:
-    save_batch(batch, path := f"{folder}/{batch.position.name}")
+    # Not by position alone, or one of two batches that claim it would pass unseen.
+    save_batch(batch, path := f"{folder}/{batch.position.name}-{uuid.uuid4().hex}")
     yield batch.position.unit, path
 
 

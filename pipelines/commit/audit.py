@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any
 
-from recordmill.core.batch import Position, is_whole
+from recordmill.core.batch import Position, in_position_order, is_whole
 from recordmill.core.chain import step_counts
 from recordmill.core.ledger import Ledger, sum_ledgers
 from recordmill.pipelines.commit.fingerprint import library_versions
@@ -23,16 +23,21 @@ MAX_NOTICES = 1000
 
 def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
     """The receipts in input order, each once. Raises if no dataset may be made from them."""
-    by_position = {receipt.position: receipt for receipt in staged}
-    receipts = [by_position[position] for position in sorted(by_position)]
+    receipts = in_position_order(staged, identify)
     ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
-    if rejected > job.budget.allowed(ledger.rows_read):
-        raise job.budget.refusal(first, f"{rejected:,} of {counted(ledger.rows_read, 'row')} bad")
     rows = row_counts(job, ledger, rejected)
+    later = [(step.rejected, step.rows_in) for step in steps_on_made_rows(rows["steps"])]
+    # A share is one of the rows that a step was given, which after windows are not the input's.
+    shares = [(rows["rejected"], ledger.rows_read), *later]
+    for bad, given in (
+        shares if isinstance(job.budget.limit, str) else [(rejected, ledger.rows_read)]
+    ):
+        if bad > job.budget.allowed(given):
+            raise job.budget.refusal(first, f"{bad:,} of {counted(given, 'row')} bad")
     broken = list(broken_links(rows["steps"], rows["rows_used"], records.total()))
-    if broken or not is_complete(sorted(by_position)):
+    if broken or not is_complete([receipt.position for receipt in receipts]):
         raise DataError(
             "a step between reading and writing lost or repeated rows, so nothing was written. "
             + "".join(f"{each} " for each in broken[:1])
@@ -51,6 +56,11 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
                 "Give it more input or a larger share, or leave it out."
             )
     return receipts
+
+
+def identify(receipt: Receipt) -> tuple[Any, ...]:
+    crc = 0 if receipt.holds_columns else receipt.crc32c  # a retry may pad those otherwise
+    return receipt.file, receipt.ledger.rows_read, receipt.records, receipt.record_bytes, crc
 
 
 def is_complete(positions: Sequence[Position]) -> bool:

@@ -1,17 +1,17 @@
 """The one element that flows from a reader to the encoder."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from recordmill.core.columns import arrow_type
 from recordmill.core.ledger import Fault, Ledger, Reject, sum_ledgers
-from recordmill.schemas.errors import UsageError, show, suggest
-from recordmill.schemas.feature import Features
+from recordmill.schemas.errors import DataError, UsageError, show, suggest
+from recordmill.schemas.feature import Feature, Features
 
 MAX_RAW_BYTES = 64 << 10
 # The column that carries a row's split key from the reader to the step that divides `train`.
@@ -46,6 +46,10 @@ class Origin:
     @staticmethod
     def of(*passages: Passage) -> "Origin":
         return Origin(passages, np.arange(sum(len(passage.lines) for passage in passages)))
+
+    @property
+    def first_file(self) -> str:
+        return self.passages[0].file if self.passages else ""
 
     def take(self, rows: np.ndarray) -> "Origin":
         return replace(self, indices=self.indices[rows])
@@ -98,6 +102,7 @@ class Batch:
     ledger: Ledger
     split: str = "train"
     position: Position = Position()
+    key_feature: Feature | None = None  # how the column SPLIT_KEY was read
     divided_by: object = None  # the step that made `split` final
 
     def __len__(self) -> int:
@@ -125,13 +130,13 @@ class Batch:
     def drop(self, mask: pa.Array | np.ndarray, reason: str) -> "Batch":
         """Leave out the rows where `mask` is true, and count them under `reason`."""
         unwanted = as_mask(mask, len(self))
-        counted = Ledger(dropped=Counter({reason: int(unwanted.sum())}))
+        counted = Ledger(dropped=Counter({str(reason): int(unwanted.sum())}))
         return with_counts(keep_rows(self, ~unwanted), counted)
 
     def reject(self, mask: pa.Array | np.ndarray, field: str, reason: str) -> "Batch":
         """Turn the rows where `mask` is true into rejects, which count against `max_rejects`."""
         return without_faults(
-            self, [Fault(np.flatnonzero(as_mask(mask, len(self))), field, lambda _: reason)]
+            self, [Fault(np.flatnonzero(as_mask(mask, len(self))), field, lambda _: str(reason))]
         )
 
 
@@ -211,6 +216,18 @@ def join_batches(batches: Sequence[Batch]) -> Batch:
         origin=Origin(passages, np.concatenate(indices)),
         ledger=sum_ledgers(batch.ledger for batch in batches),
     )
+
+
+def in_position_order(items: Iterable[Any], content: Callable[[Any], Any]) -> list[Any]:
+    """What was made of batches, each once. A retry may repeat one, with equal `content`."""
+    found: dict[Position, Any] = {}
+    for item in items:
+        if content(found.setdefault(item.position, item)) != content(item):
+            raise DataError(
+                "two different batches claim one place in the input, so nothing was written. Read "
+                "all the files with one ReadInputs, and return one batch for each batch."
+            )
+    return [found[position] for position in sorted(found)]
 
 
 def is_whole(positions: Iterable[Position]) -> bool:

@@ -17,6 +17,9 @@ from recordmill.schemas.accounts import StepCounts
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
 
+# The number of a link in a user's own pipeline, whose rejects count as those of reading.
+BEFORE_THE_PLAN = -1
+
 
 @dataclass(frozen=True)
 class Link:
@@ -101,7 +104,7 @@ def link_steps(
 def step_counts(links: Sequence[Link], ledger: Ledger) -> list[StepCounts]:
     counts: list[dict[str, Any]] = [{"name": link.name, "dropped": {}} for link in links]
     for (number, name, reason), count in sorted(ledger.steps.items()):
-        if number in range(len(links)):
+        if number != BEFORE_THE_PLAN:
             own = counts[number]
             own[name] = {**own[name], reason: count} if name == "dropped" else count
     return [StepCounts(**each) for each in counts]

@@ -2,10 +2,13 @@
 
 import linecache
 import re
+import sys
 import traceback
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 from recordmill.schemas.errors import DataError, RecordmillError, UsageError, show, suggest
@@ -20,15 +23,21 @@ class UserFunction:
 
     @cached_property
     def function(self) -> Any:
-        module: dict[str, Any] = {"__name__": "__transform__", "__file__": self.path}
+        module = ModuleType(f"recordmill_user_{uuid.uuid4().hex}")
+        module.__file__ = self.path
         # AutoGraph reads the source of a `tf.function`, and a worker has no such file.
         lines = self.source.decode("utf-8-sig", "replace").splitlines(keepends=True)
         linecache.cache[self.path] = (len(self.source), None, lines, self.path)
-        exec(compile(self.source, self.path, "exec", dont_inherit=True), module)
-        if not callable(module.get(self.name)):
-            hint = suggest(self.name, module) or " Define it, or name another."
+        sys.modules[module.__name__] = module  # where a dataclass looks for its annotations
+        try:
+            exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
+        finally:
+            del sys.modules[module.__name__]
+        functions = {name: each for name, each in vars(module).items() if callable(each)}
+        if self.name not in functions:
+            hint = suggest(self.name, functions) or " Define it, or name another."
             raise UsageError(f"{self.path} has no function {show(self.name)}.{hint}")
-        return module[self.name]
+        return functions[self.name]
 
     @contextmanager
     def blamed(self, features: Sequence[str]) -> Iterator[None]:

@@ -46,29 +46,16 @@ class Split(RowStep):
         if batch.divided_by not in (None, self):
             raise UsageError("the rows were given their splits by another spec. Use the same one.")
         is_divided, keys = self.divides(batch), None
-        if is_divided and self.reads():
-            batch = self.with_keys(batch)
+        # With plain shares, rows that were read with a `split_key` still stay together.
+        read_as = batch.key_feature
+        is_grouped = read_as and read_as.type == "bytes" and read_as.default is None
+        if is_divided and (wanted := self.reads().get(SPLIT_KEY, read_as if is_grouped else None)):
+            batch = with_keys(batch, wanted)
             keys = batch.rows[SPLIT_KEY]
         if SPLIT_KEY in batch.rows.schema.names:
             batch = batch.without(SPLIT_KEY)
         batch = replace(batch, divided_by=self)
         yield from divide_batch(batch, *self.choose(batch, keys)) if is_divided else [batch]
-
-    def with_keys(self, batch: Batch) -> Batch:
-        """Rows that were read by another spec have the key only as a feature, if at all."""
-        wanted = self.reads()[SPLIT_KEY]
-        column, names = str(wanted.column), batch.rows.schema.names
-        if SPLIT_KEY not in names:
-            if column not in names:
-                raise UsageError(f"the split depends on {show(column)}. Declare it as a feature.")
-            from recordmill.sources.conform import values_from
-
-            keys, faults, _ = values_from(column, batch.rows[column], wanted, SourceOptions())
-            batch = without_faults(batch.with_column(SPLIT_KEY, with_default(keys, wanted)), faults)
-        if not batch.rows[SPLIT_KEY].null_count:
-            return batch
-        reason = "the value is missing, and the row's split depends on it."
-        return batch.reject(batch.rows[SPLIT_KEY].is_null(), column, reason)
 
     def choose(self, batch: Batch, keys: pa.Array | None) -> tuple[list[str], np.ndarray]:
         if self.rule and self.rule.values:
@@ -77,6 +64,22 @@ class Split(RowStep):
             return by_time(np.asarray(keys), self.rule.starts)
         hashed = batch.origin if keys is None else Cells.of(plain_keys(keys))
         return by_shares(hashed.hashes(self.seed), self.shares or {})
+
+
+def with_keys(batch: Batch, wanted: Feature) -> Batch:
+    """Rows that were read by another spec have the key only as a feature, if at all."""
+    column, names = str(wanted.column), batch.rows.schema.names
+    if SPLIT_KEY not in names or batch.key_feature != wanted:
+        if column not in names:
+            raise UsageError(f"the split depends on {show(column)}. Give ReadInputs this spec.")
+        from recordmill.sources.conform import values_from
+
+        keys, faults, _ = values_from(column, batch.rows[column], wanted, SourceOptions())
+        batch = without_faults(batch.with_column(SPLIT_KEY, with_default(keys, wanted)), faults)
+    if not batch.rows[SPLIT_KEY].null_count:
+        return batch
+    reason = "the value is missing, and the row's split depends on it."
+    return batch.reject(batch.rows[SPLIT_KEY].is_null(), column, reason)
 
 
 def plain_keys(keys: pa.Array) -> pa.Array:

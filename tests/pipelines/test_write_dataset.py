@@ -11,6 +11,7 @@ from apache_beam.testing.util import assert_that, equal_to
 import recordmill
 from tests.commands import verify
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of, rejects_of, shard_bytes
+from tests.sizes import units_of
 
 
 def run(spec, step, output, **options):
@@ -129,7 +130,8 @@ def test_writing_needs_no_input_files(division, source, write, convert, tmp_path
     with beam.Pipeline("FnApiRunner") as pipeline:
         pipeline | recordmill.ReadInputs(read) | recordmill.WriteDataset(tmp_path / "out", spec)
     assert shard_bytes(tmp_path / "out") == shard_bytes(convert(spec=read, **division))
-    assert verify(tmp_path / "out").inputs == []
+    manifest = verify(tmp_path / "out")
+    assert manifest.inputs == [] and ("gone.csv: no such" in str(manifest.warnings)) == bool(source)
 
 
 def test_the_written_spec_says_that_it_alone_does_not_make_the_dataset(write, convert, tmp_path):
@@ -168,3 +170,47 @@ def test_encode_examples_does_not_pass_over_steps(examples):
     spec = recordmill.infer(spec=examples / "traffic/spec.yaml")
     with pytest.raises(recordmill.UsageError, match="runs neither steps nor windows"):
         beam.Pipeline("FnApiRunner") | recordmill.ReadInputs(spec) | recordmill.EncodeExamples(spec)
+
+
+LONG = {"layout": "long", "history": 2, "time": "t", "step": 1, "values": ["v"]}
+TOKENS = {"ids": {"type": "int64", "column": "v", "tokenize": {}}}
+
+
+@pytest.mark.parametrize("keys", [{}, {"windows": LONG}, {"features": TOKENS}], ids=str)
+def test_neither_a_lost_last_batch_nor_two_in_one_place_pass(keys, write, tmp_path):
+    one, other = (write(f"t,v\n{n},{n}\n{n + 1},7\n", f"{n}.csv") for n in (0, 2))
+    both = recordmill.infer([one, other], **keys)
+    with units_of(15), pytest.raises(recordmill.DataError, match="lost or repeated rows"):
+        run(both, beam.Filter(lambda batch: batch.position.next_unit), tmp_path / "lost")
+    specs = [recordmill.infer(path, **keys) for path in (one, other)]
+    with (
+        pytest.raises(recordmill.DataError, match="with one ReadInputs"),
+        beam.Pipeline("FnApiRunner") as pipeline,
+    ):
+        reads = [pipeline | str(n) >> recordmill.ReadInputs(spec) for n, spec in enumerate(specs)]
+        reads | beam.Flatten() | recordmill.WriteDataset(tmp_path / "twice", both)
+
+
+def read_and_write(reading, writing, output, step=None):
+    with beam.Pipeline("FnApiRunner") as pipeline:
+        batches = pipeline | recordmill.ReadInputs(reading)
+        (batches | step if step else batches) | recordmill.WriteDataset(output, writing)
+    return output
+
+
+@pytest.mark.parametrize(("read_by", "written_by"), [("n", "user"), ("user", None)])
+def test_a_key_keeps_its_rows_together_whichever_spec_has_it(
+    read_by, written_by, write, convert, tmp_path
+):
+    path = write(CLICKS)
+    specs = (recordmill.infer(path, splits=SHARES, split_key=key) for key in (read_by, written_by))
+    expected = shard_bytes(convert(path, splits=SHARES, split_key="user"))
+    assert shard_bytes(read_and_write(*specs, tmp_path / "out")) == expected
+
+
+def test_what_the_writing_spec_cannot_do_with_its_batches(write, tmp_path):
+    spec = recordmill.infer([write("n\n1\n", "a.csv"), write("n\n2\n", "b.csv")])
+    with pytest.raises(recordmill.UsageError, match="Give ReadInputs the shard_by too"):
+        read_and_write(spec, spec.model_copy(update={"shard_by": "file"}), tmp_path / "out")
+    with pytest.raises(recordmill.UsageError, match="was given a RecordBatch"):
+        read_and_write(spec, spec, tmp_path / "out", beam.Map(lambda batch: batch.rows))

@@ -163,3 +163,30 @@ def test_a_baseline_that_had_other_steps_is_refused(step, write, convert):
     baseline = convert(write(TABLE), steps=[step('return batch.without("n")')])
     with pytest.raises(UsageError, match="has a steps section"):
         convert(write(TABLE), baseline=baseline)
+
+
+def test_a_rejected_window_names_its_first_point_and_is_a_share_of_the_windows(
+    step, write, convert
+):
+    windows = {"layout": "long", "history": 5, "time": "t", "step": 1, "values": ["v"]}
+    path = write("t,v\n" + "".join(f"{n},{n}\n" for n in reversed(range(9))))
+    steps = [step('return batch.reject(pc.equal(batch.rows["offset"], 3), "offset", "is three.")')]
+    [reject] = rejects_of(convert(path, windows=windows, steps=steps, max_rejects="20%"))
+    assert (reject["line"], reject["raw"]) == (7, "3,3")
+    with pytest.raises(DataError, match="1 of 5 rows bad"):
+        convert(path, windows=windows, steps=steps, max_rejects="19%")
+
+
+def test_a_file_may_define_a_dataclass(write, convert):
+    source = "from __future__ import annotations\nimport dataclasses\n@dataclasses.dataclass\n"
+    source += (
+        "class Unwanted:\n    name: str\nchange = lambda batch: batch.without(Unwanted('n').name)"
+    )
+    folder = convert(write(TABLE), steps=[{"python": f"{write(source, 'own.py')}:change"}])
+    assert records_of(folder)[0] == {"click": [1]}
+
+
+def test_a_feature_that_is_a_list_in_one_split_only_is_written(step, write, convert):
+    body = 'return batch.with_column("x", [[1, 2] if batch.split == "test" else 1] * len(batch))'
+    folder = convert(write(TABLE), splits="train=0.5,test=0.5", steps=[step(body)])
+    assert (records_of(folder)[0]["x"], records_of(folder, "test")[0]["x"]) == ([1], [1, 2])

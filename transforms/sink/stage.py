@@ -78,6 +78,8 @@ class Stage(beam.DoFn):
 def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
     if batch.rows.num_rows != len(batch):
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
+    if writing.shard_by and len({passage.file for passage in batch.origin.passages}) > 1:
+        raise UsageError("a batch holds rows of two files. Give ReadInputs the shard_by too.")
     rows = encodable(batch.rows, writing.sequences)
     if len(batch) and not rows.num_columns:
         raise UsageError("a step left every feature out, so records would hold nothing.")
@@ -95,7 +97,7 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
     receipt = Receipt(
         position=batch.position,
         split=batch.split,
-        file=batch.origin.passages[0].file if batch.origin.passages else "",
+        file=batch.origin.first_file,
         records=len(batch),
         record_bytes=record_bytes,
         crc32c=crc,

@@ -38,7 +38,7 @@ def tallies_of(splits: Sequence[FeatureSummary]) -> list[list[Tally]]:
     """The values, lengths and sizes of each split; an empty list for any that has no content."""
     kinds = zip(*((f.values, f.lengths, f.series.get("sizes")) for f in splits), strict=True)
     values, lengths, sizes = (
-        list(each) if any(t and t.count for t in each) else [] for each in kinds
+        list(each) if all(each) and any(t.count for t in each) else [] for each in kinds
     )
     return [values, lengths if any(each.depth for each in splits) else [], sizes]
 

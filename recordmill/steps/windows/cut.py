@@ -169,7 +169,8 @@ class Cutter:
         if windows.horizon:
             columns["target"] = windows_of(self.target, starts + windows.history, windows.horizon)
         rows = pa.RecordBatch.from_pydict(columns)
-        return Batch(rows, stretches.origin.take(runs), Ledger(), split)
+        first_rows = runs if stretches.times is None else starts
+        return Batch(rows, stretches.origin.take(first_rows), Ledger(), split)
 
     def ledger(self) -> Ledger:
         """An input row is used if a written window holds any of it."""

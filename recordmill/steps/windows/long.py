@@ -92,7 +92,7 @@ def cut_stretches(batch: Batch, windows: Windows) -> tuple[Stretches, Counter[st
         offsets=starts - series_starts,
         is_last=np.append(is_new[starts], True)[1:],
         columns={name: rows[points(n)] for n, name in enumerate(windows.point_columns)},
-        origin=batch.origin.take(starts),
+        origin=batch.origin,
         times=times,
     )
     notice = (
