@@ -3,6 +3,7 @@
 Beam reads `[1]` in a local name as a glob and takes seconds to import, so local paths avoid it.
 """
 
+import errno
 import glob as local_glob
 import os
 import shutil
@@ -15,10 +16,11 @@ from types import ModuleType
 from typing import BinaryIO
 
 from recordmill.schemas.errors import UsageError
-from recordmill.storage.protocol import FileInfo
+from recordmill.storage.protocol import BROKEN_LINK, FileInfo
 
 PARTIAL = ".partial"
 CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
+LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def is_local(path: str) -> bool:
@@ -83,14 +85,20 @@ def info(path: str) -> FileInfo | None:
         return remote().info(path)
     try:
         status = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
+    except OSError as error:
+        if error.errno in LEADS_NOWHERE:
+            return None
+        raise
     is_file = stat.S_ISREG(status.st_mode)
     return FileInfo(path, status.st_size, status.st_mtime) if is_file else None
 
 
 def walk(folder: str) -> list[FileInfo]:
     """Every file below a folder, sorted by path; nothing if there is no such folder."""
+    return [file for file in walk_with_broken_links(folder) if file.size != BROKEN_LINK]
+
+
+def walk_with_broken_links(folder: str) -> list[FileInfo]:
     return sorted(walk_local(folder, ()) if is_local(folder) else remote().walk(folder))
 
 
@@ -106,24 +114,40 @@ def walk_local(folder: str, above: tuple[str, ...]) -> Iterator[FileInfo]:
     with os.scandir(folder) as listing:
         entries = list(listing)
     for entry in entries:
-        if entry.is_dir():
+        if os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir():
             yield from walk_local(entry.path, (*above, real))
-        elif found := info(entry.path):
+        elif found := info(entry.path) or broken_link(entry.path):
             yield found
 
 
+def broken_link(path: str) -> FileInfo | None:
+    is_broken = os.path.islink(path) and not os.path.exists(path)
+    return FileInfo(path, BROKEN_LINK, 0) if is_broken else None
+
+
 def glob(pattern: str) -> list[FileInfo]:
-    """The files that match, and those below each folder that matches, sorted by path."""
+    """The files that match, and those below each folder that matches, sorted by path.
+
+    Among them are the broken links that might have led to more.
+    """
     if not is_local(pattern):
         return sorted(remote().glob(pattern))
     # The longest leading part that exists is taken as it is, brackets and all.
     folder = pattern
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
-    names = local_glob.glob(os.path.relpath(pattern, folder), root_dir=folder, recursive=True)
+
+    def expand(relative: str) -> Iterator[str]:
+        names = local_glob.glob(relative, root_dir=folder, recursive=True)
+        return (os.path.join(folder, name) for name in names)
+
+    relative = os.path.relpath(pattern, folder)
     found: set[FileInfo] = set()
-    for path in (os.path.join(folder, name) for name in names):
-        found.update([file] if (file := info(path)) else walk(path))
+    for path in expand(relative):
+        file = info(path) or broken_link(path)
+        found.update([file] if file else walk_with_broken_links(path))
+    while relative := os.path.dirname(relative):
+        found.update(filter(None, map(broken_link, expand(relative))))
     return sorted(found)
 
 
@@ -180,5 +204,5 @@ class Files:
     open = staticmethod(open_file)
     read = staticmethod(read)
     info = staticmethod(info)
-    walk = staticmethod(walk)
+    walk = staticmethod(walk_with_broken_links)
     glob = staticmethod(glob)

@@ -1,5 +1,6 @@
 """From the paths a user names to the files they stand for."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -8,12 +9,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from recordmill.schemas.errors import UsageError
+from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.manifest import MANIFEST, STAGING
-from recordmill.storage.protocol import FileInfo, Storage
+from recordmill.storage.names import ending_of, is_foreign
+from recordmill.storage.protocol import BROKEN_LINK, FileInfo, Storage
+from recordmill.storage.side_files import CONTENTS, data_paths, is_side_file, left_out
 
 CLUTTER = {"thumbs.db", "desktop.ini"}
 # By name, since a folder such as `_background_` may well hold data.
 TOOL_FOLDERS = {"_temporary", "_logs", "_delta_log", "_spark_metadata", "__MACOSX", "__pycache__"}
+DATA_ENDINGS = (".json", *(ending for each in FORMATS.values() for ending in each.endings))
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|val|dev|eval)(?:ing|id|idation)?(?![a-z])")
 
 
@@ -34,6 +39,12 @@ class Listing:
 
     files: list[InputFile] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def skip_side_file(self, path: str, cause: str | None) -> None:
+        """With no `cause`, the user asked for it, and is not warned."""
+        self.skipped["side_files"] += 1
+        self.warnings += left_out(path, cause) if cause else []
 
 
 def list_files(
@@ -43,16 +54,34 @@ def list_files(
     wanted: Callable[[str], bool] = lambda path: True,
     identity: Callable[[str], str] = lambda path: path,
 ) -> Listing:
-    """Expand files, folders and globs. A file named outright is always read.
+    """Expand files, folders and globs. A file named outright is read, unless it is a side file.
 
     Of those found in a folder or by a glob, hidden files, those in `output` and those not
     `wanted` are passed over. A file named twice in one split, by `identity`, is read once.
     """
+    listing, side_files = list_data_and_side_files(storage, paths, output, wanted, identity)
+    for side in side_files:
+        cause = "only LibSVM input takes side files. Put the values in a column of the data."
+        listing.skip_side_file(side.path, cause)
+    return listing
+
+
+def list_data_and_side_files(
+    storage: Storage,
+    paths: Mapping[str, Sequence[str]],
+    output: str | None,
+    wanted: Callable[[str], bool],
+    identity: Callable[[str], str],
+) -> tuple[Listing, list[FileInfo]]:
     listing = Listing()
     split_of: dict[str, str] = {}
+    side_files: dict[str, FileInfo] = {}
     for split, patterns in paths.items():
         for pattern in patterns:
-            for info in matches(storage, pattern, output, wanted, listing.skipped):
+            for info in matches(storage, pattern, output, wanted, listing):
+                if is_side_file(storage, info.path):
+                    side_files[info.path] = info
+                    continue
                 same = identity(info.path) if info.size else info.path
                 if same not in split_of:
                     listing.files.append(InputFile(*info, split))
@@ -64,7 +93,13 @@ def list_files(
                         "Name each file in one split only."
                     )
                 split_of[same] = split
-    return listing
+    if side_files and not listing.files:
+        path = min(side_files)
+        raise UsageError(
+            f"{path} holds {CONTENTS[ending_of(path)]} for LightGBM or XGBoost, not rows. Name "
+            f"{data_paths(path)[0]} too. If it does hold rows, give it another ending."
+        )
+    return listing, sorted(side_files.values())
 
 
 def matches(
@@ -72,15 +107,66 @@ def matches(
     pattern: str,
     output: str | None,
     wanted: Callable[[str], bool],
-    skipped: Counter[str],
+    listing: Listing,
 ) -> list[FileInfo]:
+    """The files to read. The others are counted in `listing`."""
     if named := storage.info(pattern):
         return [named]
+    root, found = expand(storage, pattern, output)
+    # A dataset written among the inputs is not input, unless it is what the user named.
+    unnamed = dataset_folders(found) - {root, *globbed_datasets(pattern, root, found, wanted)}
+    inside = tuple(f"{folder}/" for folder in unnamed)
+    kept = []
+    for info in found:
+        if info.path.startswith(inside):
+            listing.skipped["other_files"] += 1
+        elif is_hidden(info.path[len(root) :]) and info.path != pattern:
+            listing.skipped["hidden_files"] += 1
+        elif info.size == BROKEN_LINK:
+            raise UsageError(
+                f"{info.path} is a link to {os.readlink(info.path)}, which is not there. "
+                "Mount or restore it, or remove the link."
+            )
+        elif not wanted(info.path):
+            listing.skipped["other_files"] += 1
+        else:
+            kept.append(info)
+    visible = sorted(folder for folder in unnamed if not is_hidden(f"{folder[len(root) :]}/a"))
+    if visible and not kept:
+        raise UsageError(
+            f"{pattern} holds no data files, only datasets such as {visible[0]}. To convert "
+            f"those, name them, as in '{posixpath.dirname(visible[0])}/*'."
+        )
+    if not kept:
+        raise no_data_files(pattern, root, found)
+    if matched := [folder for folder in visible if is_glob_match(folder, pattern)]:
+        listing.warnings.append(
+            f"{pattern} matches both loose files and datasets, such as {matched[0]}, and the "
+            "datasets are passed over. To read one, name it."
+        )
+    return kept
+
+
+def no_data_files(pattern: str, root: str, found: Sequence[FileInfo]) -> UsageError:
+    visible = [info.path for info in found if not is_hidden(info.path[len(root) :])]
+    fixes = {
+        path: f"To read those, use --format {name}."
+        for name, each in FORMATS.items()
+        for path in visible
+        if ending_of(path) in each.endings
+    }
+    example = min(fixes or visible or [found[0].path])
+    fix = fixes.get(example, "If those are the data, name the files themselves.")
+    return UsageError(f"{pattern} holds no data files, only the likes of {example}. {fix}")
+
+
+def expand(storage: Storage, pattern: str, output: str | None) -> tuple[str, list[FileInfo]]:
+    """The folder that a folder or glob starts from, and its files outside `output`."""
     root, found = pattern.rstrip("/"), storage.walk(pattern)
     if not found:
         root, found = fixed_folder(pattern), storage.glob(pattern)
     if output and found:
-        found = [info for info in found if not info.path.startswith(output + "/")]
+        found = [info for info in found if not is_in_output(info, output)]
         if not found:
             raise UsageError(f"{pattern} is in the output folder. Choose another --output.")
     if not found:
@@ -88,24 +174,40 @@ def matches(
             f"{pattern}: no such file, and no folder or glob with files in it. Check the path; "
             "one in a spec is relative to the spec, and a pipe cannot be read."
         )
-    # A dataset written among the inputs is not input, unless it is what the user named.
-    datasets = tuple(f"{folder}/" for folder in dataset_folders(found) if folder != root)
-    kept = []
-    for info in found:
-        if info.path.startswith(datasets):
-            skipped["other_files"] += 1
-        elif is_hidden(info.path[len(root) :]):
-            skipped["hidden_files"] += 1
-        elif not wanted(info.path):
-            skipped["other_files"] += 1
-        else:
-            kept.append(info)
-    if not kept:
-        raise UsageError(
-            f"{pattern} holds no data files, only the likes of {found[0].path}. "
-            "Name the files themselves, or set --format."
-        )
-    return kept
+    return root, found
+
+
+def is_in_output(info: FileInfo, output: str) -> bool:
+    """A link to the output is broken only until that is written."""
+    if info.size == BROKEN_LINK and os.path.realpath(info.path) == os.path.realpath(output):
+        return True
+    return info.path.startswith(output + "/")
+
+
+def globbed_datasets(
+    pattern: str, root: str, found: Sequence[FileInfo], wanted: Callable[[str], bool]
+) -> list[str]:
+    """The datasets that a glob matches, if it matches no other data."""
+    folders = dataset_folders(found) - {root}
+    matched = [
+        folder
+        for folder in folders
+        if is_glob_match(folder, pattern) and not is_hidden(f"{folder[len(root) :]}/a")
+    ]
+    inside = tuple(f"{folder}/" for folder in folders)
+    for path, size, _ in found if matched else ():
+        if path.startswith(inside) or is_hidden(path[len(root) :]):
+            continue
+        if size == BROKEN_LINK or (not is_foreign(path, DATA_ENDINGS) and wanted(path)):
+            return []
+    return sorted(matched)
+
+
+def is_glob_match(folder: str, pattern: str) -> bool:
+    """For a folder whose files the pattern found: whether it matched that folder itself."""
+    pattern = pattern.rstrip("/")
+    deeper = folder.count("/") - pattern.count("/")
+    return deeper == 0 or (deeper > 0 and pattern.endswith("/**"))
 
 
 def mixed_splits(files: Sequence[InputFile]) -> list[str]:

@@ -13,10 +13,13 @@ def link_target(path: str) -> str:
     return path if "://" in path else os.path.realpath(path)
 
 
+def uncompressed_name(path: str) -> str:
+    return path.rpartition(".")[0] if path.lower().endswith(COMPRESSED_ENDINGS) else path
+
+
 def ending_of(path: str) -> str:
     """A file's ending in lower case, under that of its compression: `.csv` for `a.CSV.gz`."""
-    name = path.rpartition("/")[2].lower()
-    name = name.rpartition(".")[0] if name.endswith(COMPRESSED_ENDINGS) else name
+    name = uncompressed_name(path.rpartition("/")[2].lower())
     return name[name.rfind(".") :] if "." in name else ""
 
 

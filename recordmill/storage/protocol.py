@@ -2,6 +2,8 @@
 
 from typing import BinaryIO, NamedTuple, Protocol
 
+BROKEN_LINK = -1  # the size with which `walk` and `glob` list a link that leads nowhere
+
 
 class FileInfo(NamedTuple):
     path: str

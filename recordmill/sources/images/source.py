@@ -75,7 +75,7 @@ class ImageSource(Source):
         _, placed = placed_images([*images, *label_files], self.reading)
         kept = [*(image.file for image in placed), *label_files]
         unused = {file.path for file in listing.files} - {file.path for file in kept}
-        return Listing(kept, listing.skipped + Counter(other_files=len(unused)))
+        return Listing(kept, listing.skipped + Counter(other_files=len(unused)), listing.warnings)
 
     def table_file(self) -> InputFile:
         if found := self.storage.info(str(self.table_path)):
