@@ -75,6 +75,7 @@ def listing_once() -> Storage:
 def resolve(given: Spec, listing: Listing) -> Completed:
     """Apply the schema, what the start of the files shows, and `exclude`."""
     spec, warnings = with_schema_file(given)
+    warnings += listing.warnings
     if spec.baseline and not spec.features:
         spec = with_baseline_options(spec)
     is_checked = given.schema_file or named_columns(spec)
