@@ -6,7 +6,7 @@ from recordmill.records.header import is_tfrecord
 
 __all__ = ["is_json", "is_libsvm", "is_tfrecord"]
 
-LIBSVM_ROW = re.compile(rb"\s*[-+\d.,eE]+(\s+(qid|\d+):[^\s,;#]*)+\s*(#.*)?")
+LIBSVM_ROW = re.compile(rb"\s*[-+\d.,eE]+(:[-+\d.eE]+)?(\s+(qid|\d+):[^\s,;#]*)+\s*(#.*)?")
 
 
 def ascii_of(start: bytes) -> bytes:
