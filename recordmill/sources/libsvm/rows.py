@@ -1,4 +1,4 @@
-"""The kernel for rows of the form `label [qid:N] index:value ... [# comment]`."""
+"""The kernel for rows of the form `label[:weight] [qid:N] index:value ... [# comment]`."""
 
 import numpy as np
 
@@ -19,6 +19,8 @@ COLON, HASH, POINT, SPACE = b":#. "
 QID = word_of(b"qid:")
 # The rows of the table that `split_pairs` fills. BAD is the first token that is not a pair.
 START, STOP, LINE, LABEL, LABEL_STOP, QUERY, QUERY_STOP, BAD, BAD_STOP = range(9)
+# Which rows that begin with `a:b` have `label:weight` there. The others have no label.
+NO_ROWS, UNINDENTED_ROWS, ALL_ROWS = range(3)
 
 
 @inline
@@ -58,7 +60,14 @@ def read_pair(data: Bytes, at: int, stop: int) -> tuple[int, float, int, bool]:
 
 @kernel
 def split_pairs(
-    data: Bytes, stop: int, newline: int, rows: Array, offsets: Array, ids: Array, values: Array
+    data: Bytes,
+    stop: int,
+    newline: int,
+    weighted: int,
+    rows: Array,
+    offsets: Array,
+    ids: Array,
+    values: Array,
 ) -> tuple[int, int, int]:
     """Fill `rows`, and the pairs unless `ids` is empty. Count rows, blank and comment lines."""
     start = line = count = pairs = blanks = comments = offsets[0] = 0
@@ -71,8 +80,9 @@ def split_pairs(
             comments += content_end != line_end
         else:
             end = token_end(data, at, content_end)
-            # A row of a multi-label file may have no label.
-            end = end if find_either(data, at, end, COLON, COLON) == end else at
+            if find_either(data, at, end, COLON, COLON) != end:
+                has_weight = weighted == ALL_ROWS or (weighted == UNINDENTED_ROWS and at == start)
+                end = end if has_weight and load32(data, at) != QID else at
             rows[START, count], rows[LINE, count] = start, line
             rows[STOP, count] = line_end - (data[line_end - 1] == 13)
             rows[LABEL, count], rows[LABEL_STOP, count] = at, end
@@ -95,3 +105,10 @@ def split_pairs(
             offsets[count] = pairs
         start, line = line_end + 1, line + 1
     return count, blanks, comments
+
+
+@kernel
+def find_colons(data: Bytes, starts: Array, stops: Array, colons: Array) -> None:
+    """The place of the first colon in each cell, or else its end."""
+    for row in range(len(colons)):
+        colons[row] = find_either(data, np.int64(starts[row]), np.int64(stops[row]), COLON, COLON)

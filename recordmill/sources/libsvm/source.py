@@ -1,25 +1,28 @@
-"""LibSVM files as a source, with the columns `label`, `qid`, `ids` and `values`."""
+"""LibSVM files as a source, with the columns `label`, `weight`, `qid`, `ids` and `values`."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from recordmill.core.batch import Batch, Origin, Passage
-from recordmill.core.cells import Cells
+from recordmill.core.batch import Batch, Origin, empty_batch, with_counts
 from recordmill.core.ledger import Fault, Ledger
-from recordmill.core.ragged import list_array, number_array, scratch
-from recordmill.core.source import Profiled, Resolved, Unit
-from recordmill.schemas.errors import DataError, UsageError, show, suggest
+from recordmill.core.source import Profiled, Resolved, Span, Unit
+from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
 from recordmill.schemas.feature import Feature
-from recordmill.sources.libsvm.rows import BAD, COLON, LABEL, QUERY, split_pairs
-from recordmill.sources.text.blocks import Block, passage_of, table
+from recordmill.sources.libsvm.columns import Rows, read_rows
+from recordmill.sources.libsvm.first_token import shows_weights
+from recordmill.sources.libsvm.pairing import pair_files
+from recordmill.sources.libsvm.reasons import LIBFFM, TRIPLE, unclear_start, with_label_advice
+from recordmill.sources.libsvm.rows import ALL_ROWS, NO_ROWS, UNINDENTED_ROWS
+from recordmill.sources.libsvm.side_values import SideColumns, SideFiles
+from recordmill.sources.libsvm.sided import SIDE_TYPES, SidedSource, WithSides, first_row
+from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.opening import Head
-from recordmill.sources.text.row_bounds import Syntax, count_occurrences
-from recordmill.sources.text.source import Layout, TextSource
+from recordmill.sources.text.row_bounds import Syntax
+from recordmill.sources.text.source import Layout
 from recordmill.sources.text.values import list_values
 from recordmill.storage.listing import InputFile
 
@@ -27,27 +30,32 @@ PAIR_FEATURES = {
     "ids": Feature(type="int64", repeated=True),
     "values": Feature(type="float", repeated=True),
 }
-COLUMNS = ["label", "qid", *PAIR_FEATURES]
-TRIPLE = re.compile(rb"\d+:\d+:\S+")
-LIBFFM = "is a libffm triple (field:index:value), and LibSVM has pairs. Remove the field numbers."
+COLUMNS = ["label", "weight", "qid", *PAIR_FEATURES]
+UNREAD_WEIGHTS = (
+    "{count} rows have a weight, which is not in the records. "
+    "Add weight: {type: float} to the features, or use --exclude weight."
+)
 
 
-class Rows(NamedTuple):
-    cells: dict[str, Cells]
-    pairs: dict[str, Parsed]
-    passage: Passage
-    ledger: Ledger
+@dataclass(frozen=True)
+class LibsvmLayout(Layout):
+    shows_weights: bool = False
 
 
-class LibsvmSource(TextSource[Layout], Profiled):
-    def layout(self, head: Head) -> Layout:
-        first = re.search(rb"^[ \t]*[^#\s][^#\r\n]*", head.text.replace(b"\r", b"\n"), re.MULTILINE)
-        if first and (tokens := first[0].split()[1:]) and all(map(TRIPLE.fullmatch, tokens)):
+class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
+    def layout(self, head: Head) -> LibsvmLayout:
+        if (tokens := first_row(head)[1:]) and all(map(TRIPLE.fullmatch, tokens)):
             raise DataError(f"{head.path}: {show(tokens[0])} {LIBFFM}")
-        return Layout(Syntax(head.newline[0]))
+        return LibsvmLayout(Syntax(head.newline[0]), shows_weights=shows_weights(head.text))
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
-        return COLUMNS
+        data, sides = pair_files(files)
+        has_weights = (
+            self.is_named("weight")
+            or any(own.weights for own in sides.values())
+            or any(shows_weights(head.text) for head in self.sample(data))
+        )
+        return [column for column in COLUMNS if column != "weight" or has_weights]
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         features = dict(self.reading.declared)
@@ -59,67 +67,124 @@ class LibsvmSource(TextSource[Layout], Profiled):
                     f"{show(column)}.{suggest(column, COLUMNS)} To rename one, use column:"
                 )
             if column in PAIR_FEATURES:
-                if feature.type != PAIR_FEATURES[column].type or name not in features:
-                    raise UsageError(f"LibSVM {column} are lists of {PAIR_FEATURES[column].type}.")
+                kind = PAIR_FEATURES[column].type
+                if name not in features:
+                    raise UsageError(f"LibSVM {column} are lists. Split by qid or label instead.")
+                if feature.type != kind:
+                    raise UsageError(f"LibSVM {column} are lists of {kind}. Declare type: {kind}.")
                 features[name] = feature.model_copy(update={"repeated": not feature.sequence})
-        return Resolved(self.reading.with_declared(features))
+        return Resolved(self.reading.with_declared(features), warnings=self.unnamed_sides(files))
 
-    def parse(self, path: str, layout: Layout, block: Block) -> Batch:
-        rows = read_rows(path, layout, block, with_pairs=True)
-        parsed = {}
-        for name, feature in self.reading.features.items():
-            column = feature.input_columns(name)[0]
-            parsed[name] = rows.pairs.get(column) or parse_feature(
-                name, feature, [rows.cells[column]], self.reading.options
-            )
-        return batch_of(parsed, Origin.of(rows.passage), rows.ledger, rows.pairs["ids"].faults)
+    def rows_in(self, span: Span, with_pairs: bool) -> Iterator[tuple[Rows, int]]:
+        """The rows of each block, with the number of the file's bytes that they used up."""
+        path = span.file.path
+        if not isinstance(span.detail, WithSides):
+            for layout, block, used in self.blocks(span):
+                yield self.split_block(path, layout, block, with_pairs), used
+            return
+        files, text_detail, row, known = span.detail
+        reader = self.side_reader(files)
+        reader.check_unchanged()
+        index = known or reader.index()
+        columns = SideColumns(reader, index)
+        for layout, block, used in self.blocks(span._replace(detail=text_detail)):
+            rows = self.split_block(path, layout, block, with_pairs, bool(files.weights))
+            refuse_two_values(rows, files)
+            first, row = row, row + len(rows.raw)
+            # Past the end of a side file, the rows are only counted for the error.
+            if index.covers(row):
+                yield rows._replace(cells=rows.cells | columns.cells(np.arange(first, row))), used
+        reader.check_unchanged()
+        if not known:
+            reader.check_length(index, path, row)
+
+    def split_block(
+        self,
+        path: str,
+        layout: LibsvmLayout,
+        block: Block,
+        with_pairs: bool,
+        has_weight_file: bool = False,
+    ) -> Rows:
+        weighted = NO_ROWS
+        if layout.shows_weights or (self.is_named("weight") and not has_weight_file):
+            has_lists = any(feature.is_list for feature in self.readers("label"))
+            weighted = UNINDENTED_ROWS if has_lists else ALL_ROWS
+        return read_rows(path, block, layout.syntax.newline, weighted, with_pairs)
+
+    def read(self, unit: Unit) -> Iterator[Batch]:
+        for span in unit.spans:
+            is_empty = True
+            for rows, used in self.rows_in(span, with_pairs=True):
+                is_empty = False
+                yield with_counts(self.make_batch(rows), Ledger(bytes_read=used))
+            if is_empty:
+                yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))
+
+    def parse(self, path: str, layout: LibsvmLayout, block: Block) -> Batch:
+        return self.make_batch(self.split_block(path, layout, block, with_pairs=True))
+
+    def make_batch(self, rows: Rows) -> Batch:
+        features = self.reading.features.items()
+        parsed = {name: self.parse_column(name, feature, rows) for name, feature in features}
+        ledger = rows.ledger
+        if not self.is_named("weight") and (count := int(np.count_nonzero(rows.has("weight")))):
+            ledger += Ledger(notices=Counter({UNREAD_WEIGHTS: count}))
+        return batch_of(parsed, Origin.of(rows.passage), ledger, rows.pairs["ids"].faults)
+
+    def parse_column(self, name: str, feature: Feature, rows: Rows) -> Parsed:
+        column = feature.input_columns(name)[0]
+        if column in rows.pairs:
+            return rows.pairs[column]
+        cells = rows.cells[column]
+        parsed = parse_feature(name, feature, [cells], self.reading.options)
+        if column != "label" or feature.is_list or name not in self.reading.declared:
+            return parsed
+        faults: list[Fault] = [
+            with_label_advice(fault, cells, name, feature.type) for fault in parsed.faults
+        ]
+        if parsed.column.null_count:
+            unclear = rows.starting_with_pair()
+            if feature.may_be_absent:  # an indented row has an empty label
+                unclear = unclear[cells.starts[unclear] == rows.raw.starts[unclear]]
+            faults.append(unclear_start(unclear, rows.raw))
+        return parsed._replace(faults=faults)
 
     def profile(self, unit: Unit) -> Counter[str]:
         counts = Counter[str]()
         for span in unit.spans:
-            for layout, block, _ in self.blocks(span):
-                rows = read_rows(span.file.path, layout, block, with_pairs=False)
+            has_weight_file = isinstance(span.detail, WithSides) and span.detail.files.weights
+            for rows, _ in self.rows_in(span, with_pairs=False):
                 labels = list_values(
                     rows.cells["label"], PAIR_FEATURES["values"], self.reading.options
                 )
-                queries = rows.cells["qid"]
-                counts["rows"] += len(queries)
-                counts["queries"] += int(np.count_nonzero(queries.stops > queries.starts))
+                counts["rows"] += len(rows.raw)
+                for column in SIDE_TYPES:
+                    counts[column] += int(np.count_nonzero(rows.has(column)))
                 counts["several"] += int((np.diff(labels.array.offsets.to_numpy()) > 1).sum())
+                counts["unclear"] += 0 if has_weight_file else len(rows.starting_with_pair())
         return counts
 
     def infer(self, profile: Counter[str]) -> Resolved:
+        if profile["weight"] and profile["unclear"] and not profile["several"]:
+            raise DataError(
+                f"some files have weights, and in others {counted(profile['unclear'], 'row')} may "
+                "begin with label:weight or have no label. For label:weight, declare the features "
+                "in a spec, with weight: {type: float, default: 1}. Otherwise convert them apart."
+            )
         features = {"label": Feature(type="float", separator="," if profile["several"] else None)}
-        if profile["queries"]:
-            features["qid"] = Feature(type="int64", required=profile["queries"] == profile["rows"])
-        notes = ["several labels a row"] if profile["several"] else []
+        for column, kind in SIDE_TYPES.items():
+            if profile[column]:
+                features[column] = Feature(type=kind, required=profile[column] == profile["rows"])
+        notes = ["several labels a row"] * bool(profile["several"])
+        notes += ["weights"] * bool(profile["weight"])
         return Resolved(self.reading.with_declared(features | PAIR_FEATURES), notes)
 
 
-def read_rows(path: str, layout: Layout, block: Block, with_pairs: bool) -> Rows:
-    room = count_occurrences(block.data, 0, block.size, COLON) + 1 if with_pairs else 0
-    ids, values = scratch(room, np.int64), scratch(room, np.float32)
-    rows, offsets = table(9, block.line_ends + 1), scratch(block.line_ends + 2, np.int64)
-    count, blanks, comments = split_pairs(
-        block.data, block.size, layout.syntax.newline, rows, offsets, ids, values
-    )
-    rows, offsets = rows[:, :count], offsets[: count + 1]
-    label, query, bad = (Cells(block.data, rows[n], rows[n + 1]) for n in (LABEL, QUERY, BAD))
-    faults = [Fault(np.flatnonzero(bad.stops), "values", lambda row: explain_pair(bad.text(row)))]
-    return Rows(
-        {"label": label, "qid": query},
-        {
-            name: Parsed(list_array(number_array(flat[: offsets[-1]]), offsets), faults)
-            for name, flat in (("ids", ids), ("values", values))
-        },
-        passage_of(path, block, rows),
-        Ledger(rows_read=count, skipped=Counter(blank_lines=blanks, comment_lines=comments)),
-    )
-
-
-def explain_pair(token: bytes) -> str:
-    if TRIPLE.fullmatch(token):
-        return f"{show(token)} {LIBFFM}"
-    if token.startswith(b"qid:"):
-        return f"{show(token)} is out of place or empty. qid:N stands right after the label."
-    return f"{show(token)} is not index:value, an int64 and a number that fits float32."
+def refuse_two_values(rows: Rows, files: SideFiles) -> None:
+    for column, own in (("qid", files.sizes), ("weight", files.weights)):
+        if own and (has_value := rows.has(column)).any():
+            raise DataError(
+                f"{rows.passage.file}, line {rows.passage.lines[has_value.argmax()]}: the row has "
+                f"a {column}, and {own[0].path} gives it another. Keep only one of the two."
+            )
