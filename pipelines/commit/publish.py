@@ -14,6 +14,7 @@ from recordmill.schemas.manifest import (
     REJECTS,
     SCHEMA,
     SPEC,
+    TRANSFORM,
     Manifest,
     Shard,
     all_rejected,
@@ -76,7 +77,9 @@ def stage_other_files(job: Job, receipts: Sequence[Receipt], shards: Sequence[Sh
         schema_text = text_format.MessageToString(schema, as_utf8=True)
         stage({SCHEMA: schema_text.encode(), SPEC: plan.spec_yaml.encode()})
         # A step's file, such as a new vocabulary, goes before the input's own.
-        assets = job.source.assets(listing.files).items() if job.source else ()
+        assets = list(job.source.assets(listing.files).items()) if job.source else []
+        if any(link.name == "transform" for link in plan.links):
+            assets = [each for each in assets if not each[0].startswith(f"{TRANSFORM}/")]
         stage({name: content for name, content in assets if not files.info(f"{folder}/{name}")})
         stage(tfds_files(manifest, schema))
     if plan.writing.statistics:
