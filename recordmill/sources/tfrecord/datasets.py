@@ -1,6 +1,8 @@
 """A dataset that recordmill wrote, as input: its manifest and schema say what others leave open."""
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.feature import Feature
@@ -30,9 +32,32 @@ def shards_of(storage: Storage, folder: str, manifest: Manifest, split: str) -> 
             if info is None or info.size != shard.bytes:
                 raise DataError(
                     f"{folder}/{shard.path} is missing, or is not of the size in the manifest. "
-                    "Run `recordmill verify` on that dataset."
+                    "Copy or convert that dataset again."
                 )
             yield InputFile(*info, own_split if split == "train" else split)
+
+
+def origins(storage: Storage, files: Sequence[InputFile]) -> tuple[list[str], list[str]]:
+    """The datasets that have shards among these files, however named, and the other files."""
+    folders = {file.path: posixpath.dirname(posixpath.dirname(file.path)) for file in files}
+    shards: set[str] = set()
+    for folder in set(folders.values()):
+        with suppress(DataError):  # another program's manifest
+            if manifest := manifest_in(storage, folder):
+                shards.update(f"{folder}/{shard.path}" for shard in manifest.shards)
+    found = dict.fromkeys(folder for path, folder in folders.items() if path in shards)
+    return list(found), [path for path in folders if path not in shards]
+
+
+def made_from_others(storage: Storage, folders: Sequence[str]) -> list[str]:
+    """Those of these datasets whose input was in another of them."""
+    made = []
+    for folder in folders:
+        others = tuple(f"{other}/" for other in folders if other != folder)
+        manifest = manifest_in(storage, folder)
+        if manifest and any(each.path.startswith(others) for each in manifest.inputs):
+            made.append(folder)
+    return made
 
 
 def features_of(storage: Storage, folder: str) -> dict[str, Feature]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -22,12 +22,19 @@ from recordmill.records.decode import Examples, parse
 from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records
 from recordmill.records.header import may_hold_records
 from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.manifest import LABELS, VOCABULARY
 from recordmill.sources.tfrecord import datasets, spans
+from recordmill.sources.tfrecord.carried import files_to_carry
 from recordmill.sources.tfrecord.declared import FeatureReader
 from recordmill.sources.tfrecord.inference import Profile, infer_features, names_to_keep, profile_of
 from recordmill.storage.compression import decompressed
-from recordmill.storage.listing import InputFile, Listing, list_files
+from recordmill.storage.listing import (
+    InputFile,
+    Listing,
+    expand,
+    globbed_datasets,
+    is_glob_match,
+    list_files,
+)
 from recordmill.storage.names import link_target
 
 SAMPLED_FILES = 3
@@ -42,8 +49,9 @@ class TfRecordSource(Scanned, Profiled):
     def list_inputs(self, output: str | None = None) -> Listing:
         """A dataset's folder stands for the shards in its manifest, each under its own split."""
         paths: dict[str, list[str]] = {}
+        passed_over = Listing()
         for split, patterns in self.reading.options.paths.items():
-            for pattern in patterns:
+            for pattern in chain(*(self.spelled_out(p, output, passed_over) for p in patterns)):
                 folder = pattern.rstrip("/")
                 if not (manifest := datasets.manifest_in(self.storage, folder)):
                     paths.setdefault(split, []).append(pattern)
@@ -52,14 +60,36 @@ class TfRecordSource(Scanned, Profiled):
                     raise UsageError(f"{folder} is both input and output. Write to a new folder.")
                 for shard in datasets.shards_of(self.storage, folder, manifest, split):
                     paths.setdefault(shard.split, []).append(shard.path)
-        return list_files(self.storage, paths, output, self.is_wanted, link_target)
+        listing = list_files(self.storage, paths, output, self.is_wanted, link_target)
+        listing.skipped += passed_over.skipped
+        listing.warnings += passed_over.warnings
+        listing.warnings += files_to_carry(self.storage, listing.files, self.reading).warnings
+        return listing
 
-    def only_dataset(self) -> str | None:
-        folders = [
-            path.rstrip("/") for paths in self.reading.options.paths.values() for path in paths
-        ]
-        is_dataset = len(folders) == 1 and datasets.manifest_in(self.storage, folders[0])
-        return folders[0] if is_dataset else None
+    def spelled_out(self, pattern: str, output: str | None, passed_over: Listing) -> list[str]:
+        """The folders that a glob of datasets matches. Any other path stays as it is."""
+        if not set(pattern) & set("*?[") or self.storage.info(pattern):
+            return [pattern]
+        root, found = expand(self.storage, pattern, output)
+        folders = globbed_datasets(pattern, root, found, self.is_wanted)
+        # An earlier output of this job may lie among its inputs.
+        for folder in datasets.made_from_others(self.storage, folders):
+            folders.remove(folder)
+            inside = sum(info.path.startswith(f"{folder}/") for info in found)
+            passed_over.skipped["other_files"] += inside
+            passed_over.warnings.append(
+                f"{folder} is passed over, since it was made from datasets that {pattern} also "
+                "matches. To read it all the same, name it."
+            )
+        return folders or [pattern]
+
+    def only_dataset(self, files: Sequence[InputFile]) -> str | None:
+        patterns = [path for paths in self.reading.options.paths.values() for path in paths]
+        if len(patterns) > 1:
+            return None
+        folders, loose = datasets.origins(self.storage, files)
+        is_only = len(folders) == 1 and not loose and is_glob_match(folders[0], patterns[0])
+        return folders[0] if is_only else None
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         for name, feature in self.reading.declared.items():
@@ -72,7 +102,7 @@ class TfRecordSource(Scanned, Profiled):
                     "Leave them out for a list."
                 )
         is_for_steps = self.reading.for_steps.keys() - {SPLIT_KEY}
-        if self.reading.declared or is_for_steps or not (folder := self.only_dataset()):
+        if self.reading.declared or is_for_steps or not (folder := self.only_dataset(files)):
             return Resolved(self.reading)
         features = datasets.features_of(self.storage, folder)
         wanted = names_to_keep(features, self.reading.exclude)
@@ -81,7 +111,7 @@ class TfRecordSource(Scanned, Profiled):
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         """A rare feature may be left out: only a dataset's schema names them all."""
-        if folder := self.only_dataset():
+        if folder := self.only_dataset(files):
             return list(datasets.features_of(self.storage, folder))
         names = set()
         for file in files[:SAMPLED_FILES]:
@@ -90,13 +120,8 @@ class TfRecordSource(Scanned, Profiled):
         return sorted(names)
 
     def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
-        """A dataset's words and class names go on with its ids."""
-        if not (folder := self.only_dataset()):
-            return {}
-        paths = {name: f"{folder}/{name}" for name in (LABELS, VOCABULARY)}
-        return {
-            name: self.storage.read(path) for name, path in paths.items() if self.storage.info(path)
-        }
+        paths = files_to_carry(self.storage, files, self.reading).paths
+        return {name: self.storage.read(path) for name, path in paths.items()}
 
     def scan(self, span: Span) -> spans.Walk | None:
         return spans.walk(self.storage, span)
