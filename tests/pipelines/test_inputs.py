@@ -123,3 +123,58 @@ def test_held_out_files_that_go_to_train_are_warned_of(names, write, convert, tm
     assert "both go to train" in manifest_of(convert(tmp_path / "in"))["warnings"][0]
     apart = convert(dict(zip(["train", "test"], paths, strict=True)))
     assert "both go to train" not in str(manifest_of(apart))
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/*", "in/*/*.csv", "in/**/*.csv", "in/?/a.csv"])
+@pytest.mark.parametrize(("link", "target"), [("in/y", "disk"), ("in/y/a.csv", "disk/a.csv")])
+def test_a_broken_link_is_an_error_until_it_is_mended(
+    pattern, link, target, write, convert, tmp_path
+):
+    write("n\n1\n", "in/x/a.csv")
+    (tmp_path / link).parent.mkdir(exist_ok=True)
+    (tmp_path / link).symlink_to(tmp_path / target)
+    with pytest.raises(UsageError, match=f"{link} is a link to .*{target}, .* restore it"):
+        convert(tmp_path / pattern)
+    write("n\n2\n", "disk/a.csv")
+    assert numbers_in(convert(tmp_path / pattern, statistics=False)) == [1, 2]
+
+
+@pytest.mark.parametrize("pattern", ["in", "in/loop", "in/loop/a.csv"])
+def test_a_link_to_itself_is_broken(pattern, write, convert, tmp_path):
+    write("n\n1\n", "in/a.csv")
+    (tmp_path / "in/loop").symlink_to("loop")
+    with pytest.raises(UsageError, match=r"in/loop is a link to loop, .* remove the link"):
+        convert(tmp_path / pattern, format="images")
+
+
+def test_broken_links_that_are_no_input_do_no_harm(write, convert, tmp_path):
+    write("n\n1\n", "in/a.csv"), write("", "in/_temporary/0")
+    for link in ("in/.#a.csv", "in/_temporary/1"):
+        (tmp_path / link).symlink_to("nowhere")
+    (tmp_path / "in/latest").symlink_to("out")
+    folder = convert(tmp_path / "in", output=tmp_path / "in/out")
+    assert manifest_of(folder)["skipped"] == {"hidden_files": 3}
+    (folder / "mine").symlink_to("nowhere")
+    write("n\n2\n", "in/b.csv")
+    assert numbers_in(convert(tmp_path / "in", output=folder, overwrite=True)) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "wrong", "advice", "right"),
+    [
+        ("a.log", "n\n1\n", {}, "name the files themselves", {"inputs": "in/a.log"}),
+        (".a.csv", "n\n1\n", {}, "name the files themselves", {"inputs": "in/.a.csv"}),
+        ("a.jsonl", '{"n": 1}', {"format": "csv"}, "use --format jsonl", {"format": "jsonl"}),
+        ("a.csv", "n\n1\n", {"output": "in"}, "another --output", {"output": "out"}),
+        ("a.csv", "n\n1\n", {"inputs": "inn"}, "Check the path", {}),
+        ("a.csv", "n\n1\n", {"inputs": {"train": "in", "test": "in"}}, "one split only", {}),
+    ],
+)
+def test_the_advice_on_listing(
+    name, content, wrong, advice, right, write, convert, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write(content, f"in/{name}")
+    with pytest.raises(UsageError, match=advice):
+        convert(**{"inputs": "in"} | wrong)
+    assert numbers_in(convert(**{"inputs": "in"} | right)) == [1]

@@ -77,7 +77,9 @@ def refuse_unknown_columns(reading: Reading, catalog: Catalog) -> None:
                     f"There are {', '.join(own + in_table)}; images.labels can name a CSV of more."
                 )
             if column == ENCODED and (feature.type != "bytes" or feature.is_list):
-                raise UsageError(f"feature {name}: {ENCODED} is one value of type bytes.")
+                raise UsageError(
+                    f"feature {name}: {ENCODED} is one value of bytes. Declare {{type: bytes}}."
+                )
 
 
 def describe(reading: Reading, catalog: Catalog) -> list[str]:

@@ -7,6 +7,7 @@ import simplejpeg
 
 from recordmill.sources.images.jpeg_scan import first_tile
 from recordmill.sources.images.picture import (
+    BadImage,
     NeedsReencoding,
     Picture,
     check_pixels,
@@ -20,6 +21,7 @@ SEGMENT = re.compile(rb"\xff([\xc0-\xcf\xd9-\xfe])(..)", re.DOTALL)
 APP1, START_OF_SCAN = 0xE1, 0xDA
 FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 DECODABLE_FRAMES = {0xC0, 0xC1, 0xC2, 0xC9, 0xCA}
+LOSSLESS_FRAME = 0xC3
 # What the strict decoder stops at, though cameras and editors write it and no pixel is lost.
 HARMLESS = re.compile(
     r"extraneous bytes before marker 0x(?!d[0-7])|Invalid SOS parameters|unknown JFIF revision"
@@ -67,8 +69,11 @@ def read_header(content: bytes) -> Picture:
         raise damaged("JPEG", "it ends before its pixels start")
     marker, bits, height, width, components = frame
     check_pixels(height, width)
+    if marker == LOSSLESS_FRAME and bits == 8:
+        raise NeedsReencoding("a lossless JPEG")
     if marker not in DECODABLE_FRAMES or bits != 8:
-        raise NeedsReencoding("a lossless or 12-bit JPEG")
+        kind = "a rare coding" if bits == 8 else f"{bits} bits a value"
+        raise BadImage(f"a JPEG with {kind} cannot be read. Save it as an ordinary JPEG or PNG.")
     return Picture(content, "jpeg", height, width, 1 if components == 1 else 3, is_rotated)
 
 

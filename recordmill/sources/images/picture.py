@@ -28,10 +28,10 @@ class BadImage(Exception):
 
 
 class NeedsReencoding(BadImage):
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, options: str = "format: png") -> None:
         super().__init__(
             f"TensorFlow cannot decode {kind}. To convert it, put "
-            "images: {reencode: {format: png}} in a spec."
+            f"images: {{reencode: {{{options}}}}} in a spec."
         )
 
 
@@ -40,7 +40,9 @@ def damaged(kind: str, cause: object) -> BadImage:
 
 
 def too_many_pixels(size: str) -> BadImage:
-    return BadImage(f"the image has {size} pixels, and the limit is {MAX_IMAGE_PIXELS:,}.")
+    return BadImage(
+        f"the image has {size} pixels, and the limit is {MAX_IMAGE_PIXELS:,}. Shrink or remove it."
+    )
 
 
 def check_pixels(height: int, width: int) -> None:

@@ -46,7 +46,10 @@ def check_png(content: bytes) -> Picture:
     if not (width and height) or bits not in depths or methods or interlace > 1:
         raise damaged("PNG", "its header is not valid")
     if max(height, width) > LIBPNG_MAX_SIDE:
-        raise NeedsReencoding(f"a PNG with a side above {LIBPNG_MAX_SIDE:,} pixels")
+        raise NeedsReencoding(
+            f"a PNG with a side above {LIBPNG_MAX_SIDE:,} pixels",
+            "format: png, height: 224, width: 224",
+        )
     names = [name for name, _ in chunks]
     names = [b for a, b in pairwise([b"", *names]) if not a == b == b"IDAT"]
     critical = b" ".join(name for name in names if name[:1].isupper())

@@ -15,7 +15,9 @@ from recordmill.sources.images.picture import (
     check_pixels,
     opened,
 )
+from recordmill.sources.images.png import LIBPNG_MAX_SIDE
 
+MAX_SIDES = {"jpeg": 65_500, "png": LIBPNG_MAX_SIDE}
 SIDEWAYS = range(5, 9)  # the EXIF orientations that swap height and width
 
 
@@ -33,9 +35,19 @@ def picture_of(content: bytes, options: Images) -> Picture:
         if getattr(options, key) not in (None, getattr(picture, key)):
             raise BadImage(
                 f"the image has {key} {getattr(picture, key)}, and the spec requires "
-                f"{getattr(options, key)}. To convert it instead, use images.reencode."
+                f"{getattr(options, key)}. {how_to_convert(key, getattr(options, key))}"
             )
     return reencoded(content, options.reencode) if options.reencode else picture
+
+
+def how_to_convert(key: str, wanted: int) -> str:
+    """The requirement has to go, since it is checked before re-encoding."""
+    option = (
+        {1: "color: gray", 3: "color: rgb"}.get(wanted) if key == "channels" else f"{key}: {wanted}"
+    )
+    if not option:
+        return f"Remove the image, or images.{key}."
+    return f"To convert it, replace images.{key} with reencode: {{format: png, {option}}}."
 
 
 def reencoded(content: bytes, target: Reencode) -> Picture:
@@ -48,6 +60,11 @@ def reencoded(content: bytes, target: Reencode) -> Picture:
         width, height = image.size[:: 1 if image.format == "TIFF" else turn]
         size = new_size(width, height, target)
         check_pixels(*size)
+        if max(size) > MAX_SIDES[target.format]:
+            raise BadImage(
+                f"a side of {max(size):,} pixels is too long for a {target.format.upper()}. "
+                "Give images.reencode a height and a width."
+            )
         # A JPEG can be decoded at a fraction of its size. Twice the target loses no detail.
         image.draft(None, (2 * size[0], 2 * size[1])[::turn])
         ImageOps.exif_transpose(image, in_place=True)

@@ -36,7 +36,7 @@ FILE_FEATURES = {
 }
 NO_LABEL = (
     "the image has no label: no class folder holds it, and no label file gives it one. Give it "
-    f"one, remove it, or declare {LABEL} with required: false."
+    "one, remove it, or declare {name}: {{type: {type}, required: false{column}}}."
 )
 ROTATED = (
     "an EXIF rotation, which TensorFlow does not apply, is in {count} of the images, so a model "
@@ -102,7 +102,8 @@ def load(entry: Entry, options: Images, storage: Storage) -> Loaded:
     if entry.problem:
         raise BadImage(entry.problem)
     if entry.file.size > MAX_RECORD_BYTES:
-        raise BadImage(f"the file is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB.")
+        limit = f"{MAX_RECORD_BYTES >> 20} MiB"
+        raise BadImage(f"the file is larger than the limit of {limit}. Shrink or remove it.")
     content = storage.read(entry.file.path)
     digest = struct.pack("<II", google_crc32c.value(content), len(content))
     return Loaded(entry, picture_of(content, options), digest)
@@ -119,9 +120,9 @@ def feature_of(name: str, feature: Feature, loaded: Sequence[Loaded], reading: R
     parsed = parse_feature(name, feature, [cells.take(some) for some in rows], reading.options)
     if columns == [LABEL] and not feature.may_be_absent:
         unlabelled = np.flatnonzero([not text for text in texts])
-        parsed = parsed._replace(
-            faults=[Fault(unlabelled, None, lambda _: NO_LABEL), *parsed.faults]
-        )
+        column = f", column: {LABEL}" * (name != LABEL)
+        reason = NO_LABEL.format(name=name, type=feature.type, column=column)
+        parsed = parsed._replace(faults=[Fault(unlabelled, None, lambda _: reason), *parsed.faults])
     return parsed
 
 
