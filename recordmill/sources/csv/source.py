@@ -153,7 +153,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
     def infer(self, profile: TableProfile) -> Resolved:
         if corrections := corrected_options(profile, self.reading.options):
             return Resolved(self.reading.with_options(**corrections), describe(corrections))
-        features, warnings = infer_features(with_spellings_joined(profile))
+        features, warnings = infer_features(with_spellings_joined(profile), self.reading.options)
         return Resolved(self.reading.with_declared(features), warnings=warnings)
 
 
