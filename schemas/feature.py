@@ -15,11 +15,15 @@ from recordmill.schemas.tokenize import Tokenize
 
 FeatureType = Literal["int64", "float", "bytes", "bool", "timestamp"]
 StoredType = Literal["int64", "float", "bytes"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
 Scalar = int | float | str
 
 TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+# What `datetime` drops of a fraction of a second.
+NANOSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 FLOAT32_MAX = 3.4028235e38
 
 
@@ -32,6 +36,7 @@ class Feature(Section):
     sequence: bool = Field(False, description="Write as a feature list of a SequenceExample.")
     tokenize: Tokenize | None = Field(None, description="Turn text into token ids.")
     format: str | None = Field(None, description="A timestamp's strptime format; ISO by default.")
+    unit: TimeUnit | None = Field(None, description="What a timestamp is written in; s by default.")
     missing: Strings | None = Field(None, description="Cells that count as missing.")
     required: bool = Field(True, description="Reject a row that lacks the value.")
     default: Scalar | list[Scalar] | None = Field(None, description="Stands in for a gap.")
@@ -68,12 +73,13 @@ class Feature(Section):
     def _read_as_own_type(cls, value: Any, info: ValidationInfo) -> Any:
         """Specs load as text, so that `no` and `010` survive: the feature's type decides."""
         kind, layout = info.data.get("type"), info.data.get("format")
+        unit = info.data.get("unit") or "s"
         value = as_list(value) if info.field_name == "values" else value
         if value is None or kind is None:
             return value
         if isinstance(value, list | tuple):
-            return [typed_value(each, kind, layout) for each in value]
-        return typed_value(value, kind, layout)
+            return [typed_value(each, kind, layout, unit) for each in value]
+        return typed_value(value, kind, layout, unit)
 
     @model_serializer(mode="wrap")
     def _write_times_as_iso(self, serialize: Any) -> Any:
@@ -81,7 +87,7 @@ class Feature(Section):
         data = serialize(self)
         for key in ("default", "min", "max", "values") if self.format else ():
             if (value := data.get(key)) is not None:
-                moments = [(EPOCH + timedelta(seconds=each)).isoformat() for each in as_list(value)]
+                moments = [iso_text(each, self.unit or "s") for each in as_list(value)]
                 data[key] = moments if isinstance(value, list) else moments[0]
         return data
 
@@ -98,6 +104,7 @@ class Feature(Section):
                 "separator must be one ASCII character",
             ),
             (self.format and self.type != "timestamp", "format goes with type: timestamp"),
+            (self.unit and self.type != "timestamp", "unit goes with type: timestamp"),
             (self.tokenize and self.type != "int64", "token ids have type: int64"),
             (
                 self.tokenize and (self.columns or self.separator or defaults),
@@ -120,8 +127,10 @@ class Feature(Section):
 Features = Mapping[str, Feature]
 
 
-def typed_value(value: Any, kind: FeatureType, layout: str | None = None) -> Scalar:
-    """Read a value written in a spec as `kind`."""
+def typed_value(
+    value: Any, kind: FeatureType, layout: str | None = None, unit: str = "s"
+) -> Scalar:
+    """Read a value written in a spec as `kind`. A timestamp's digits are in `unit` already."""
     text = value.decode() if isinstance(value, bytes) else str(value)
     try:
         if kind == "bytes":
@@ -134,18 +143,35 @@ def typed_value(value: Any, kind: FeatureType, layout: str | None = None) -> Sca
         if kind == "bool":
             return (FALSE_WORDS + TRUE_WORDS).index(text.lower()) // len(FALSE_WORDS)
         if kind == "timestamp" and (moment := moment_of(text, layout)):
-            return math.floor(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-        limit = 6 * 10**10 if layout else 2**63  # a date has a year from 1 to 9999
-        if not -limit <= (whole := int(text)) < limit:
+            whole = nanoseconds_of(moment, text) * TICKS_A_SECOND[unit] // 10**9
+        else:
+            whole = int(text)
+            if layout:  # it is saved as a date, whose year is from 1 to 9999
+                iso_text(whole, unit)
+        if not -(2**63) <= whole < 2**63:
             raise ValueError
         return whole
-    except ValueError:
-        raise ValueError(f"{show(text)} is not a valid {kind}") from None
+    except (ValueError, OverflowError):
+        fix = f". Give a date, or whole {unit} since 1970, within int64" * (kind == "timestamp")
+        raise ValueError(f"{show(text)} is not a valid {kind}{fix}") from None
+
+
+def nanoseconds_of(moment: datetime, text: str) -> int:
+    """Since 1970, for the `moment` that was read from `text`."""
+    since = moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH
+    rest = NANOSECONDS.search(text)
+    return since // timedelta(microseconds=1) * 1000 + (int(rest[1].ljust(3, "0")) if rest else 0)
+
+
+def iso_text(ticks: int, unit: str) -> str:
+    seconds, nanoseconds = divmod(ticks * 10**9 // TICKS_A_SECOND[unit], 10**9)
+    whole = (EPOCH + timedelta(seconds=seconds)).isoformat()
+    return whole.replace("+", f".{nanoseconds:09}".rstrip("0").rstrip(".") + "+")
 
 
 def moment_of(text: str, layout: str | None) -> datetime | None:
-    """By `layout`, or else as ISO 8601. Digits that do not fit the layout are seconds already."""
+    """By `layout`, or else as ISO 8601. Digits that do not fit the layout are no date."""
     with suppress(ValueError, re.error):
         if layout:
             return datetime.strptime(text, layout)
-    return None if text.lstrip("-").isdigit() else datetime.fromisoformat(text)
+    return None if re.fullmatch(r"-?\d+(\.\d*)?", text) else datetime.fromisoformat(text)

@@ -12,6 +12,7 @@ from recordmill.kernels.machine import (
     Bytes,
     array_at,
     byte_at,
+    find_either,
     load64,
     signed,
     stack_kilobyte,
@@ -23,7 +24,7 @@ OK, ROUNDED, MISSING, INVALID, FRACTION, TOO_LARGE, NOT_UTF8 = range(7)
 NO_MARK = -1
 
 U64 = np.uint64
-ZERO, MINUS, PLUS, SPACE, TAB, LETTER_E = b"0-+ \te"
+ZERO, MINUS, PLUS, SPACE, TAB, LF, CR, LETTER_E = b"0-+ \t\n\re"
 INT64_MAX = U64(2**63 - 1)
 POWERS = np.array([10**n for n in range(20)], U64)
 EXACT_POWERS = np.array([float(10**n) for n in range(23)])
@@ -53,6 +54,36 @@ def trimmed(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     while at < stop and is_blank(data[stop - 1]):
         stop -= 1
     return at, stop
+
+
+@inline
+def is_white(byte: int) -> bool:
+    """A blank or a line end, as NumPy pads and wraps an array with."""
+    return is_blank(byte) or byte == LF or byte == CR
+
+
+@inline
+def stripped(data: Bytes, at: int, stop: int) -> tuple[int, int]:
+    """As `trimmed`, and without line ends."""
+    while at < stop and is_white(data[at]):
+        at += 1
+    while at < stop and is_white(data[stop - 1]):
+        stop -= 1
+    return at, stop
+
+
+@inline
+def item_at(data: Bytes, at: int, stop: int, separator: int) -> tuple[int, int, int]:
+    """A list item's bounds without padding, and where the next begins: past `stop` if none does.
+
+    A space for separator stands for any white space. A run of that, or of tabs, counts as one.
+    """
+    end = at if separator == SPACE else find_either(data, at, stop, separator, separator)
+    while end < stop and separator == SPACE and not is_white(data[end]):
+        end += 1
+    after = stripped(data, end, stop)[0] if is_blank(separator) and end < stop else end + 1
+    at, end = stripped(data, at, end)
+    return at, end, after
 
 
 @inline
@@ -142,13 +173,25 @@ def quick_float(data: Bytes, at: int, stop: int, point: int) -> tuple[float, int
     return sign * signed(value) / EXACT_POWERS[U64(places)], at + 1 + places
 
 
+@inline
+def no_break_space_size(data: Bytes, at: int, stop: int) -> int:
+    """The bytes that U+00A0 or U+202F takes at `at`, or 0 if neither is there."""
+    if data[at] == 0xC2:
+        return 2 if at + 1 < stop and data[at + 1] == 0xA0 else 0
+    is_narrow = data[at] == 0xE2 and at + 2 < stop and data[at + 1] == 0x80 and data[at + 2] == 0xAF
+    return 3 if is_narrow else 0
+
+
 @helper
 def scan_decimal(
     data: Bytes, at: int, stop: int, point: int, group: int
 ) -> tuple[bool, np.uint64, int, bool]:
-    """Read an unsigned decimal as (valid, its first 19 digits, their power of ten, any more)."""
+    """Read an unsigned decimal as (valid, its first 19 digits, their power of ten, any more).
+
+    Either `group` or no-break spaces may stand between groups of three digits, but not both.
+    """
     digits, exponent, more = U64(0), 0, False
-    seen, run, grouped, in_fraction = 0, 0, False, False
+    seen, run, grouped, spaced, in_fraction = 0, 0, False, False, False
     start = at
     while at < stop:
         byte = data[at]
@@ -163,10 +206,12 @@ def scan_decimal(
             run += not in_fraction
         elif byte == point and not in_fraction:
             in_fraction = True
-        elif byte == group and not in_fraction:
-            if not (run == 3 if grouped else 1 <= run <= 3) or data[start] == ZERO:
+        elif not in_fraction and (byte == group or no_break_space_size(data, at, stop)):
+            fits = run == 3 and spaced == (byte != group) if grouped else 1 <= run <= 3
+            if not fits or data[start] == ZERO:
                 return False, digits, 0, False
-            run, grouped = 0, True
+            run, grouped, spaced = 0, True, byte != group
+            at += max(no_break_space_size(data, at, stop) - 1, 0)
         else:
             break
         at += 1

@@ -14,17 +14,22 @@ from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import list_array, nulled, number_array, presence, view
 from recordmill.kernels.numbers import MISSING, OK
+from recordmill.schemas.feature import TICKS_A_SECOND as TICKS_A_SECOND
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.features import Parsed, packed, parse_feature
+from recordmill.sources.text.reasons import explain_time
+from recordmill.sources.text.times import change_unit
 from recordmill.sources.text.values import Values
 
 # Gives the named column, for a feature, inside exactly `list_levels(feature)` large_lists.
 ColumnReader = Callable[[str, Feature], Parsed]
 TEXT = pa.large_binary()
-TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 EXACT_IN_FLOAT32 = 2**24
-GAP = "the list has a gap (a null, or an item that lacks the field). To fill it, declare a default."
+GAP = (
+    "the list has a gap (a null, or an item that lacks the field). To fill it, declare a default "
+    "that is a single value."
+)
 
 
 def conform(
@@ -37,6 +42,7 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
     single = Feature(
         type=feature.type,
         format=feature.format,
+        unit=feature.unit,
         missing=feature.missing,
         separator=feature.separator,
     )
@@ -101,7 +107,7 @@ def values_from(source: str, values: pa.Array, feature: Feature, options: Source
         if feature.type == "bytes":
             return Parsed(as_text(values))
         if is_moment(kind) and feature.type == "timestamp":
-            return Parsed(seconds_from(values))
+            return times_from(source, values, feature)
         if pa.types.is_temporal(kind) and feature.type != "timestamp":
             values = values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
         if pa.types.is_boolean(kind) and feature.type != "timestamp":
@@ -111,6 +117,8 @@ def values_from(source: str, values: pa.Array, feature: Feature, options: Source
         is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
         if is_number and feature.type in ("int64", "float"):
             return (floats_from if feature.type == "float" else integers_from)(source, values)
+    if not is_text(kind):  # the marks of the input's text are not those that Arrow prints
+        options = options.model_copy(update={"decimal": None, "thousands": None})
     parsed = parse_feature(source, feature, [Cells.of(as_text(values))], options)
     if feature.separator:
         return parsed._replace(column=nulled(parsed.column, ~presence(values)))
@@ -125,6 +133,10 @@ def is_among(values: pa.Array, words: Sequence[str]) -> np.ndarray:
 
 def is_moment(kind: pa.DataType) -> bool:
     return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return "binary" in str(kind) or "string" in str(kind)
 
 
 def numbers_in(values: pa.Array) -> np.ndarray:
@@ -176,11 +188,17 @@ def floats_from(source: str, values: pa.Array) -> Parsed:
     return Parsed(number_array(narrow, presence(values)), [too_large], rounded)
 
 
-def seconds_from(moments: pa.Array) -> pa.Array:
+def times_from(source: str, moments: pa.Array, feature: Feature) -> Parsed:
     if pa.types.is_date(moments.type):
         moments = moments.cast(pa.timestamp("ms"))
-    ticks = numbers_in(moments.view(pa.int64()))
-    return number_array(ticks // TICKS_A_SECOND[moments.type.unit], presence(moments))
+    own, unit = numbers_in(moments.view(pa.int64())), moments.type.unit
+    ticks, fits = change_unit(own, unit, feature.unit or "s")
+
+    def reason(row: int) -> str:
+        return explain_time(str(np.datetime64(int(own[row]), unit)).encode(), True, feature)
+
+    too_far = Fault(np.flatnonzero(~fits), source, reason)
+    return Parsed(number_array(ticks, presence(moments)), [too_far])
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -195,8 +213,7 @@ def as_text(values: pa.Array) -> pa.Array:
         values = pc.if_else(whole, digits, values.cast(pa.large_string()))
     elif pa.types.is_timestamp(kind):
         values = values.view(pa.timestamp(kind.unit))
-    is_text = "binary" in str(values.type) or "string" in str(values.type)
-    return (values if is_text else values.cast(pa.large_string())).cast(TEXT)
+    return (values if is_text(values.type) else values.cast(pa.large_string())).cast(TEXT)
 
 
 def wrapped(values: pa.Array, levels: int) -> pa.Array:

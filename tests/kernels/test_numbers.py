@@ -98,6 +98,18 @@ def test_thousands_marks_must_stand_between_groups_of_three():
     assert parse(cells, True, marks)[0] == [1234, np.float32(12345678.5), 1.5, *[None] * 5]
 
 
+def test_no_break_spaces_group_digits_whatever_the_marks_but_never_beside_another_mark():
+    cells = ["1_234", "12_345_678.5", "1_23", "1234_567", "0_123", "1_234,567", "1,234_567", "1_"]
+    for space in "\xa0\u202f":
+        for marks in (PLAIN, (*PLAIN[:2], ord(","))):
+            values, _ = parse([cell.replace("_", space) for cell in cells], True, marks)
+            assert values == [1234, np.float32(12345678.5), *[None] * 6]
+
+
+def test_tabs_separate_numbers_whose_digits_spaces_group():
+    assert parse(["1 000\t\t2"], False, (ord("\t"), ord("."), ord(" ")))[0] == [[1000, 2]]
+
+
 def test_lists():
     expected = {
         "": [], "7": [7], "1,-2,3": [1, -2, 3], "[1, 2]": [1, 2], "[]": [], " 1 , +2.0 ": [1, 2],

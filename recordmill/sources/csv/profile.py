@@ -12,6 +12,7 @@ from recordmill.kernels.machine import (
     byte_at,
     cell_at,
     find_either,
+    matches,
     trailing_zeros,
 )
 from recordmill.kernels.numbers import (
@@ -19,24 +20,32 @@ from recordmill.kernels.numbers import (
     MINUS,
     NO_MARK,
     OK,
+    SPACE,
     TOO_LARGE,
     ZERO,
     after_sign,
     is_missing_word,
+    item_at,
+    no_break_space_size,
     parse_float,
     parse_int,
     quick_int,
     read_digits,
+    stripped,
     trimmed,
 )
 from recordmill.kernels.utf8 import is_ascii, is_utf8
 from recordmill.sources.inference.cell_kinds import ColumnProfile, Example, Kind
+from recordmill.sources.inference.end_rows import END_ROWS, Ends, Word
+from recordmill.sources.text.reasons import is_total
 
 COMMA, POINT, OPEN, CLOSE, LETTER_A, LETTER_E, LETTER_I, LETTER_N = b",.[]aein"
 # As plain integers, which numba takes for constants.
 EMPTY, NO_VALUE, INT, WHOLE, DECIMAL, ZERO_LED, HUGE, TEXT = map(int, list(Kind)[:8])
-INT_LIST, FLOAT_LIST, EITHER_MARK, OTHER_POINT, GROUPED = map(int, list(Kind)[8:13])
-GROUPED_DECIMAL, SWAPPED_MARKS, BIG, HEX, NOT_UTF8, UTF8 = map(int, list(Kind)[13:])
+INT_LIST, FLOAT_LIST, CUT_LIST, EITHER_MARK, OTHER_POINT = map(int, list(Kind)[8:13])
+GROUPED, GROUPED_DECIMAL, SWAPPED_MARKS, BIG, HEX, NOT_UTF8, UTF8 = map(int, list(Kind)[13:20])
+BEYOND_FLOAT, SURE_GROUPS, LIKE_IDS, LIKE_ADDRESS, SPACED = map(int, list(Kind)[20:])
+NO_KIND = -1
 
 
 @inline
@@ -44,51 +53,100 @@ def is_number(data: Bytes, at: int, stop: int, point: int, group: int) -> bool:
     return parse_float(data, at, stop, point, group)[1] != INVALID
 
 
+@inline
+def is_zero_led(data: Bytes, at: int, stop: int) -> bool:
+    first, _ = after_sign(data, at, stop)
+    return first + 1 < stop and data[first] == ZERO and ZERO <= data[first + 1] <= ZERO + 9
+
+
+@inline
+def has_point_or_exponent(data: Bytes, at: int, stop: int, point: int) -> bool:
+    while at < stop and data[at] != point and data[at] | 32 != LETTER_E:
+        at += 1
+    return at < stop
+
+
 @helper
-def kind_of_list(data: Bytes, at: int, stop: int) -> int:
-    kind = INT_LIST
-    at, stop = trimmed(data, at, stop)
-    while at < stop:
-        end = find_either(data, at, stop, COMMA, COMMA)
-        start, finish = trimmed(data, at, end)
-        if quick_int(data, start, finish)[1] != finish:
-            if not is_number(data, start, finish, np.int64(POINT), np.int64(NO_MARK)):
+def kind_of_list(data: Bytes, at: int, stop: int, group: int) -> int:
+    """The kind of what stands between brackets, as it is read with a comma for separator."""
+    at, stop = stripped(data, at, stop)
+    is_spaced = group != SPACE and find_either(data, at, stop, COMMA, COMMA) == stop
+    separator, point = np.int64(SPACE if is_spaced else COMMA), np.int64(POINT)
+    has_floats, has_codes, has_huges, is_first, more = False, False, False, True, at < stop
+    while more:
+        start, end, at = item_at(data, at, stop, separator)
+        if quick_int(data, start, end)[1] != end:
+            if not is_first and end - start == 3 and matches(data, start, POINT) & 7 == 7:
+                return CUT_LIST
+            if parse_float(data, start, end, point, np.int64(NO_MARK))[1] != OK:
                 return TEXT
-            kind = FLOAT_LIST
-        at = end + 1
-    return kind
+            first, _ = after_sign(data, start, end)
+            is_huge = end - first > 18 and first + read_digits(data, first, end)[1] == end
+            has_huges |= is_huge
+            has_floats |= not is_huge
+        has_codes |= is_zero_led(data, start, end)
+        is_first, more = False, at <= stop
+    if has_codes or (has_huges and not has_floats):
+        return ZERO_LED  # ids, which no number type would keep as they are
+    return FLOAT_LIST if has_floats else INT_LIST
 
 
 @helper
-def kind_of_odd_cell(data: Bytes, at: int, stop: int, point: int, group: int) -> tuple[int, bool]:
-    """The kind of a cell that is not plain digits, and whether it is whole and beyond 2^24."""
+def kind_of_odd_cell(data: Bytes, at: int, stop: int, point: int, group: int) -> tuple[int, int]:
+    """The kind of a cell that is not plain digits, and BIG or BEYOND_FLOAT if it is that too."""
     at, stop = trimmed(data, at, stop)
     if is_missing_word(data, at, stop):
-        return NO_VALUE, False
+        return NO_VALUE, NO_KIND
     if data[at] == OPEN and data[stop - 1] == CLOSE:
-        return kind_of_list(data, at + 1, stop - 1), False
+        return kind_of_list(data, at + 1, stop - 1, group), NO_KIND
     value, status = parse_int(data, at, stop, point, group)
-    first, _ = after_sign(data, at, stop)
-    is_digits = first < stop and first + read_digits(data, first, stop)[1] == stop
-    if is_digits and data[first] == ZERO and stop - first > 1:
-        return ZERO_LED, False
+    if status != INVALID and is_zero_led(data, at, stop):
+        return ZERO_LED, NO_KIND
     if status == OK:
-        is_grouped = group != NO_MARK and find_either(data, at, stop, point, LETTER_E) == stop
-        return INT if is_digits or is_grouped else WHOLE, abs(value) > 2**24
-    if status == TOO_LARGE and is_digits:
-        return HUGE, False
-    if is_number(data, at, stop, point, group):
-        return DECIMAL, False
-    other = POINT + COMMA - point
+        kind = WHOLE if has_point_or_exponent(data, at, stop, point) else INT
+        return kind, BIG if value > 2**24 or value < -(2**24) else NO_KIND
+    as_float = parse_float(data, at, stop, point, group)[1]
+    if as_float != INVALID:
+        is_huge = status == TOO_LARGE and not has_point_or_exponent(data, at, stop, point)
+        return HUGE if is_huge else DECIMAL, BEYOND_FLOAT if as_float == TOO_LARGE else NO_KIND
+    first, _ = after_sign(data, at, stop)
     if first == stop or not ZERO <= data[first] <= ZERO + 9:
-        return TEXT, False
+        return TEXT, NO_KIND
+    other = POINT + COMMA - point
     as_group = is_number(data, at, stop, point, other)
     if find_either(data, at, stop, point, point) < stop:
         swapped = is_number(data, at, stop, other, point)
-        return GROUPED_DECIMAL if as_group else SWAPPED_MARKS if swapped else TEXT, False
-    if is_number(data, at, stop, other, np.int64(NO_MARK)):
-        return EITHER_MARK if as_group else OTHER_POINT, False
-    return GROUPED if as_group else TEXT, False
+        return GROUPED_DECIMAL if as_group else SWAPPED_MARKS if swapped else TEXT, NO_KIND
+    if is_number(data, at, stop, other, np.int64(NO_MARK) if group == other else group):
+        kind = ZERO_LED if is_zero_led(data, at, stop) else OTHER_POINT
+        return EITHER_MARK if as_group else kind, NO_KIND
+    return GROUPED if as_group else TEXT, NO_KIND
+
+
+@helper
+def kind_of_groups(data: Bytes, at: int, stop: int, kind: int, group: int) -> int:
+    """What else than one number a cell of grouped digits may be. NO_KIND if it has no groups."""
+    at, stop = trimmed(data, at, stop)
+    first, _ = after_sign(data, at, stop)
+    largest, leading = read_digits(data, first, stop)
+    end = first + leading
+    if end == stop or not 0 < leading <= 3:
+        return NO_KIND
+    if no_break_space_size(data, end, stop):
+        return SPACED
+    mark = data[end]
+    if kind == OTHER_POINT or (kind < EITHER_MARK and mark != group):
+        return NO_KIND
+    are_ids, marks = first == at, 0
+    while end < stop and data[end] == mark:
+        value, count = read_digits(data, end + 1, stop)
+        are_ids &= value >= 100
+        largest, marks, end = max(largest, value), marks + 1, end + 1 + count
+    if not are_ids or end != stop:
+        return SURE_GROUPS
+    if mark == POINT:
+        return LIKE_ADDRESS if marks == 3 and largest <= 255 else SURE_GROUPS
+    return LIKE_IDS if leading == 3 and (mark == COMMA or mark == SPACE) else SURE_GROUPS
 
 
 @inline
@@ -107,7 +165,7 @@ def is_plainly_text(data: Bytes, at: int) -> bool:
 
 @inline
 def kind_of_plain_number(data: Bytes, at: int, stop: int, point: int) -> tuple[int, bool]:
-    """As `kind_of_odd_cell`, for `-?digits(.digits)?` with no leading zero. All else is TEXT."""
+    """The kind of `-?digits(.digits)?` with no leading zero, or else TEXT; and if it is BIG."""
     at += byte_at(data, at) == MINUS
     size = stop - at
     if size >= VECTOR_BYTES:
@@ -116,8 +174,8 @@ def kind_of_plain_number(data: Bytes, at: int, stop: int, point: int) -> tuple[i
     others = ~between(data, at, ZERO, ZERO + 9) & cell
     digits = trailing_zeros(others | (cell + 1))
     is_plain = (others == 0) | ((others >> digits == 1) & (byte_at(data, at + digits) == point))
-    is_zero_led = (byte_at(data, at) == ZERO) & (digits > 1)
-    if not is_plain or is_zero_led or not 0 < digits < 19:
+    is_padded = (byte_at(data, at) == ZERO) & (digits > 1)
+    if not is_plain or is_padded or not 0 < digits < 19:
         return TEXT, False
     has_fraction = (between(data, at, ZERO + 1, ZERO + 9) & cell) >> digits != 0
     kind = DECIMAL if has_fraction else WHOLE if others else INT
@@ -144,7 +202,12 @@ def count_kinds(
         kind, is_big = kind_of_plain_number(data, at, stop, point)
         if kind == TEXT:
             if not is_plainly_text(data, at):
-                kind, is_big = kind_of_odd_cell(data, at, stop, point, group)
+                kind, size = kind_of_odd_cell(data, at, stop, point, group)
+                groups = NO_KIND if kind == TEXT else kind_of_groups(data, at, stop, kind, group)
+                for besides in (np.int64(size), np.int64(groups)):
+                    if besides != NO_KIND:
+                        counts[besides] += 1
+                        examples[besides] = row if examples[besides] < 0 else examples[besides]
             counts[HEX] += kind != INT and is_hex(data, at, stop)
             if not is_ascii(data, at, stop):
                 script = UTF8 if is_utf8(data, at, stop) else NOT_UTF8
@@ -166,8 +229,27 @@ def profile_cells(
     counts, rows = np.zeros(len(Kind), np.int64), np.full(len(Kind), -1, np.int64)
     shortest, longest = count_kinds(cells.data, cells.starts, cells.stops, marks, counts, rows)
     examples = {
-        kind: Example(order, passage.file, int(passage.lines[row]), cells.text(row)[:1000])
-        for kind, row in zip(Kind, rows.tolist(), strict=True)
-        if row >= 0 and kind >= Kind.ZERO_LED
+        Kind(kind): Example(order, passage.file, int(passage.lines[row]), cells.text(row)[:1000])
+        for kind, row in enumerate(rows.tolist())
+        if row >= 0 and kind >= ZERO_LED
     }
-    return ColumnProfile(order, counts, shortest, longest, examples)
+    words = int(counts[TEXT])
+    # A column of text has too many words for its ends to explain them.
+    at_ends = end_words(cells, marks, passage) if 0 < words <= 2 * END_ROWS else []
+    if order[-1:] == (0,) and words > 2 * END_ROWS and is_total(cells.text(len(cells) - 1)):
+        at_ends = end_words(cells, marks, passage)
+    ends = {passage.file: Ends.of(passage.lines, words, at_ends)}
+    return ColumnProfile(order, counts, shortest, longest, examples, ends)
+
+
+def end_words(cells: Cells, marks: tuple[int, int, int], passage: Passage) -> list[Word]:
+    """The cells of text in the first and the last few rows."""
+    rows, words = range(len(cells)), []
+    for row in sorted({*rows[:END_ROWS], *rows[-END_ROWS:]}):
+        counts, bounds = np.zeros(len(Kind), np.int64), slice(row, row + 1)
+        starts, stops = cells.starts[bounds], cells.stops[bounds]
+        count_kinds(cells.data, starts, stops, marks, counts, np.zeros_like(counts))
+        if counts[TEXT]:
+            line = int(passage.lines[row])
+            words.append(Word(line, cells.text(row)[:300], passage.raw.text(row)[:300]))
+    return words

@@ -13,6 +13,7 @@ from recordmill.kernels.machine import (
     find_either,
     load64,
     matches,
+    signed,
     trailing_zeros,
 )
 from recordmill.kernels.numbers import (
@@ -21,13 +22,15 @@ from recordmill.kernels.numbers import (
     NOT_UTF8,
     OK,
     ROUNDED,
+    SPACE,
     ZERO,
-    is_blank,
     is_missing_word,
+    item_at,
     parse_float,
     parse_int,
     quick_float,
     quick_int,
+    stripped,
     trimmed,
     value_of_digits,
 )
@@ -86,16 +89,16 @@ def store_list_carefully(
     if at < stop and is_missing_word(data, at, stop):
         return count, MISSING
     if stop - at >= 2 and data[at] == OPEN and data[stop - 1] == CLOSE:
-        at, stop = trimmed(data, at + 1, stop - 1)
+        at, stop = stripped(data, at + 1, stop - 1)
+        if group != SPACE and find_either(data, at, stop, separator, separator) == stop:
+            separator = signed(SPACE)  # as NumPy prints an array
     first, worst, more = count, OK, at < stop
     while more:
-        end = find_either(data, at, stop, separator, separator)
-        if end > at or not is_blank(separator):
-            worst = max(worst, store_carefully(data, at, end, point, group, ints, floats, count))
-            if worst > ROUNDED:
-                return first, worst
-            count += 1
-        at, more = end + 1, end < stop
+        start, end, at = item_at(data, at, stop, separator)
+        worst = max(worst, store_carefully(data, start, end, point, group, ints, floats, count))
+        if worst > ROUNDED:
+            return first, worst
+        count, more = count + 1, at <= stop
     return count, worst
 
 

@@ -12,11 +12,16 @@ from recordmill.core.cells import Cells
 from recordmill.core.checks import default_scalar
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.ragged import list_array, nulled
-from recordmill.kernels.numbers import FRACTION, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
+from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.text.reasons import explain_cell
+from recordmill.sources.text.reasons import (
+    end_row_hint,
+    explain_cell,
+    explain_encoding,
+    explain_time,
+)
 from recordmill.sources.text.values import Values, is_listed, list_values, single_values
 
 
@@ -42,7 +47,7 @@ def parse_feature(
     rounded = int(np.count_nonzero(values.statuses == ROUNDED)) if worst else 0
     statuses = values.statuses.reshape(-1, len(columns))
     faults = [
-        cell_fault(names[index], feature, columns[index], statuses[:, index], options)
+        cell_fault(name, names[index], feature, columns[index], statuses[:, index], options)
         for index in (range(len(columns)) if worst > MISSING else ())
     ]
     if not feature.columns:
@@ -84,18 +89,29 @@ def packed(name: str, feature: Feature, values: Values) -> tuple[pa.Array, list[
 
 
 def cell_fault(
-    column: str, feature: Feature, cells: Cells, statuses: np.ndarray, options: SourceOptions
+    name: str,
+    column: str,
+    feature: Feature,
+    cells: Cells,
+    statuses: np.ndarray,
+    options: SourceOptions,
 ) -> Fault:
     def reason(row: int) -> str:
         text = cells.text(row)
         if statuses[row] == NOT_UTF8:
-            return f"{show(text)} is not UTF-8. Name the encoding, as in --encoding cp1252."
+            return explain_encoding(text, options)
+        if feature.type == "timestamp" and statuses[row] != INVALID:
+            return explain_time(text, statuses[row] == TOO_LARGE, feature)
         if statuses[row] == TOO_LARGE:
             kind = "float32" if feature.type == "float" else "int64"
             return f"{show(text)} is too large for {kind}. To keep it, declare type: bytes."
-        if statuses[row] == FRACTION and not feature.is_list:
+        if statuses[row] == FRACTION and (feature.columns or not feature.is_list):
             return f"{show(text)} is not a whole number. To keep it, declare type: float."
-        return explain_cell(text, column, feature, options)
+        is_first, is_last = row == 0, row == len(cells) - 1
+        # With good cells beside it, an odd first or last row may not belong to the table.
+        is_odd = options.format == "csv" and (is_first or is_last) and statuses.min() <= ROUNDED
+        hint = end_row_hint(text, is_last) if is_odd else ""
+        return explain_cell(text, name, feature, options) + hint
 
     return Fault(np.flatnonzero(statuses > MISSING), column, reason)
 

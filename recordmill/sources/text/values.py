@@ -1,21 +1,26 @@
 """A column of cells as values of one type, with a status for each cell."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from recordmill.core.cells import Cells
-from recordmill.core.ragged import binary_array, list_array, number_array, scratch
-from recordmill.kernels.numbers import INVALID, MISSING, NO_MARK, OK, ROUNDED
-from recordmill.schemas.errors import UsageError, show
+from recordmill.core.ragged import (
+    binary_array,
+    bytes_of,
+    list_array,
+    number_array,
+    numbers_of,
+    offsets_of,
+    scratch,
+)
+from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NO_MARK, OK, ROUNDED
 from recordmill.schemas.feature import FALSE_WORDS, TRUE_WORDS, Feature
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.cell_kernels import gather_text, parse_numbers
 
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
-UTC_OFFSET = r"[T ]\d.*[-+Z]"
 
 
 class Values(NamedTuple):
@@ -43,13 +48,9 @@ def single_values(cells: Cells, feature: Feature, options: SourceOptions) -> Val
     if feature.type in ("int64", "float"):
         return numbers(cells, feature.type == "float", marks_of(options))
     as_numbers = numbers(cells, False, marks_of(options))
-    takes_numbers = feature.type == "timestamp" and not feature.format
-    if takes_numbers and as_numbers.statuses.max(initial=0) <= MISSING:
-        return as_numbers
-    words = texts(cells).array.view(pa.large_string())
-    array = booleans(words) if feature.type == "bool" else timestamps(words, feature.format)
-    if takes_numbers:
-        array = as_numbers.array.fill_null(array)
+    if feature.type == "timestamp":
+        return timestamps(cells, as_numbers, feature, options)
+    array = booleans(texts(cells).array.view(pa.large_string()))
     is_valid, is_missing = np.asarray(array.is_valid()), as_numbers.statuses == MISSING
     return Values(array, np.where(is_valid, OK, np.where(is_missing, MISSING, INVALID)))
 
@@ -58,19 +59,31 @@ def list_values(cells: Cells, feature: Feature, options: SourceOptions) -> Value
     separator = feature.separator or ","
     if feature.type in ("int64", "float"):
         return numbers(cells, feature.type == "float", marks_of(options, separator))
-    import pyarrow.compute as pc
-
     whole = texts(cells)
-    pieces = pc.split_pattern(whole.array, separator.encode())
-    offsets = pieces.offsets.to_numpy().astype(np.int64)
+    pieces, offsets, is_sound = split_texts(whole.array, separator, feature)
     if feature.type == "bytes":
-        items = Values(pieces.values, np.zeros(len(pieces.values), np.uint8))
+        items = Values(pieces, np.zeros(len(pieces), np.uint8))
     else:
-        items = single_values(Cells.of(pieces.values), feature, options)
+        items = single_values(Cells.of(pieces), feature, options)
     faulty_before = np.concatenate([[0], np.cumsum(items.statuses > ROUNDED)])
-    statuses = np.where(np.diff(faulty_before[offsets]) > 0, INVALID, whole.statuses)
+    is_sound &= np.diff(faulty_before[offsets]) == 0
+    statuses = np.where(is_sound, whole.statuses, INVALID)
     statuses[statuses == MISSING] = OK
     return Values(list_array(items.array, offsets, statuses == OK), statuses)
+
+
+def split_texts(
+    whole: pa.Array, separator: str, feature: Feature
+) -> tuple[pa.Array, np.ndarray, np.ndarray]:
+    """The items of all cells, where each cell's begin, and which cells are well formed."""
+    if (bytes_of(whole)[: offsets_of(whole)[-1]] == ord("[")).any():
+        from recordmill.sources.text.printed_lists import split_lists
+
+        return split_lists(Cells.of(whole), separator, feature.type)
+    import pyarrow.compute as pc
+
+    pieces = pc.split_pattern(whole, separator.encode())
+    return pieces.values, pieces.offsets.to_numpy().astype(np.int64), np.ones(len(whole), bool)
 
 
 def numbers(cells: Cells, as_float: bool, marks: tuple[int, int, int]) -> Values:
@@ -115,21 +128,18 @@ def booleans(words: pa.Array) -> pa.Array:
     return pc.greater_equal(found, len(FALSE_WORDS)).cast(pa.int64())
 
 
-def timestamps(words: pa.Array, layout: str | None) -> pa.Array:
-    """By pandas, since Arrow's strptime takes 30 February for a day in March."""
-    import pandas as pd
+def timestamps(cells: Cells, wholes: Values, feature: Feature, options: SourceOptions) -> Values:
+    """`wholes` are the cells as integers, which with no unit and no format are kept as they are."""
+    if not (feature.format or feature.unit) and wholes.statuses.max(initial=0) <= MISSING:
+        return wholes
+    from recordmill.sources.text import times
 
-    series = words.to_pandas().astype("string").str.strip()
-    series = series.mask(series.isin(["now", "today"]))  # pandas would read the clock
-    # pandas 2 gives a time with no offset that of an earlier one, so the two are read apart.
-    has_offset = series.str.contains(UTC_OFFSET, na=False).to_numpy(bool)
-    seconds = np.empty(len(series), "datetime64[s]")
-    for some in (has_offset, ~has_offset):
-        try:
-            read = pd.to_datetime(
-                series[some], format=layout or "ISO8601", errors="coerce", utc=True
-            )
-        except (ValueError, re.error) as error:
-            raise UsageError(f"{show(layout or '')} is not a strptime format: {error}.") from None
-        seconds[some] = read.dt.tz_localize(None).to_numpy().astype("datetime64[s]")
-    return number_array(seconds.view(np.int64), ~np.isnat(seconds))
+    ticks, statuses = numbers_of(wholes.array).copy(), wholes.statuses
+    if feature.format:
+        statuses = np.where(statuses == MISSING, MISSING, INVALID)
+    elif feature.unit or (statuses == FRACTION).any():
+        ticks, statuses = times.read_seconds(cells, marks_of(options), feature.unit)
+    if len(rows := np.flatnonzero(statuses == INVALID)):
+        words = texts(cells.take(rows)).array.view(pa.large_string())
+        ticks[rows], statuses[rows] = times.read_dates(words, feature.format, feature.unit)
+    return Values(number_array(ticks, statuses == OK), statuses)

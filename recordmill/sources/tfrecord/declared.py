@@ -16,10 +16,10 @@ from recordmill.core.cells import Cells
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import nulled, numbers_of, presence
 from recordmill.records.decode import TYPES, Column, Examples, Key
-from recordmill.schemas.errors import counted
+from recordmill.schemas.errors import counted, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.conform import as_text, is_among, packed_columns
+from recordmill.sources.conform import as_text, is_among, lists_from, packed_columns
 from recordmill.sources.text.features import Parsed, parse_feature
 
 
@@ -43,13 +43,19 @@ class FeatureReader:
     def feature(self, name: str, feature: Feature) -> pa.Array:
         sources = feature.input_columns(name)
         if feature.columns:
-            single = Feature(type=feature.type, format=feature.format, missing=feature.missing)
+            single = Feature(
+                type=feature.type, format=feature.format, unit=feature.unit, missing=feature.missing
+            )
             parts = [self.single(each, single) for each in sources]
             return self.kept(packed_columns(name, feature, parts))
         if name == SPLIT_KEY and feature.type == "bytes":
             return self.text(sources[0])
         if feature.is_list and not feature.separator:
-            return self.lists(sources[0], feature)
+            lists = self.lists(sources[0], feature)
+            if not feature.unit:
+                return lists
+            seconds = Feature(type="timestamp", unit=feature.unit)
+            return self.kept(lists_from(sources[0], lists, seconds, feature, SourceOptions()))
         return self.single(sources[0], feature)
 
     def single(self, source: str, feature: Feature) -> pa.Array:
@@ -109,7 +115,8 @@ class FeatureReader:
         if feature.type == "bool":
             before = np.concatenate([[0], np.cumsum(numbers_of(column.values) >> 1 != 0)])
             has_others = np.diff(before[column.offsets]) > 0
-            self.note(key.name, column, has_others, lambda _: "a bool is stored as 0 or 1.")
+            not_bool = "a bool is stored as 0 or 1. To keep other values, declare type: int64."
+            self.note(key.name, column, has_others, lambda _: not_bool)
         return column
 
     def singles(self, source: str, column: Column) -> pa.Array:
@@ -117,7 +124,8 @@ class FeatureReader:
 
         def reason(item: int) -> str:
             holder = "it" if column.steps is None else "a step"
-            fix = "To keep it, declare repeated: true."
+            keys = "" if column.steps is None else " and sequence: true"
+            fix = f"To keep it, declare repeated: true{keys}{self.list_hint(source, column)}."
             return f"{holder} holds {counted(lengths[item], 'value')}, not one. {fix}"
 
         # A step must have a value. A record may lack one, which `required` decides on.
@@ -127,8 +135,17 @@ class FeatureReader:
 
     def refuse_feature_list(self, source: str) -> None:
         rows = np.flatnonzero(self.is_only_at(Key(source, sequence=True)))
-        reason = "this is a feature list, not one value. To keep it, declare sequence: true."
-        self.faults.append(Fault(rows, source, lambda _: reason))
+        reason = "this is a feature list, not one value. To keep it, declare sequence: true"
+        self.faults.append(Fault(rows, source, lambda _: f"{reason}{self.list_hint(source)}."))
+
+    def list_hint(self, source: str, column: Column | None = None) -> str:
+        """What else a feature that reads `source` must change, to read it as a list."""
+        readers = [each for n, each in self.features.items() if source in each.input_columns(n)]
+        if any(each.columns for each in readers):
+            return f" in a feature of its own, and take {show(source)} out of columns"
+        if column and any(each.stored_type != column.type for each in readers):
+            return f", with type: {column.type} and no separator or format"
+        return " and no separator" if any(each.separator for each in readers) else ""
 
     def is_only_at(self, key: Key) -> np.ndarray:
         """The records that have the name in this section only, unless the spec reads both."""
