@@ -1,10 +1,12 @@
 """The `source` section of a spec: which files to read, and how they are written."""
 
 import codecs
-from typing import TYPE_CHECKING, Any, Literal
+import re
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from recordmill.schemas.column_names import expand_names
 from recordmill.schemas.errors import show
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.section import Section, SplitName, Strings, as_list, as_text_if_path
@@ -13,6 +15,9 @@ if TYPE_CHECKING:
     FormatName = str
 else:
     FormatName = Literal[tuple(FORMATS)]
+
+# Keys that only a reader of CSV can obey.
+CSV_KEYS = ("escape", "names", "skip_after_header", "skip_footer")
 
 
 class SourceOptions(Section):
@@ -25,9 +30,15 @@ class SourceOptions(Section):
     thousands: Literal[".", ",", " ", "'"] | None = Field(None, description="Groups digits.")
     encoding: str | None = Field(None, description="A text encoding, as Python names it.")
     header: bool | None = Field(None, description="Whether the first row names the columns.")
+    names: list[str] | None = Field(
+        None, description="The columns' names, in which I{1..13} stands for I1 to I13."
+    )
     skip_lines: int | None = Field(None, ge=0, description="Lines above the header.")
+    skip_after_header: int = Field(0, ge=0, description="Lines under the header, such as units.")
+    skip_footer: int = Field(0, ge=0, description="Rows at the end of each file, such as totals.")
     skip_spaces: bool | None = Field(None, description="Drop spaces after each delimiter.")
     quoting: bool = Field(True, description="Whether a cell may stand in double quotes.")
+    escape: str | None = Field(None, description="What stands before a quote inside a cell.")
     missing: Strings = Field([], description="Cells that count as missing in every column.")
 
     @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
@@ -42,11 +53,52 @@ class SourceOptions(Section):
 
     @field_validator("delimiter")
     @classmethod
-    def _need_one_byte(cls, delimiter: str | None) -> str | None:
-        delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
-        if delimiter is not None and (len(delimiter.encode()) != 1 or delimiter in '"\r\n'):
-            raise ValueError(f"{show(delimiter)} is not one ASCII character, or the word tab")
-        return delimiter
+    def _need_literal_delimiter(cls, delimiter: str | None) -> str | None:
+        if delimiter is None:
+            return None
+        literal = "\t" if delimiter == "tab" else delimiter.replace(r"\t", "\t")
+        if not literal or re.search('["\r\n\ud800-\udfff]', literal):
+            raise ValueError(f"{show(delimiter)} is empty, or holds a quote or a line end")
+        # Such as `comma` and `\s+`, which are surely not meant letter for letter.
+        if re.fullmatch(r"[a-zA-Z]{2,}|\\.+", literal):
+            raise ValueError(
+                f"{show(delimiter)} is a name or a pattern. Give the characters themselves, "
+                'such as "::", or " " for runs of spaces, or the word tab'
+            )
+        return literal
+
+    @field_validator("escape")
+    @classmethod
+    def _need_one_mark(cls, escape: str | None) -> str | None:
+        escape = "\\" if escape in ("backslash", "\\\\") else escape
+        if escape == '"':
+            raise ValueError('a quote written as "" is always understood. Leave escape out')
+        if escape is not None and not re.fullmatch(r"[\\!#$%&*/?@^`~]", escape):
+            raise ValueError(f"{show(escape)} is not the word backslash, or one of \\!#$%&*/?@^`~")
+        return escape
+
+    @field_validator("names", mode="before", json_schema_input_type=str | list[str] | None)
+    @classmethod
+    def _split_at_commas(cls, names: Any) -> Any:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @field_validator("names")
+    @classmethod
+    def _need_distinct_names(cls, names: list[str] | None) -> list[str] | None:
+        if names is not None:
+            expand_names(names)
+        return names
+
+    @model_validator(mode="after")
+    def _refuse_contradictions(self) -> Self:
+        if self.escape and self.escape in (self.delimiter or ""):
+            raise ValueError("the escape character is part of the delimiter. Leave escape out")
+        if self.skip_after_header and (self.header is False or (self.names and not self.header)):
+            raise ValueError(
+                "skip_after_header needs a header. If the file has one, use --header; "
+                "if not, skip its first lines with --skip-lines instead"
+            )
+        return self
 
     @field_validator("encoding")
     @classmethod

@@ -29,15 +29,19 @@ READING = [
     option("--format", metavar="NAME", help=f"{format_names()}."),
     option("--schema", metavar="FILE", help="Enforce a TensorFlow Metadata schema.pbtxt."),
     option("--exclude", multiple=True, metavar="COLUMN", help="Leave a column out."),
-    option("--delimiter", metavar="CHAR", help="Between CSV cells: a character, or tab."),
+    option("--delimiter", metavar="TEXT", help="Between CSV cells: characters such as ::, or tab."),
     option("--decimal", metavar="CHAR", help="The decimal mark: . or ,"),
     option("--thousands", metavar="CHAR", help="The mark that groups digits."),
     option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
     option("--header/--no-header", default=None, help="Whether the first row names the columns."),
+    option("--names", metavar="NAME,...", help="Name the columns; I{1..13} is I1 to I13."),
     option("--skip-lines", metavar="N", help="Lines above the header, or above the first row."),
+    option("--skip-after-header", metavar="N", help="Lines under the header, such as units."),
+    option("--skip-footer", metavar="N", help="Rows at the end of each file, such as totals."),
     option(
         "--quoting/--no-quoting", default=None, help="Whether cells may be quoted; by default yes."
     ),
+    option("--escape", metavar="CHAR", help="Before a quote inside a cell, such as backslash."),
     option("--workers", metavar="N", help="Threads of a local run; all cores by default."),
 ]
 CHECKING = [

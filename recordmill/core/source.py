@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from recordmill.core.batch import Batch
+from recordmill.schemas.errors import UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
-from recordmill.schemas.source_options import SourceOptions
+from recordmill.schemas.source_options import CSV_KEYS, SourceOptions
 from recordmill.storage.listing import InputFile, Listing, list_files
 from recordmill.storage.names import COMPRESSED_ENDINGS, is_foreign, link_target
 from recordmill.storage.protocol import Storage
@@ -84,6 +85,18 @@ class Source(ABC):
     reading: Reading
     storage: Storage
     unit_bytes: int = UNIT_BYTES
+
+    def __post_init__(self) -> None:
+        options = self.reading.options
+        if (key := next((k for k in CSV_KEYS if getattr(options, k)), None)) and not self.reads_csv:
+            raise UsageError(
+                f"--{key.replace('_', '-')} (source.{key}) applies to CSV, and this input is "
+                f"read as {options.format}. Leave it out, or if this is CSV, use --format csv."
+            )
+
+    @property
+    def reads_csv(self) -> bool:
+        return False
 
     def list_inputs(self, output: str | None = None) -> Listing:
         """Every file whose change must make the dataset out of date."""

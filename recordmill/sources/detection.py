@@ -33,7 +33,8 @@ def detect_format(files: Sequence[InputFile], storage: Storage) -> str:
         del named[name]
     if len(named) > 1:
         raise UsageError(
-            f"the input mixes {' and '.join(sorted(named))} files. Choose one with --format."
+            f"the input mixes {' and '.join(sorted(named))} files. Name files of one kind, "
+            "or choose among those of a folder or glob with --format."
         )
     if named:
         return next(iter(named))

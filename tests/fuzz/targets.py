@@ -56,6 +56,11 @@ TABLE = "i,f,t,l,d\n" + '-12,0.5e1,"a ""é""\nb","1,2,3",2024-01-31\n7,NA,plain,
 TABS = "i\tf\tt\tl\td\r\n" + '1\t.5\t"open\t1,2\t\r\n2\t7\t5" ""é\t[3]\t2024-01-31\r\n' * 4
 SPACES = "  i    f  t  l d\n" + ' -1  0.5  "a é"  1,2 2024-01-31 \n 20   NA  b "[1, 2]" ""\n' * 4
 GERMAN = "Preise im Mai;;;;\ri;f;t;l;d\r" + '1.200;1.234,5;"ö;\rß";1,2;\r7;-0,25;€;[1, 2];\r' * 4
+SPARK = "i,f,t,l,d\n" + '1,.5,"a \\"é\\",\nb\\\\","1,2",\\N\n\\N,7,C:\\d\\,[3],2024-01-31\n' * 4
+MYSQL = '1\t.5\ta\\\tb\\\n"c\\\\\t1,2\t\\N\n2\t\\N\t\\0\\\\\\\né\t[3]\t2024-01-31\n' * 4
+COLONS = "i::f::t::l::d\n" + '1::.5::"a::\n:é"::1,2::\n2::7:: b: c::[3]::2024-01-31\n' * 4
+REPORT = TABLE.replace("\n", "\n,kg,,,\n", 1) + '\n"all,\nsummed",2\n(8 rows)\n'
+NAMES = ["i", "f", "t", "l", "d"]
 COLUMNS = optional(i=INTS, f=FLOATS, t=TEXT, l=INTS | {"separator": ","}, d={"type": "timestamp"})
 PACKED = optional(
     p=FLOATS | {"columns": ["i", "f"]}, l=FLOATS | {"separator": " "}, t={"type": "bool"}
@@ -88,7 +93,21 @@ DIALECTS = [
         [None, source(header=False, skip_lines=4)],
     ),
 ]
+MARKS = [
+    (text(SPARK), [source(escape="\\"), source(COLUMNS, escape="\\"), source(PACKED, escape="\\")]),
+    (
+        text(MYSQL),
+        [source(spec, escape="\\", quoting=False, names=NAMES) for spec in (None, COLUMNS)],
+    ),
+    (text(MYSQL.replace("\t", "|:")), [source(delimiter="|:", escape="\\", quoting=False)]),
+    (text(COLONS), [None, COLUMNS, source(WORDS, delimiter="::", skip_spaces=True, escape="\\")]),
+    (text(COLONS.replace("::", "§"), "cp1252"), [source(COLUMNS, delimiter="§")]),
+    (text(REPORT), [source(spec, skip_after_header=1, skip_footer=2) for spec in (None, COLUMNS)]),
+    (text(REPORT), [source(names=["c{1..5}"], header=True, skip_footer=7)]),
+]
 WIDE = [
+    (text(SERIES.replace(",", "::")), [wide(), source(wide(), delimiter="::", escape="\\")]),
+    (text(SERIES), [source(wide(), skip_after_header=1, skip_footer=2)]),
     (text(SERIES), [wide(), STATES, wide(horizon=0, last_only=True, history_type="int64")]),
     (text(SERIES), [source(wide(skip_columns=2, stride=2), header=False, missing=["t2", "4"])]),
     (
@@ -136,6 +155,7 @@ def check_rows(format, cases, rng, folder):
 TARGETS = {
     "csv": partial(check_rows, "csv", CSV),
     "csv-dialects": partial(check_rows, "csv", DIALECTS),
+    "csv-marks": partial(check_rows, "csv", MARKS),
     "wide": partial(check_rows, "csv", WIDE),
     "libsvm": partial(check_rows, "libsvm", LIBSVM),
     "jsonl": partial(check_rows, "jsonl", [(text(LINES), [None, FIELDS])]),

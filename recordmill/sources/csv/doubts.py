@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 
 from recordmill.schemas.errors import DataError, show
+from recordmill.sources.csv.delimiters import as_one_column
 from recordmill.sources.csv.sample import Row, is_number, is_words_above_numbers
 from recordmill.sources.text.row_bounds import Syntax
 
 
-def refuse_narrow_first_row(
-    first: Row, body: Sequence[Sequence[str]], syntax: Syntax, path: str
-) -> None:
+def refuse_narrow_first_row(rows: Sequence[Row], syntax: Syntax, path: str) -> None:
+    first, body = rows[0], [row.cells for row in rows[1:]]
     if len(body) < 2 or not all(len(row) == len(first.cells) + 1 and row[-1] for row in body):
         return
     fix = "put quotes around each cell that holds one"
-    fix = f"use {as_one_column(syntax)}" if len(first.cells) == 1 else fix
+    fix = f"use {as_one_column([row.text for row in rows])}" if len(first.cells) == 1 else fix
     raise DataError(
         f"{path}, line {first.first + 1} has one cell fewer than each row below it. If it is a "
         f"title, use --skip-lines {first.after}. If it is a header, as R writes one without its "
         f"row names, add the missing name or use --skip-lines {first.after} --no-header. If "
-        f"{show(chr(syntax.delimiter))} is part of the values, {fix}."
+        f"{show(syntax.separator)} is part of the values, {fix}."
     )
 
 
@@ -31,14 +31,10 @@ def refuse_cut_column(title: Row, rows: Sequence[Row], syntax: Syntax, path: str
     is_cut_text = syntax.skip_spaces and not is_words_above_numbers([row.cells for row in rows])
     if len(cells) == 2 and (is_cut_number or is_cut_text):
         raise DataError(
-            f"{path}, line {title.first + 1}: {show(title.cells[0])} could be a title above two "
+            f"{path}, line {title.first + 1}: {show(title.text)} could be a title above two "
             "columns, or the header of one whose values hold a comma. Say which with "
-            f"--skip-lines {rows[0].first} or {as_one_column(syntax)}."
+            f"--skip-lines {rows[0].first} or {as_one_column([row.text for row in rows])}."
         )
-
-
-def as_one_column(syntax: Syntax) -> str:
-    return "--delimiter tab" if syntax.delimiter == ord(";") else '--delimiter ";"'
 
 
 def refuse_joined_lines(

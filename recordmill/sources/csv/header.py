@@ -8,6 +8,7 @@ from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.csv.sample import (
     NOT_A_VALUE,
     Row,
+    has_digit,
     is_number,
     is_words_above_numbers,
     leading_comments,
@@ -65,7 +66,7 @@ def title_rows(
     if options.header:
         return 0
     raise DataError(
-        f"{path}, line {above[0].first + 1}: {show(above[0].cells[0])} could be a title or part of "
+        f"{path}, line {above[0].first + 1}: {show(above[0].text)} could be a title or part of "
         f"the table. Say which with --skip-lines {rows[count].first} or --skip-lines 0."
     )
 
@@ -95,9 +96,33 @@ def is_header(
     if expected and all(name.startswith("column_") for name in expected):
         return False
     raise DataError(
-        f"{path}, line {first.first + 1}: {show(','.join(first.cells))} could be a header or the "
+        f"{path}, line {first.first + 1}: {show(first.text)} could be a header or the "
         "first row. Say which with --header or --no-header."
     )
+
+
+def refuse_header_as_values(
+    first: Row, body: list[list[str]], names: Sequence[str], missing: Collection[str], path: str
+) -> None:
+    """Given names mean that there is no header, unless the first row is plainly one."""
+    cells = [cell.strip() for cell in first.cells]
+    no_value = NOT_A_VALUE | {"-", *(word.lower() for word in missing)}
+
+    def is_name(column: int) -> bool:
+        cell, below = cells[column], values_below(body, column)
+        if cell.casefold() == names[column].casefold():
+            return cell not in below
+        is_word = not has_digit(cell) and cell.lower() not in no_value
+        return is_word and looks_like_header and bool(below) and all(map(has_digit, below))
+
+    known = [["" if cell.lower() in no_value else cell for cell in cells], *body]
+    looks_like_header = header_verdict(first, body, missing) is True
+    if is_words_above_numbers(known) or any(map(is_name, range(min(len(cells), len(names), 200)))):
+        raise DataError(
+            f"{path}, line {first.first + 1}: {show(first.text)} looks like a header, and with "
+            "--names it would be a row. To replace its names, add --header; if it is a row, "
+            "add --no-header."
+        )
 
 
 def header_verdict(first: Row, body: list[list[str]], missing: Collection[str]) -> bool | None:

@@ -21,8 +21,8 @@ from recordmill.kernels.quoting import QUOTE, RETURN, SPACE, close_quote
 from recordmill.sources.text.blocks import LINE, START, STOP
 
 Array = np.ndarray
-# The table of bad rows has these besides START, STOP and LINE.
-CELLS, LINES = 3, 4
+# The table of bad rows has this besides START, STOP and LINE.
+CELLS = 3
 BROKEN_QUOTE, NOT_PLAIN = -1, -2
 Places = tuple[Array, Array, Array, int]  # slots, starts, stops, and the number of the row
 U64 = np.uint64
@@ -202,7 +202,7 @@ def split_rows(
                 first_joined, joined = first_joined if joined else line, joined + 1
         else:
             bad[START, bads], bad[STOP, bads], bad[LINE, bads] = row, end, line
-            bad[CELLS, bads], bad[LINES, bads] = cells, lines
+            bad[CELLS, bads] = cells
             bads += 1
         at, line = at + 1, line + lines
     return goods, bads, blanks, headers, joined, first_joined

@@ -1,4 +1,4 @@
-"""A file's first lines as rows of cells, by the csv module, and the delimiter that suits them."""
+"""A file's first lines as rows of cells, by the csv module."""
 
 import csv
 import re
@@ -7,14 +7,38 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from recordmill.kernels.numbers import MISSING_WORDS
-from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.errors import DataError
 from recordmill.schemas.limits import MAX_ROW_BYTES
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.opening import Head, outside_quotes
+from recordmill.sources.text.row_bounds import LONG_DELIMITER, Syntax
 
-DELIMITERS = "\t;|,"  # in a tie, a comma is likelier to be part of a cell than the others
 NUMBER = re.compile(r"[-+]?((\d[\d,.]*|\.\d+)(e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 NOT_A_VALUE = {"", *(word.to_bytes(8, "little").rstrip(b"\0").decode() for word in MISSING_WORDS)}
+# Lone surrogates are in no decoded text, so they can stand for what the csv module must not see.
+LONG, HIDDEN = "\ud900", 0xD800
+REVEALED = {HIDDEN + code: code for code in range(128)}
+
+
+class Dialect(NamedTuple):
+    delimiter: str = ","
+    skip_spaces: bool = False
+    quoting: bool = True
+    escape: str | None = None
+
+    @staticmethod
+    def of(syntax: Syntax) -> "Dialect":
+        escape = chr(syntax.escape) if syntax.escape else None
+        return Dialect(syntax.separator, bool(syntax.skip_spaces), bool(syntax.quoting), escape)
+
+    def syntax(self, newline: int) -> Syntax:
+        mark = self.delimiter.encode()
+        delimiter, long = (mark[0], b"") if len(mark) == 1 else (LONG_DELIMITER, mark)
+        escape = ord(self.escape or "\0")
+        return Syntax(newline, delimiter, int(self.skip_spaces), int(self.quoting), escape, long)
+
+    def tried_with(self, delimiter: str) -> "Dialect":
+        return self._replace(delimiter=delimiter, skip_spaces=True)
 
 
 class Row(NamedTuple):
@@ -23,6 +47,7 @@ class Row(NamedTuple):
     first: int
     after: int
     cells: list[str]
+    text: str  # as it stands in the file
 
 
 def first_lines(
@@ -32,7 +57,7 @@ def first_lines(
     newline = head.newline.decode()
     if newline == "\r" and re.search(rb"\r\n[^\r\n]", outside_quotes(head.text).split(b'"')[0]):
         raise DataError(f"{head.path}: some lines end in CR and some in CRLF. Save it with one.")
-    limit = count + (options.skip_lines or 0)
+    limit = count + (options.skip_lines or 0) + options.skip_after_header
     *whole, rest = head.text.decode("utf-8", "surrogateescape").split(newline, limit)
     lines = [line + newline for line in whole] + [rest] * (len(whole) < limit)
     hint = re.fullmatch(r'"?sep=([\t -!#-~])"?\s*', lines[0], re.IGNORECASE)
@@ -43,32 +68,55 @@ def size_of(lines: Sequence[str]) -> int:
     return len("".join(lines).encode("utf-8", "surrogateescape"))
 
 
-def rows_of(
-    lines: Sequence[str], top: int, delimiter: str, skip_spaces: bool, quoting: bool = True
-) -> list[Row]:
+def rows_of(lines: Sequence[str], top: int, dialect: Dialect) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
-    # A line end of the other kind is part of a cell, which the csv module would refuse.
-    lines = [line.rstrip("\r\n").replace("\r", " ").replace("\n", " ") for line in lines]
-    lines = [line.strip(" ") for line in lines] if skip_spaces and delimiter == " " else lines
-    dialect = csv.reader(
+    plain = [plain_line(line, dialect) for line in lines]
+    is_long = len(dialect.delimiter) > 1
+    rules = csv.reader(
         [],
-        delimiter=delimiter,
-        skipinitialspace=skip_spaces,
-        quoting=csv.QUOTE_MINIMAL if quoting else csv.QUOTE_NONE,
+        delimiter=LONG if is_long else dialect.delimiter,
+        skipinitialspace=dialect.skip_spaces,
+        quoting=csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE,
+        escapechar=None if dialect.quoting else dialect.escape,
     ).dialect
     rows, first = [], top
     while first < len(lines):
-        reader = csv.reader(
-            (lines[n] + "\n" for n in range(first, len(lines))), dialect, strict=True
-        )
+        reader = csv.reader((plain[n] + "\n" for n in range(first, len(lines))), rules, strict=True)
         try:
             cells, after = next(reader), first + reader.line_num
         except csv.Error:
-            cells, after = next(csv.reader([lines[first]], dialect), []), first + 1
+            # If the cause is \", the row is a reject that says so. It must not mislead till then.
+            line = plain[first].replace('\\"', "'")
+            cells, after = next(csv.reader([line], rules), []), first + 1
+        if is_long or dialect.escape:
+            cells = [revealed(cell, dialect) for cell in cells]
         if "".join(cells).strip():
-            rows.append(Row(first, after, cells))
+            rows.append(Row(first, after, cells, "".join(lines[first:after]).rstrip("\r\n")))
         first = after
     return rows
+
+
+def plain_line(line: str, dialect: Dialect) -> str:
+    """A line as the csv module can read it: the twin of `masks.masked`."""
+    # A line end of the other kind is part of a cell, which the csv module would refuse.
+    line = line.rstrip("\r\n").replace("\r", " ").replace("\n", " ")
+    if dialect.escape:
+        escape = re.escape(dialect.escape)
+        escaped = f'["{escape}]' if dialect.quoting else r"[^N\x80-\U0010ffff]"
+        line = re.sub(f"{escape}({escaped})", lambda found: chr(HIDDEN + ord(found[1])), line)
+        line = line.replace(f"{dialect.escape}N", chr(HIDDEN + ord(dialect.escape)) + "N")
+    if len(dialect.delimiter) > 1:
+        return line.replace(dialect.delimiter, LONG)
+    return line.strip(" ") if dialect.skip_spaces and dialect.delimiter == " " else line
+
+
+def revealed(cell: str, dialect: Dialect) -> str:
+    cell = cell.replace(LONG, dialect.delimiter).translate(REVEALED)
+    return "" if dialect.escape and cell == f"{dialect.escape}N" else cell
+
+
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
 
 
 def is_number(cell: str) -> bool:
@@ -99,79 +147,6 @@ def leading_comments(rows: Sequence[Row]) -> int:
 
 def usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-
-
-def best_delimiter(lines: Sequence[str], top: int, quoting: bool, path: str) -> str:
-    """The one that gives the most rows one width; then the first row too; then the most numbers."""
-
-    def fitness(delimiter: str) -> tuple[int, ...]:
-        rows = rows_of(lines, top, delimiter, True, quoting) if delimiter in text else []
-        rows = rows[leading_comments(rows) :]
-        widths = [len(row.cells) for row in rows]
-        width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(1, 0))
-        if width == 1:
-            return (bool(widths) and widths[0] > 1,)
-        table = [row.cells for row in rows if len(row.cells) == width]
-        # Under a one-word header, a mark in every value is part of the values.
-        is_one_word = widths[0] == 1 and len(rows[0].cells[0].split()) == 1
-        if is_one_word and not is_words_above_numbers(table):
-            return (0,)
-        misfits = len(widths) - widths.index(width) - count
-        has_no_stray_quotes = not any('"' in cell for cell in rows[0].cells)
-        numbers = len(numeric_columns(table[1:] or table, width))
-        return max(count - misfits, 1), widths[0] == width, has_no_stray_quotes, numbers
-
-    text = "".join(lines[top:])
-    scores = {delimiter: fitness(delimiter) for delimiter in DELIMITERS}
-    best = max(scores, key=scores.__getitem__)
-    if not scores[best][0]:
-        refuse_other_delimiters(lines, top, path)
-        refuse_quoted_rows(lines, top, path)
-        return ","
-    return best
-
-
-def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
-    """What would be one column of text may be a table whose delimiter is not looked for."""
-    fixes = {
-        "::": "Replace each :: with a tab",
-        "\t": "If so, use --delimiter tab",
-        "\x01": 'If so, put source: {delimiter: "\\x01"} in a spec',
-        **{mark: f'If so, use --delimiter "{mark}"' for mark in "^~ "},
-    }
-    for mark, fix in fixes.items():
-        if mark not in "".join(lines[top:]):
-            continue
-        spaced = [line.replace("::", "\t") for line in lines] if mark == "::" else lines
-        first, *body = [
-            row.cells for row in rows_of(spaced, top, mark.replace("::", "\t"), True)
-        ] or [[]]
-        width = len(body[0]) if len(body) > 1 else 0
-        is_even = width > 1 and all(len(cells) == width for cells in body)
-        # R leaves the column of row names out of the header.
-        may_be_header = len(first) == width or (
-            len(first) == width - 1 and (width > 2 or mark == "\t")
-        )
-        if is_even and may_be_header and numeric_columns(body, width):
-            raise DataError(
-                f"{path}: the rows look like {width} columns with {show(mark)} between them. "
-                f"{fix}; to read each line as one text, use --delimiter ,"
-            )
-
-
-def refuse_quoted_rows(lines: Sequence[str], top: int, path: str) -> None:
-    """A spreadsheet that has opened a table as one column saves each row as one quoted cell."""
-    if not all(line.startswith('"') for line in lines[top:] if line.strip()):
-        return
-    inside = [row.cells[0] for row in rows_of(lines, top, ",", False)]
-    for mark in DELIMITERS:
-        table = [row.cells for row in rows_of(inside, 0, mark, True)]
-        widths = set(map(len, table))
-        if len(widths) == 1 and min(widths) > 1 and is_words_above_numbers(table):
-            raise DataError(
-                f"{path}: each row stands in quotes as a whole, so its {min(widths)} columns are "
-                "one cell. Export the table again; to read each row as one text, use --delimiter ,"
-            )
 
 
 def has_spaces(rows: Sequence[Row]) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,12 +12,12 @@ import pyarrow as pa
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import Cells
 from recordmill.core.columns import arrow_type, column_index
-from recordmill.core.ledger import Ledger
-from recordmill.core.source import Profiled, Resolved, Unit
+from recordmill.core.source import Profiled, Resolved, Span, Unit
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.limits import MAX_COLUMNS
+from recordmill.sources.csv.footer import with_footer_marked
 from recordmill.sources.csv.layout import CsvLayout, layout_of
-from recordmill.sources.csv.rows import read_rows
+from recordmill.sources.csv.rows import count_rows, read_rows
 from recordmill.sources.inference.cell_kinds import (
     ColumnProfile,
     TableProfile,
@@ -38,6 +38,10 @@ DECIMAL_COMMA = r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?"
 
 
 class CsvSource(TextSource[CsvLayout], Profiled):
+    @property
+    def reads_csv(self) -> bool:
+        return True
+
     def layout(self, head: Head) -> CsvLayout:
         features = self.reading.features
         named = [column for name, each in features.items() for column in each.input_columns(name)]
@@ -48,6 +52,21 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 "If each row is a time series, read it with a spec that has windows."
             )
         return layout
+
+    def align(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
+        """The last span takes in those before it until it holds the whole footer."""
+        spans, wanted = list(super().align(scanned)), self.reading.options.skip_footer
+        first, rows = len(spans), 0
+        while rows < wanted and first > 0 and len(spans) > 1:
+            first -= 1
+            for layout, block, _ in super().blocks(spans[first]):
+                rows += count_rows(layout, block)
+        return spans[:first] + [span._replace(stop=spans[-1].stop) for span in spans[first:][:1]]
+
+    def blocks(self, span: Span) -> Iterator[tuple[CsvLayout, Block, int]]:
+        parts, footer_rows = super().blocks(span), self.reading.options.skip_footer
+        is_last = span.stop == span.file.size
+        return with_footer_marked(parts, footer_rows) if footer_rows and is_last else parts
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         layouts = [self.layout(head) for head in self.sample(files)]
@@ -67,6 +86,8 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 found[key] = value
         # Left open, these let a file that was not sampled differ, or a late byte be noticed.
         found = {key: value for key, value in found.items() if (key, value) not in OPEN_ENDED}
+        if self.reading.options.names:
+            found.pop("header", None)  # so that a header in any file is noticed
         if self.reading.options.decimal is None and any(map(self.has_decimal_commas, layouts)):
             found["decimal"] = ","
         unusual = {key: value for key, value in found.items() if USUAL.get(key) != value}
@@ -105,7 +126,9 @@ class CsvSource(TextSource[CsvLayout], Profiled):
             raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
         rows = read_rows(path, layout, block, wanted)
         count = len(rows.passage.lines)
-        no_cells = Cells(block.data, *np.zeros((2, count), np.int32))
+        # The cells of a packed feature share a buffer, which with escapes is not the block's.
+        data = rows.columns[wanted[0]].data if wanted else block.data
+        no_cells = Cells(data, *np.zeros((2, count), np.int32))
         parsed = {}
         for name, feature in features.items():
             if None in indices[name] and not feature.may_be_absent and layout.names:
@@ -116,9 +139,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 continue
             columns = [no_cells if i is None else rows.columns[i] for i in indices[name]]
             parsed[name] = parse_feature(name, feature, columns, self.reading.options)
-        is_first = block.line == layout.preamble_lines + 1
-        above = Ledger(skipped=Counter(lines_above_table=layout.skip_lines * is_first))
-        return batch_of(parsed, Origin.of(rows.passage), rows.ledger + above)
+        return batch_of(parsed, Origin.of(rows.passage), rows.ledger)
 
     def profile(self, unit: Unit) -> TableProfile:
         from recordmill.sources.csv.profile import profile_cells
@@ -159,7 +180,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
 
 def settings_of(head: Head, layout: CsvLayout) -> dict[str, Any]:
     return {
-        "delimiter": chr(layout.syntax.delimiter),
+        "delimiter": layout.syntax.separator,
         "encoding": head.encoding[:6] if head.encoding.startswith("utf-16") else head.encoding,
         "header": bool(layout.header_text),
         "skip_lines": layout.skip_lines,
@@ -202,5 +223,5 @@ def missing_column(
     fix = "Correct the name" + ", declare required: false" * may_be_optional
     return DataError(
         f"{path}: there is no column {show(column)}.{suggest(column, names)} Its columns are "
-        f"{first_few(names, 12)}. {fix}, or check --delimiter and --header."
+        f"{first_few(names, 12)}. {fix}, or check --delimiter, --header and --names."
     )

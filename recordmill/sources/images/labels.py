@@ -95,7 +95,8 @@ class LabelTable:
         if not heads:
             raise no_rows(file)
         top = heads[0].text.lstrip().splitlines()[0].decode("utf-8", "replace")
-        if reading.options.header is None and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
+        is_open = reading.options.header is None and not reading.options.skip_after_header
+        if is_open and re.match(rf"{IMAGE_NAME}\b", top, re.IGNORECASE):
             self.csv.reading = self.csv.reading.with_options(header=False)
         self.csv.reading = self.csv.resolve([file]).reading
         layout = self.csv.layout(heads[0])
@@ -105,10 +106,11 @@ class LabelTable:
         self.path = self.column(options.path_column, PATH_COLUMNS) or self.names[0]
         self.label = self.column(options.label_column, LABEL_COLUMNS)
         self.split = self.column(None, [SPLIT_COLUMN])
-        if not layout.header_text and len(self.names) > 2:
+        is_named = layout.header_text or reading.options.names
+        if not is_named and len(self.names) > 2:
             third = [row[2].strip() for row in layout.sample if len(row) > 2]
             self.split = self.names[2] if all(map(is_split_like, third)) else None
-        if not self.label and self.others and (len(self.others) == 1 or not layout.header_text):
+        if not self.label and self.others and (len(self.others) == 1 or not is_named):
             self.label = self.others[0]
 
     @property

@@ -45,6 +45,10 @@ class ImageSource(Source):
         return image_options(self.reading).labels
 
     @property
+    def reads_csv(self) -> bool:
+        return bool(self.table_path)
+
+    @property
     def valid_count(self) -> int | None:
         return self.reading.own["valid_count"]
 

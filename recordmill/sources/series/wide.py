@@ -19,14 +19,16 @@ from recordmill.kernels.quoting import QUOTE, SPACE, close_quote
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.windows import SERIES, Windows, points
+from recordmill.sources.csv.escapes import unescaped
 from recordmill.sources.csv.layout import CsvLayout
 from recordmill.sources.csv.rows import read_rows
-from recordmill.sources.csv.sample import rows_of
+from recordmill.sources.csv.sample import Dialect, rows_of
 from recordmill.sources.csv.source import DECIMAL_COMMA, CsvSource
 from recordmill.sources.series.points import range_fault
 from recordmill.sources.series.wide_layout import wide_layout
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature, without_words
+from recordmill.sources.text.masks import masked
 from recordmill.sources.text.opening import Head
 from recordmill.sources.text.reasons import NUMBER_WITH_MARKS, explain_cell
 from recordmill.sources.text.row_bounds import Syntax, count_occurrences
@@ -82,6 +84,7 @@ class WideSeriesSource(CsvSource):
     """Gives each row's id, and its points as a list in which a missing one is null."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.unit_bytes = min(self.unit_bytes, WIDE_UNIT_BYTES)
 
     @property
@@ -103,6 +106,11 @@ class WideSeriesSource(CsvSource):
             )
         if self.reading.exclude:
             raise UsageError("exclude does not apply to wide series. Use windows.skip_columns.")
+        if self.reading.options.names:
+            raise UsageError(
+                "--names does not apply to wide series, whose columns are an id and its points. "
+                "Leave it out; if the file has no header, use --no-header."
+            )
         return super().resolve(files)
 
     def has_decimal_commas(self, layout: CsvLayout) -> bool:
@@ -130,15 +138,15 @@ class WideSeriesSource(CsvSource):
         return batch_of({SERIES: ids, points(): listed}, Origin.of(rows.passage), rows.ledger)
 
     def cells_of(self, rows: Cells, layout: CsvLayout, block: Block) -> tuple[Cells, Array]:
-        room = count_occurrences(block.data, 0, block.size, layout.syntax.delimiter)
+        syntax, mask = layout.syntax, masked(block.data, block.size, layout.syntax)
+        room = count_occurrences(mask, 0, block.size, syntax.delimiter)
         starts, stops = scratch(room, np.int32), scratch(room, np.int32)
         offsets = np.empty(len(rows) + 1, np.int64)
-        syntax = tuple(layout.syntax)
         split_points(
-            block.data, rows.starts, rows.stops, syntax, self.first_point, starts, stops, offsets
+            mask, rows.starts, rows.stops, syntax.codes, self.first_point, starts, stops, offsets
         )
-        count, quoted = offsets[-1], bool(layout.syntax.quoting)
-        return Cells(block.data, starts[:count], stops[:count], quoted), offsets
+        cells = Cells(block.data, starts[: offsets[-1]], stops[: offsets[-1]], bool(syntax.quoting))
+        return unescaped([cells], syntax)[0][0] if syntax.escape else cells, offsets
 
     def type_fault(self, cells: Cells, values: Values) -> Fault:
         kind = self.windows.point_type("")
@@ -179,6 +187,5 @@ def column_name(layout: CsvLayout, index: int) -> str:
 
 @lru_cache(maxsize=1)
 def labels_of(header: bytes, syntax: Syntax) -> list[str]:
-    line, delimiter = header.decode("utf-8", "replace"), chr(syntax.delimiter)
-    rows = rows_of([line], 0, delimiter, bool(syntax.skip_spaces), bool(syntax.quoting))
+    rows = rows_of([header.decode("utf-8", "replace")], 0, Dialect.of(syntax))
     return rows[0].cells if rows else []

@@ -7,14 +7,23 @@ from itertools import pairwise
 
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.csv.delimiters import COLONS, DELIMITERS
 from recordmill.sources.csv.doubts import refuse_joined_lines
 from recordmill.sources.csv.header import MAX_TITLE_ROWS
-from recordmill.sources.csv.layout import CsvLayout, no_table, sampled_rows, table_at
+from recordmill.sources.csv.layout import (
+    CsvLayout,
+    footer_in_sample,
+    no_table,
+    sampled_rows,
+    table_at,
+    without_last,
+    without_lines_below_header,
+)
 from recordmill.sources.csv.sample import (
-    DELIMITERS,
     NOT_A_VALUE,
     Row,
     first_lines,
+    has_digit,
     is_number,
 )
 from recordmill.sources.text.opening import Head
@@ -30,22 +39,24 @@ ANY_WIDTH = (1, 2**31, 2**31)
 def wide_layout(head: Head, options: SourceOptions, first_point: int) -> CsvLayout:
     """`first_point` is the index of the first cell that holds a point."""
     lines, top, delimiter = first_lines(head, options, SAMPLE_LINES)
-    delimiter = delimiter or commonest_delimiter(lines[top:], options.quoting)
+    footer = footer_in_sample(head, lines, options)
+    delimiter = delimiter or commonest_delimiter(without_last(lines, footer)[top:], options.quoting)
     starts = [start_of(line, delimiter) for line in lines]
-    syntax, rows = sampled_rows(head, starts, top, delimiter, options)
+    syntax, rows = sampled_rows(head, starts, top, delimiter, options, footer)
     if not rows:
         return no_table(syntax, lines[:top], ANY_WIDTH)
     may_have_titles = options.skip_lines is None and options.header is not False
     points = [filled_points(row, first_point, options.missing) for row in rows[:MAX_TITLE_ROWS]]
     titles = title_rows(rows, points, head.path) if may_have_titles else 0
-    has_header = options.header
+    has_header = True if options.skip_after_header else options.header
     if has_header is None:
         has_header = is_header(rows[titles:], points[titles], head.path)
     if has_header:
         refuse_id_among_points(rows[titles], first_point, head.path)
     for row in rows[: titles + has_header]:
         refuse_joined_lines(row, starts, delimiter, range(3, ANY_WIDTH[2]), head.path)
-    return table_at(syntax, lines, rows[titles:], has_header, ANY_WIDTH)
+    rows = without_lines_below_header(rows[titles:], lines, options, head)
+    return table_at(syntax, lines, rows, has_header, ANY_WIDTH, options.skip_after_header)
 
 
 def start_of(line: str, delimiter: str) -> str:
@@ -58,6 +69,10 @@ def commonest_delimiter(lines: Sequence[str], quoting: bool) -> str:
     text = "".join(line[:SAMPLE_CHARACTERS] for line in lines)
     text = re.sub(r'"[^"]*"', "", text) if quoting else text
     best = max(DELIMITERS, key=lambda mark: text.count(mark) * (2 if mark == "," else 3))
+    if text.count(COLONS) > 2 * text.count(best) and re.search(
+        r"::[-+]?[\d.]+\s*(::|$)", text, re.M
+    ):
+        return COLONS
     return best if best in text else ","
 
 
@@ -97,7 +112,7 @@ def title_rows(rows: Sequence[Row], points: Sequence[list[str]], path: str) -> i
             return index
         if " " in rows[0].cells[0].strip() and may_be_times(cells):
             raise DataError(
-                f"{path}, line {rows[0].first + 1}: {show(rows[0].cells[0])} could be a title or "
+                f"{path}, line {rows[0].first + 1}: {show(rows[0].text)} could be a title or "
                 f"the header. Say which with --skip-lines {row.first} or --skip-lines 0."
             )
         break
@@ -115,13 +130,9 @@ def is_header(rows: Sequence[Row], points: Sequence[str], path: str) -> bool:
     if not is_odd_id and not may_be_times(points):
         return False
     raise DataError(
-        f"{path}, line {first.first + 1}: {show(','.join(first.cells))} could be a header or the "
+        f"{path}, line {first.first + 1}: {show(first.text)} could be a header or the "
         "first series. Say which with --header or --no-header."
     )
-
-
-def has_digit(text: str) -> bool:
-    return any(map(str.isdigit, text))
 
 
 def refuse_id_among_points(header: Row, first_point: int, path: str) -> None:

@@ -9,6 +9,7 @@ from recordmill.core.batch import Passage
 from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ragged import frozen, scratch
 from recordmill.schemas.limits import MAX_ROW_BYTES
+from recordmill.sources.text.masks import masked
 from recordmill.sources.text.opening import row_too_long
 from recordmill.sources.text.row_bounds import BROKEN, Syntax, count_occurrences, walk_rows
 
@@ -25,6 +26,7 @@ class Block(NamedTuple):
     size: int
     line: int
     line_ends: int
+    footer_rows: int = 0  # its last rows that are not blank, which are to be skipped
 
 
 class Crossing(NamedTuple):
@@ -69,7 +71,10 @@ def stream_blocks(
     kept, final = NOTHING, False
     while not final:
         data, size, final = read_more(stream, kept, max(block_bytes, len(kept)))
-        end = size if final else walk_rows(data, 0, size, size, False, tuple(syntax), False)
+        end = size
+        if not final:
+            mask = masked(data, size, syntax, final)
+            end = walk_rows(mask, 0, size, size, False, syntax.codes, False)
         kept = data[end:size]
         if end:
             line_ends = count_occurrences(data, 0, end, syntax.newline)
@@ -84,7 +89,7 @@ def scan_range(
 ) -> dict[int, Crossing]:
     """Cross the range from each place where its first row can start. Rows begin at `body`.
 
-    That is its first line, or, if that line goes on with a quoted cell, the line after that row.
+    That is its first line, or, if that line goes on with a cell, the line after that row.
     A crossing ends early if it meets a row that is too long.
     """
     if stop <= body:
@@ -93,24 +98,25 @@ def scan_range(
     goal = stop - base
     file.seek(base)
     data, size, final = read_more(file, NOTHING, goal + LOOKAHEAD_BYTES)
-    entries = [0]
+    mask, entries = masked(data, size, syntax, final), [0]
     if start > body:
-        first = walk_rows(data, 0, 1, size, final, tuple(Syntax(syntax.newline)), False)
+        first = walk_rows(data, 0, 1, size, final, Syntax(syntax.newline).codes, False)
         entries = [first] if first else []
         if first and syntax.quoting:
-            entries.append(walk_rows(data, first, goal, size, final, tuple(syntax), True))
+            entries.append(walk_rows(mask, first, goal, size, final, syntax.codes, True))
+        elif first and syntax.escapes_line_ends:
+            entries.append(walk_rows(mask, first, first + 1, size, final, syntax.codes, False))
     # Past `goal`, a sure start might not be the first.
-    sure = sure_row_start(data, goal - min(goal // 2, LOOKAHEAD_BYTES), size, final, syntax)
+    sure = sure_row_start(mask, goal - min(goal // 2, LOOKAHEAD_BYTES), size, final, syntax)
     sure = sure if sure < goal else 0
     crossings = {}
     for entry in {entry for entry in entries if 0 <= entry < goal}:
         at = max(entry, sure)
-        while (
-            at := walk_rows(data, at, min(goal, size), size, final, tuple(syntax), False)
-        ) < goal:
+        while (at := walk_rows(mask, at, min(goal, size), size, final, syntax.codes, False)) < goal:
             if final or size - at > MAX_ROW_BYTES:
                 break
             data, size, final = read_more(file, data[:size], size - at + LOOKAHEAD_BYTES)
+            mask = masked(data, size, syntax, final)
         lines = count_occurrences(data, entry, at, syntax.newline)
         crossings[base + entry] = Crossing(base + at, lines)
     return crossings
@@ -120,10 +126,10 @@ def sure_row_start(data: np.ndarray, near: int, size: int, final: bool, syntax: 
     """The next line after `near`, if no valid row can run into it: the walk may begin there."""
     if not 0 < near < size:
         return 0
-    line = walk_rows(data, near, near + 1, size, final, tuple(Syntax(syntax.newline)), False)
+    line = walk_rows(data, near, near + 1, size, final, Syntax(syntax.newline).codes, False)
     if not near < line < size:
         return 0
-    inside = syntax.quoting and walk_rows(data, line, size, size, final, tuple(syntax), True)
+    inside = syntax.quoting and walk_rows(data, line, size, size, final, syntax.codes, True)
     return line if not syntax.quoting or inside == BROKEN else 0
 
 

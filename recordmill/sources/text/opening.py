@@ -32,7 +32,7 @@ OTHER_FILES = [
     (rb"\xfd7zXZ\0", "xz data", "Unpack it, or use gzip, bzip2 or zstd."),
     (rb"\x1f\x8b\x08", "compressed twice", "Unpack it once."),
     (rb"PAR1\x15", "a Parquet file", "Use --format parquet."),
-    (rb"\x89PNG|\xff\xd8\xff", "an image", "Use --format images."),
+    (rb"\x89PNG|\xff\xd8\xff", "an image", "Give it an image's ending, and use --format images."),
     (rb"version https://git-lfs", "a Git LFS pointer", "Fetch the file with git lfs pull."),
     (rb"%PDF-", "a PDF document", "Export its table as CSV."),
     (rb"SQLite format 3\0", "an SQLite database", "Export its table as CSV."),
@@ -58,8 +58,8 @@ class Head:
         return self.compression is None and self.encoding == "utf-8"
 
 
-def read_head(file: BinaryIO, path: str, encoding: str | None, lines: int = 40) -> Head:
-    """Read about `lines` lines, or fewer if they are very long."""
+def read_head(file: BinaryIO, path: str, encoding: str | None, skipped_lines: int = 0) -> Head:
+    """Read about 40 lines past the skipped ones, or fewer if they are very long."""
     file.seek(0)
     compression = compression_of(file.read(10))
     file.seek(0)
@@ -69,8 +69,8 @@ def read_head(file: BinaryIO, path: str, encoding: str | None, lines: int = 40) 
             if re.match(pattern, start, re.DOTALL):
                 raise DataError(f"{path} is {kind}, not text. {fix}")
         size = HEAD_BYTES
-        while len(start) == size <= MAX_ROW_BYTES and line_ends(start) < (
-            lines if size < 16 * HEAD_BYTES else 2
+        while len(start) == size <= MAX_ROW_BYTES and line_ends(start) - skipped_lines < (
+            40 if size < 16 * HEAD_BYTES else 2
         ):
             start += stream.read(size)
             size *= 2

@@ -14,15 +14,33 @@ from recordmill.kernels.quoting import QUOTE, SPACE, STRAY, close_quote
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 NEED_MORE, BROKEN = -1, -2
+LONG_DELIMITER = 0xFE  # stands for a delimiter of several bytes, and is never part of UTF-8
 
 
 class Syntax(NamedTuple):
-    """Bytes, as integers. Without quoting, a row is a line."""
+    """Bytes, as integers. Without quoting or an escape, a row is a line."""
 
     newline: int
     delimiter: int = 0
     skip_spaces: int = 0
     quoting: int = 0
+    escape: int = 0
+    long_delimiter: bytes = b""
+
+    @property
+    def separator(self) -> str:
+        """The delimiter as the file has it."""
+        return self.long_delimiter.decode() or chr(self.delimiter)
+
+    @property
+    def codes(self) -> tuple[int, int, int, int]:
+        """For the kernels, which read `masked` text. There, a long delimiter ends in spaces."""
+        skip_spaces = 1 if self.long_delimiter else self.skip_spaces
+        return self.newline, self.delimiter, skip_spaces, self.quoting
+
+    @property
+    def escapes_line_ends(self) -> bool:
+        return bool(self.escape) and not self.quoting
 
 
 @inline

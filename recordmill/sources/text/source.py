@@ -55,7 +55,8 @@ class TextSource(Scanned, Generic[L]):
 
     def head(self, file: BinaryIO, path: str) -> Head:
         options = self.reading.options
-        return read_head(file, path, options.encoding, 40 + (options.skip_lines or 0))
+        skipped = (options.skip_lines or 0) + options.skip_after_header
+        return read_head(file, path, options.encoding, skipped)
 
     def sample(self, files: Sequence[InputFile]) -> list[Head]:
         """The heads of a few files that are not empty, the first and the last among them."""

@@ -89,3 +89,38 @@ def test_the_titles_of_some_files_cost_no_other_its_first_row(write, tmp_path):
     for number in range(5):
         write("# a note\n" * (number != 3) + f"{number + 5},2\n9,3\n", f"in/{number}.csv")
     assert read_all(tmp_path / "in").column("column_2") == [2, 3] * 5
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.txt"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "review\nthe cat sat on the mat\na dog barked twice\n",
+        "Number of cars sold\n15\n7\n",
+        "Date of the visit\n2024-01-01 12:30\n2024-01-02 09:15\n",
+        "slot\nMon 12:30\nTue 09:15\n",
+        "file\na1.wav\na2.wav\n",
+        "first name, last name, home town\nAl Bo, Doe, New York\nJo, van Roe, Old Oslo\n",
+        "id,features\n1,3:0.5 7:1\n2,4:2 5:1\n",
+        "y\tfeatures\n1\t3:0.5 7:1\n2\t4:2 5:1\n",
+        "what was said,who said it\nthe cat sat down,Al\na dog barked twice,Jo\n",
+    ],
+    ids=lambda text: text[:12],
+)
+def test_a_table_is_not_taken_for_lines_of_text_or_libsvm(text, name, write):
+    assert read_all(write(text, name)).lines == [2, 3]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fruit\npear\nplum\n",
+        "Name of film\nThe Big Sleep\nOut of Africa\n",
+        "What did you like most?\nthe cat on the mat\nall of it really\n",
+        "features\n3:0.5 7:1\n4:2 5:1\n",
+    ],
+    ids=lambda text: text[:12],
+)
+def test_one_column_of_a_file_named_csv_has_a_header(text, write):
+    header, *values = text.splitlines()
+    assert read_all(write(text)).column(header) == [value.encode() for value in values]
