@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from recordmill.schemas.errors import DataError, show
 from recordmill.sources.csv.sample import (
     Dialect,
+    is_number,
     is_words_above_numbers,
     leading_comments,
     numeric_columns,
@@ -85,7 +86,7 @@ def do_colons_delimit(lines: Sequence[str], top: int, rival: Dialect, path: str)
     otherwise = (
         f"if {show(rival.delimiter)} is between them, use {delimiter_option(rival.delimiter)}"
         if other
-        else f"to read each line as one text, use {as_one_column(lines)}"
+        else as_one_text(lines, table[0])
     )
     raise DataError(
         f'{path}: the rows look like {len(table[0])} columns with "::" between them. '
@@ -105,6 +106,12 @@ def as_one_column(lines: Sequence[str], choices: str = ";\t|^~") -> str:
     return delimiter_option(next((mark for mark in choices if mark not in text), "\x01"))
 
 
+def as_one_text(lines: Sequence[str], first: Sequence[str]) -> str:
+    """The advice also settles the header, of which one column of text shows nothing."""
+    header = "--no-header" if any(map(is_number, first)) else "--header"
+    return f"to read each line as one text, use {header} {as_one_column(lines)}"
+
+
 def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
     """What would be one column of text may be a table whose delimiter is not looked for."""
     for mark in "\t\x01^~ ":
@@ -120,8 +127,7 @@ def refuse_other_delimiters(lines: Sequence[str], top: int, path: str) -> None:
         if is_even and may_be_header and numeric_columns(body, width):
             raise DataError(
                 f"{path}: the rows look like {width} columns with {show(mark)} between them. "
-                f"If so, use {delimiter_option(mark)}; to read each line as one text, use "
-                f"{as_one_column(lines)}."
+                f"If so, use {delimiter_option(mark)}; {as_one_text(lines, first)}."
             )
 
 

@@ -8,16 +8,43 @@ from recordmill.sources.csv.sample import Row, is_number, is_words_above_numbers
 from recordmill.sources.text.row_bounds import Syntax
 
 
+def advice_on_escapes(text: bytes, syntax: Syntax) -> str:
+    """The option that would mend a malformed row, if it seems to be written with escapes."""
+    if syntax.quoting and not syntax.escape and b'\\"' in text:
+        return ' If \\" stands for a quote, as Spark and MySQL write it, use --escape backslash.'
+    escape = bytes([syntax.escape]) if syntax.escape else b"\\"
+    is_escaped = escape + syntax.separator.encode()[:1] in text or text.endswith(escape)
+    if not is_escaped or syntax.escapes_line_ends:
+        return ""
+    if syntax.quoting and b'"' in text.replace(escape + b'"', b""):
+        return ""
+    options = ["--escape backslash"] * (not syntax.escape) + ["--no-quoting"] * syntax.quoting
+    return (
+        f" If {escape.decode()} keeps a delimiter or a line end in its cell, as MySQL writes it, "
+        f"use {' '.join(options)}."
+    )
+
+
+def refuse_escaped_header(header: Row, syntax: Syntax, path: str) -> None:
+    if header.is_broken and (fix := advice_on_escapes(header.raw, syntax)):
+        raise DataError(
+            f"{path}, line {header.first + 1}: {show(header.text)} has a stray quote.{fix}"
+        )
+
+
 def refuse_narrow_first_row(rows: Sequence[Row], syntax: Syntax, path: str) -> None:
     first, body = rows[0], [row.cells for row in rows[1:]]
     if len(body) < 2 or not all(len(row) == len(first.cells) + 1 and row[-1] for row in body):
         return
+    cause = f"{path}, line {first.first + 1} has one cell fewer than each row below it."
+    if all(fixes := [advice_on_escapes(row.raw, syntax) for row in rows[1:]]):
+        raise DataError(cause + fixes[0])
     fix = "put quotes around each cell that holds one"
     fix = f"use {as_one_column([row.text for row in rows])}" if len(first.cells) == 1 else fix
     raise DataError(
-        f"{path}, line {first.first + 1} has one cell fewer than each row below it. If it is a "
-        f"title, use --skip-lines {first.after}. If it is a header, as R writes one without its "
-        f"row names, add the missing name or use --skip-lines {first.after} --no-header. If "
+        f"{cause} If it is a title, use --skip-lines {first.after}. If it is a header, as R "
+        "writes one without its row names, "
+        f"add the missing name or use --skip-lines {first.after} --no-header. If "
         f"{show(syntax.separator)} is part of the values, {fix}."
     )
 

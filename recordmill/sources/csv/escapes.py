@@ -36,11 +36,12 @@ def unescaped(columns: Sequence[Cells], syntax: Syntax) -> tuple[list[Cells], in
 def style_outside_quotes(data: Bytes, at: int, stop: int, escape: int) -> int:
     """Spark escapes nothing outside quotes, and leaves no quote there. Other writers do both."""
     style = DOUBTFUL
-    while (at := find_either(data, at, stop, escape, escape)) < stop:
+    at = find_either(data, at, stop, escape, escape)
+    while at < stop:
         if at + 1 == stop or data[at + 1] not in (QUOTE, escape):
             return LITERAL
         style = ESCAPED if data[at + 1] == QUOTE else style
-        at += 2
+        at = find_either(data, at + 2, stop, escape, escape)
     return style
 
 

@@ -11,6 +11,7 @@ from recordmill.sources.csv import lookalikes
 from recordmill.sources.csv.delimiters import best_delimiter, refuse_absent_delimiter
 from recordmill.sources.csv.doubts import (
     refuse_cut_column,
+    refuse_escaped_header,
     refuse_joined_lines,
     refuse_narrow_first_row,
 )
@@ -89,6 +90,8 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
         if options.header is None:
             refuse_header_as_values(first, body, labels, options.missing, head.path)
     else:
+        if has_header:
+            refuse_escaped_header(first, syntax, head.path)
         widths = widths_of(first.cells, body, has_header)
         labels = [cell.strip() if has_header else "" for cell in first.cells[: widths[1]]]
     for row in [*above, *rows[:has_header]]:

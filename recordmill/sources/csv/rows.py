@@ -11,6 +11,7 @@ from recordmill.core.batch import Origin, Passage
 from recordmill.core.cells import Cells, padded
 from recordmill.core.ledger import Ledger
 from recordmill.schemas.errors import counted
+from recordmill.sources.csv.doubts import advice_on_escapes
 from recordmill.sources.csv.escapes import unescaped
 from recordmill.sources.csv.layout import CsvLayout
 from recordmill.sources.csv.row_kernels import BROKEN_QUOTE, CELLS, split_rows
@@ -135,17 +136,10 @@ def explain_row(cells: int, text: bytes, layout: CsvLayout) -> str:
         model = "the list of names" if layout.is_named_by_option else model
         cause = f"the row has {counted(cells, 'cell')}, and {model} has {layout.widths[1]:,}."
         fix = advice_for_width(cells > layout.widths[1], text, syntax)
-    if syntax.quoting and not syntax.escape and b'\\"' in text:
-        fix = ' If \\" stands for a quote, as Spark and MySQL write it, use --escape backslash.'
-    return cause + fix
+    return cause + (advice_on_escapes(text, syntax) or fix)
 
 
 def advice_for_width(is_too_wide: bool, text: bytes, syntax: Syntax) -> str:
-    escape = chr(syntax.escape).encode()
-    if syntax.escape and syntax.quoting:
-        is_escaped = escape + syntax.separator.encode()[:1] in text or text.endswith(escape)
-        if is_escaped and b'"' not in text.replace(escape + b'"', b""):
-            return " If this file has escapes in place of quoted cells, use --no-quoting."
     if syntax.quoting and (line_ends := text.count(syntax.newline)):
         return f" It runs over {line_ends + 1} lines: check that its quotes are closed."
     if not is_too_wide:

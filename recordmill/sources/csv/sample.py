@@ -48,6 +48,11 @@ class Row(NamedTuple):
     after: int
     cells: list[str]
     text: str  # as it stands in the file
+    is_broken: bool = False  # in its quotes, so that the cells are a guess
+
+    @property
+    def raw(self) -> bytes:
+        return self.text.encode("utf-8", "surrogateescape")
 
 
 def first_lines(
@@ -83,15 +88,16 @@ def rows_of(lines: Sequence[str], top: int, dialect: Dialect) -> list[Row]:
     while first < len(lines):
         reader = csv.reader((plain[n] + "\n" for n in range(first, len(lines))), rules, strict=True)
         try:
-            cells, after = next(reader), first + reader.line_num
+            cells, after, is_broken = next(reader), first + reader.line_num, False
         except csv.Error:
             # If the cause is \", the row is a reject that says so. It must not mislead till then.
             line = plain[first].replace('\\"', "'")
-            cells, after = next(csv.reader([line], rules), []), first + 1
+            cells, after, is_broken = next(csv.reader([line], rules), []), first + 1, True
         if is_long or dialect.escape:
             cells = [revealed(cell, dialect) for cell in cells]
         if "".join(cells).strip():
-            rows.append(Row(first, after, cells, "".join(lines[first:after]).rstrip("\r\n")))
+            text = "".join(lines[first:after]).rstrip("\r\n")
+            rows.append(Row(first, after, cells, text, is_broken))
         first = after
     return rows
 

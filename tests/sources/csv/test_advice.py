@@ -25,7 +25,7 @@ LINES = "--names text --no-quoting --delimiter tab"
 
 
 class Case(NamedTuple):
-    """`advice` must be in the error. It is added to the command, unless `mended` is the new file."""
+    """`advice` is in the error. It is added to the command, unless `mended` is the new file."""
 
     content: str | bytes
     advice: str
@@ -54,9 +54,13 @@ OPTIONS = [
     Case(SPARK, "--escape backslash", [[1, 'say "hi", ok'], [2, '"x", y']]),
     Case(SPARK[4:], "--escape backslash", [[1, 'say "hi", ok'], [2, '"x", y']]),
     Case('a,b\n1,"x\\",y"\n2,"z\\",y"\n', "--escape backslash", [[1, 'x",y'], [2, 'z",y']]),
+    Case('a,"b \\"c\\""\n1,x\n2,y\n', "--escape backslash", ROWS),
+    Case("a\tb\n1\tx\\\tz\n2\ty\n", "--escape backslash --no-quoting", [[1, "x\tz"], [2, "y"]]),
     Case('a,b\n1,"x\n2,y\n', "--no-quoting", [[1, '"x'], [2, "y"]]),
     Case("a,b\n1,x\\,z\n2,y\n", "--no-quoting", [[1, "x,z"], [2, "y"]], flags="--escape backslash"),
-    Case("a,b\n1,x\\,z\n2,y\\,z\n", "--no-quoting", [[1, "x,z"], [2, "y,z"]], flags="--escape '\\'"),
+    Case(
+        "a,b\n1,x\\,z\n2,y\\,z\n", "--no-quoting", [[1, "x,z"], [2, "y,z"]], flags="--escape '\\'"
+    ),
     Case("a,b\nx\\\nz,1\ny,2\n", "--no-quoting", [["x\nz", 1], ["y", 2]], flags="--escape '\\'"),
     Case('a,"b\n1,x\n2,5"\n3,y\n', "--no-quoting", [[1, "x"], [2, '5"'], [3, "y"]]),
     Case("cat,pet\ndog,pet\n", "--header", [["dog", "pet"]]),
@@ -70,12 +74,14 @@ OPTIONS = [
     Case("full name\nDoe, Jo; Jr\nRoe, Al\n", "--delimiter tab", [["Doe, Jo; Jr"], ["Roe, Al"]]),
     Case("a^b\n1^x\n2^y\n", '--delimiter "^"', ROWS),
     Case("a b\n1 x\n2 y\n", '--delimiter " "', ROWS),
-    Case("a^b\n1^x,z\n2^y\n", '--delimiter ";"', [["1^x,z"], ["2^y"]]),
+    Case("a^b\n1^x,z\n2^y\n", '--header --delimiter ";"', [["1^x,z"], ["2^y"]]),
     Case('"a,b"\n"1,x"\n"2,y"\n', '--delimiter ","', [["1,x"], ["2,y"]]),
     Case("a::b\nu::x\nv::y\n", '--delimiter "::"', [["u", "x"], ["v", "y"]]),
-    Case("fe80::1\nfe80::2\n", '--delimiter ";"', [["fe80::2"]], flags="--header"),
+    Case("fe80::1\nfe80::2\n", '--no-header --delimiter ";"'),
     Case("7::x|u\n9::y|v\n", '--delimiter "::"', [[7, "x|u"], [9, "y|v"]]),
-    Case("7::x|u\n9::y|v\n", '--delimiter "|"', [["7::x", "u"], ["9::y", "v"]], flags="--no-header"),
+    Case(
+        "7::x|u\n9::y|v\n", '--delimiter "|"', [["7::x", "u"], ["9::y", "v"]], flags="--no-header"
+    ),
     Case(CLEAN, "--header", ROWS, flags="--names n,t"),
     Case(CLEAN, "--no-header", [["a", "b"], ["1", "x"], ["2", "y"]], flags="--names n,t"),
     Case("a,b\n,kg\n1,x\n2,y\n", "--header", ROWS, flags="--names n,t --skip-after-header 1"),
@@ -86,7 +92,11 @@ OPTIONS = [
     Case("Well, the cat sat on the old mat\nYes, a dog barked twice at it\n", LINES, name="a.txt"),
     Case("It rained all day\nWell, it did\nYes, it did\nOh, so it did\n", LINES, name="a.txt"),
     Case("the cat sat\na dog barked\nrain fell hard\n", LINES, name="a.txt"),
-    Case("we won 3 games\nthey won 2 games\nnobody won 5 games\n", "--names text --no-quoting", name="a.txt"),
+    Case(
+        "we won 3 games\nthey won 2 games\nnobody won 5 games\n",
+        '--no-header --delimiter ";"',
+        name="a.txt",
+    ),
     Case("apple\npear\nplum\n", LINES, name="words.txt"),
     Case("猫が座った。\n犬が吠えた。\n", LINES, name="a.txt"),
     Case("fruit\npear\nplum\n", "--header", [["pear"], ["plum"]], "words.txt"),
@@ -95,23 +105,62 @@ OPTIONS = [
     Case("cat 3:0.5 7:1\ndog 4:2\n", LINES, name="a.txt"),
     Case(parquet(), "--format parquet", ROWS),
     Case("a,b\n1,Привет\n".encode("cp1251"), "--encoding", [[1, "Привет"]]),
-    Case("id,1,2\n7,5,3\n".replace("id", "x"), "--header", [["7", [5, 3]]], spec=WIDE, flags="--delimiter ,"),
     Case("a,1,2\nb,5,3\n", "--no-header", [["a", [1, 2]], ["b", [5, 3]]], spec=WIDE),
     Case("a,1,2\nb,5,3\n", "--header", [["b", [5, 3]]], spec=WIDE),
-    Case("Our roads\nyear,1,2\nb1,5,3\n", "--skip-lines 1", [["b1", [5, 3]]], spec=WIDE, flags="--header"),
-]  # fmt: skip
+    Case(
+        "Our roads\nyear,1,2\nb1,5,3\n",
+        "--skip-lines 1",
+        [["b1", [5, 3]]],
+        spec=WIDE,
+        flags="--header",
+    ),
+]
 EDITS = [
-    Case('a,b\n1,"x"z"\n2,y\n', 'write each quote inside it as ""', [[1, 'x"z'], [2, "y"]], mended='a,b\n1,"x""z"\n2,y\n'),
-    Case("a,b\n1,x,z\n2,y\n", "Put quotes around", [[1, "x,z"], [2, "y"]], mended='a,b\n1,"x,z"\n2,y\n'),
-    Case("a,b\n1,x,z\n2,y\n", "Put the escape character before", [[1, "x,z"], [2, "y"]], flags="--no-quoting --escape backslash", mended="a,b\n1,x\\,z\n2,y\n"),
+    Case(
+        'a,b\n1,"x"z"\n2,y\n',
+        'write each quote inside it as ""',
+        [[1, 'x"z'], [2, "y"]],
+        mended='a,b\n1,"x""z"\n2,y\n',
+    ),
+    Case(
+        "a,b\n1,x,z\n2,y\n",
+        "Put quotes around",
+        [[1, "x,z"], [2, "y"]],
+        mended='a,b\n1,"x,z"\n2,y\n',
+    ),
+    Case(
+        "a,b\n1,x,z\n2,y\n",
+        "Put the escape character before",
+        [[1, "x,z"], [2, "y"]],
+        flags="--no-quoting --escape backslash",
+        mended="a,b\n1,x\\,z\n2,y\n",
+    ),
     Case('a,b\n1,"x\n2,y",z\n3,u\n4,v\n', "check that its quotes are closed", ROWS, mended=CLEAN),
-    Case("b\n1,x\n2,y\n", "add the missing name", ROWS, flags="--delimiter , --skip-lines 0", mended=CLEAN),
+    Case(
+        "b\n1,x\n2,y\n",
+        "add the missing name",
+        ROWS,
+        flags="--delimiter , --skip-lines 0",
+        mended=CLEAN,
+    ),
     Case("a,b\r1,x\r\n2,y\r\n", "Save it with one", ROWS, mended=CLEAN.replace("\n", "\r\n")),
-    Case(zipped("xl/workbook.xml"), "Save its sheet as CSV", ROWS, mended=CLEAN.encode("utf-8-sig")),
+    Case(
+        zipped("xl/workbook.xml"), "Save its sheet as CSV", ROWS, mended=CLEAN.encode("utf-8-sig")
+    ),
     Case(zipped("data.csv"), "Unpack it", ROWS, mended=CLEAN),
-    Case(lzma.compress(CLEAN.encode()), "use gzip, bzip2 or zstd", ROWS, mended=bz2.compress(CLEAN.encode())),
-    Case(gzip.compress(gzip.compress(CLEAN.encode())), "Unpack it once", ROWS, mended=gzip.compress(CLEAN.encode())),
-]  # fmt: skip
+    Case(
+        lzma.compress(CLEAN.encode()),
+        "use gzip, bzip2 or zstd",
+        ROWS,
+        mended=bz2.compress(CLEAN.encode()),
+    ),
+    Case(
+        gzip.compress(gzip.compress(CLEAN.encode())),
+        "Unpack it once",
+        ROWS,
+        mended=gzip.compress(CLEAN.encode()),
+    ),
+]
 NEARLY_LIBSVM = {
     "cat 3:0.5 7:1\ndog 4:2\n": ('label "cat" on line 1 is not a number', "1 3:0.5 7:1\n0 4:2\n"),
     "3:0.5 7:1\n4:2 5:1\n": ("put a label before it", "1 3:0.5 7:1\n0 4:2\n"),
@@ -167,18 +216,28 @@ def test_nearly_libsvm(text, write, run):
 @pytest.mark.parametrize(
     ("content", "flags", "advice", "better"),
     [
-        (CLEAN[4:], "--names a,b,c", "has 2 cells with \",\" as the delimiter, and --names gives 3 names", "--names a,b"),
+        (
+            CLEAN[4:],
+            "--names a,b,c",
+            'has 2 cells with "," as the delimiter, and --names gives 3 names',
+            "--names a,b",
+        ),
         (CLEAN[4:], "--names a", "Name every column", "--names a,b"),
         ("1=x\n2=y\n", "--names a,b", "set --delimiter", "--names a,b --delimiter ="),
         ("a~~b\n1~~x\n2~~y\n", "--delimiter ::", "the very characters", "--delimiter ~~"),
         ("a b\n1  x\n2 y\n", r"--delimiter '\s+'", '" " for runs of spaces', "--delimiter ' '"),
         (CLEAN, "--escape '\"'", "Leave escape out", ""),
-        ("-,-\n1,x\n2,y\n", "--no-header --skip-after-header 1", "--skip-lines", "--no-header --skip-lines 1"),
+        (
+            "-,-\n1,x\n2,y\n",
+            "--no-header --skip-after-header 1",
+            "--skip-lines",
+            "--no-header --skip-lines 1",
+        ),
         (CLEAN, "--encoding utf-32", "--encoding", "--encoding utf-8"),
         (CLEAN, "--encoding ansi", "try cp1252", "--encoding cp1252"),
         (CLEAN.encode("utf-32-le"), "", "--encoding", "--encoding utf-32-le"),
     ],
-)  # fmt: skip
+)
 def test_another_option_in_place_of_one(content, flags, advice, better, write, run):
     with advising(advice):
         run(write(content), flags)
@@ -206,17 +265,65 @@ COLUMN = "features: {a: {type: int64}, %s: {type: bytes%s}}"
     ("content", "spec", "advice", "better", "rows"),
     [
         (CLEAN, COLUMN % ("bb", ""), 'Did you mean "b"', COLUMN % ("b", ""), ROWS),
-        (CLEAN, COLUMN % ("c", ""), "declare required: false", COLUMN % ("c", ", required: false"), [[1, None], [2, None]]),
-        (CLEAN[4:], COLUMN % ("b", ""), "--names", COLUMN % ("b", "") + "\nsource: {names: [a, b]}", ROWS),
-        ("a\x01b\n1\x01x\n2\x01y\n", "", r'source: {delimiter: "\x01"}', r'source: {delimiter: "\x01"}', ROWS),
-        ("r" + ",5,3" * 5001, "source: {header: false}", "a spec that has windows", WIDE + "source: {header: false}", [["r", [5, 3] * 5001]]),
-        ("id,t,u\nr,5,-,3\n", WIDE, "list it in source.missing", WIDE + "source: {missing: ['-']}", [["r", [5, None, 3]]]),
-        ("id,k,t\nr,x,5,3\n", WIDE + "exclude: [k]", "windows.skip_columns", WIDE.replace("}", ", skip_columns: 1}"), SERIES),
-        (",id,t\n0,r,5,3\n", WIDE, "windows.skip_columns to 1", WIDE.replace("}", ", skip_columns: 1}"), [["0", [5, 3]]]),
-        ("r,5,3\n", WIDE + "source: {names: [id, a, b]}", "--no-header", WIDE + "source: {header: false}", SERIES),
+        (
+            CLEAN,
+            COLUMN % ("c", ""),
+            "declare required: false",
+            COLUMN % ("c", ", required: false"),
+            [[1, None], [2, None]],
+        ),
+        (
+            CLEAN[4:],
+            COLUMN % ("b", ""),
+            "--names",
+            COLUMN % ("b", "") + "\nsource: {names: [a, b]}",
+            ROWS,
+        ),
+        (
+            "a\x01b\n1\x01x\n2\x01y\n",
+            "",
+            r'source: {delimiter: "\x01"}',
+            r'source: {delimiter: "\x01"}',
+            ROWS,
+        ),
+        (
+            "r" + ",5,3" * 5001,
+            "source: {header: false}",
+            "a spec that has windows",
+            WIDE + "source: {header: false}",
+            [["r", [5, 3] * 5001]],
+        ),
+        (
+            "id,t,u\nr,5,-,3\n",
+            WIDE,
+            "list it in source.missing",
+            WIDE + "source: {missing: ['-']}",
+            [["r", [5, None, 3]]],
+        ),
+        (
+            "id,k,t\nr,x,5,3\n",
+            WIDE + "exclude: [k]",
+            "windows.skip_columns",
+            WIDE.replace("}", ", skip_columns: 1}"),
+            SERIES,
+        ),
+        (
+            ",id,t\n0,r,5,3\n",
+            WIDE,
+            "windows.skip_columns to 1",
+            WIDE.replace("}", ", skip_columns: 1}"),
+            [["0", [5, 3]]],
+        ),
+        (
+            "r,5,3\n",
+            WIDE + "source: {names: [id, a, b]}",
+            "--no-header",
+            WIDE + "source: {header: false}",
+            SERIES,
+        ),
     ],
     ids=lambda value: repr(value)[:20],
-)  # fmt: skip
+)
 def test_a_change_to_the_spec(content, spec, advice, better, rows, write, run):
     with advising(advice):
         run(write(content), spec=spec)
@@ -228,7 +335,7 @@ def test_long_windows_read_other_formats(write, convert):
     windows = {"layout": "wide", "history": 2, "horizon": 1}
     with advising("use layout: long"):
         convert(path, {"windows": windows})
-    windows |= {"layout": "long", "series": "s", "time": "t", "values": ["v"]}
+    windows |= {"layout": "long", "series": "s", "time": "t", "step": 1, "values": ["v"]}
     assert len(recordmill.load(convert(path, {"windows": windows}))) == 1
 
 

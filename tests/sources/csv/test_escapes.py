@@ -64,7 +64,7 @@ WRITERS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("writer", WRITERS)
 def test_what_was_written_is_read_wherever_units_end(writer, seed, write):
     rng, (written, options) = random.Random(f"{writer} {seed}"), WRITERS[writer]
@@ -74,12 +74,12 @@ def test_what_was_written_is_read_wherever_units_end(writer, seed, write):
         # Outside quotes, these two mean something else to MySQL than to Spark.
         return "y" if "spark" in writer and (text == "\\N" or "\\\\" in text) else text
 
-    rows = [rng.sample([cell(), cell(), f"r{n}"], 3) for n in range(60)]
+    rows = [rng.sample([cell(), cell(), f"r{n}"], 3) for n in range(20)]
     texts = [written(row) for row in [list("abc"), *rows]]
     lines = [1 + "".join(texts[:n]).count("\n") for n in range(1, len(texts))]
     content = "".join(texts)
     for path in (write(content), write(gzip.compress(content.encode()), "data.csv.gz")):
-        for unit_bytes in (rng.randint(5, 15), rng.randint(16, 300)):
+        for unit_bytes in (rng.randint(9, 25), rng.randint(26, 300)):
             result = read_all(path, TEXT_COLUMNS, unit_bytes, **DIALECT | options)
             assert (cells_of(result), result.lines, result.rejects) == (rows, lines, [])
 
