@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import islice
 from operator import add
 from typing import Any
 
@@ -15,7 +16,7 @@ from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit.fingerprint import digest
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.sources import Completed, lacks_types, open_source, resolve
-from recordmill.schemas.errors import DataError, UsageError
+from recordmill.schemas.errors import DataError, UsageError, show
 from recordmill.schemas.feature import Features
 from recordmill.schemas.spec import Spec, parse_spec, spec_data, with_features
 from recordmill.storage import files
@@ -28,6 +29,7 @@ from recordmill.transforms.workspace import Workspace
 
 RESULT = "inferred.json"
 PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+UNNAMED_FIRST = ("column_1", "Unnamed: 0")
 
 
 def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Resolved]) -> Completed:
@@ -70,6 +72,13 @@ def without_pandas_index(found: Completed) -> Completed:
         for name in features
         if name not in kept
     ]
+    # In CSV the index has no name, and neither have row names that were meant to be kept.
+    for name, feature in islice(kept.items(), int(bool(found.spec.source.header))):
+        if name in UNNAMED_FIRST and feature.type == "int64":
+            warnings.append(
+                f"{name} has no name in the header, as the index of a pandas DataFrame has none. "
+                f"Row numbers can give a label away: to leave it out, use --exclude {show(name)}."
+            )
     return found.followed_by(with_features(found.spec, kept), [], warnings) if kept else found
 
 

@@ -17,6 +17,7 @@ from recordmill.pipelines.plan import format_of, reading_of, with_reading
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.manifest import SPEC
+from recordmill.schemas.source_options import CSV_KEYS
 from recordmill.schemas.spec import Spec, anchored, need_spec, with_source
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.sources.detection import detect_format, imported
@@ -110,7 +111,7 @@ def with_baseline_options(spec: Spec) -> Spec:
     if files.info(path) is None:
         return spec
     earlier = read_spec(files.read(path), path).source
-    keys = {"missing", "decimal", "thousands", "encoding", "quoting", "header"}
+    keys = {"missing", "decimal", "thousands", "encoding", "quoting", "header", *CSV_KEYS}
     given = spec.source.model_dump(exclude_defaults=True)
     if earlier.format != spec.source.format:
         return spec

@@ -40,6 +40,7 @@ class Feature(Section):
     missing: Strings | None = Field(None, description="Cells that count as missing.")
     required: bool = Field(True, description="Reject a row that lacks the value.")
     default: Scalar | list[Scalar] | None = Field(None, description="Stands in for a gap.")
+    fill: Scalar | None = Field(None, description="Stands in for a null inside a list.")
     min: Scalar | None = Field(None, description="The smallest valid value.")
     max: Scalar | None = Field(None, description="The largest valid value.")
     values: list[Scalar] | None = Field(None, description="The only valid values.")
@@ -68,7 +69,7 @@ class Feature(Section):
     def input_columns(self, name: str) -> list[str]:
         return self.columns or [name if self.column is None else self.column]
 
-    @field_validator("default", "min", "max", "values", mode="before")
+    @field_validator("default", "fill", "min", "max", "values", mode="before")
     @classmethod
     def _read_as_own_type(cls, value: Any, info: ValidationInfo) -> Any:
         """Specs load as text, so that `no` and `010` survive: the feature's type decides."""
@@ -85,7 +86,7 @@ class Feature(Section):
     def _write_times_as_iso(self, serialize: Any) -> Any:
         """Read back, the digits of seconds since 1970 might fit `format`, and become a date."""
         data = serialize(self)
-        for key in ("default", "min", "max", "values") if self.format else ():
+        for key in ("default", "fill", "min", "max", "values") if self.format else ():
             if (value := data.get(key)) is not None:
                 moments = [iso_text(each, self.unit or "s") for each in as_list(value)]
                 data[key] = moments if isinstance(value, list) else moments[0]
@@ -105,6 +106,10 @@ class Feature(Section):
             ),
             (self.format and self.type != "timestamp", "format goes with type: timestamp"),
             (self.unit and self.type != "timestamp", "unit goes with type: timestamp"),
+            (
+                self.fill is not None and (self.separator or not (self.repeated or self.sequence)),
+                "fill is for the lists of JSON and Parquet, and goes with repeated or sequence",
+            ),
             (self.tokenize and self.type != "int64", "token ids have type: int64"),
             (
                 self.tokenize and (self.columns or self.separator or defaults),

@@ -134,6 +134,10 @@ def build_manifest(
     notices = [
         text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())
     ]
+    if ledger.ranges:
+        from recordmill.sources.narrowing import merging_warnings
+
+        notices += merging_warnings(ledger)
     notices += absent_columns(ledger, job.input_columns)
     notices += [text for link in job.plan.links for text in link.step.warnings(ledger)]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)

@@ -17,6 +17,7 @@ from recordmill.kernels.numbers import MISSING, OK
 from recordmill.schemas.feature import TICKS_A_SECOND as TICKS_A_SECOND
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.narrowing import Losses, measure_numbers
 from recordmill.sources.text.features import Parsed, packed, parse_feature
 from recordmill.sources.text.reasons import explain_time
 from recordmill.sources.text.times import change_unit
@@ -28,7 +29,7 @@ TEXT = pa.large_binary()
 EXACT_IN_FLOAT32 = 2**24
 GAP = (
     "the list has a gap (a null, or an item that lacks the field). To fill it, declare a default "
-    "that is a single value."
+    "that is a single value, or a fill."
 )
 
 
@@ -55,7 +56,7 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
         return parts[0]
     column, gaps, _ = packed_columns(name, feature, [part.column for part in parts])
     faults = [fault for part in parts for fault in part.faults]
-    return Parsed(column, [*faults, *gaps], sum(part.rounded for part in parts))
+    return Parsed(column, [*faults, *gaps], sum((part.losses for part in parts), Losses()))
 
 
 def packed_columns(name: str, feature: Feature, columns: Sequence[pa.Array]) -> Parsed:
@@ -75,9 +76,11 @@ def lists_from(
     if not depth_of(column.type):
         return values_from(source, column, single, options)
     offsets, present = offsets_in(column), presence(column)
-    items, faults, rounded = lists_from(source, column.flatten(), single, feature, options)
+    items, faults, losses = lists_from(source, column.flatten(), single, feature, options)
     if items.null_count and not depth_of(items.type):
-        if feature.default is None or isinstance(feature.default, list):
+        if feature.fill is not None:
+            items = items.fill_null(pa.scalar(feature.fill, items.type))
+        elif feature.default is None or isinstance(feature.default, list):
             gaps = np.diff(np.concatenate([[0], np.cumsum(~presence(items))])[offsets])
             # A list of nothing but gaps is a missing value.
             is_void = (gaps > 0) & (gaps == np.diff(offsets))
@@ -89,7 +92,7 @@ def lists_from(
         else:
             items = items.fill_null(default_scalar(feature))
     faults = [fault.in_lists(offsets) for fault in faults if len(fault.rows)]
-    return Parsed(list_array(items, offsets, present), faults, rounded)
+    return Parsed(list_array(items, offsets, present), faults, losses)
 
 
 def offsets_in(lists: pa.Array) -> np.ndarray:
@@ -184,8 +187,9 @@ def floats_from(source: str, values: pa.Array) -> Parsed:
     def reason(row: int) -> str:
         return f"{numbers[row]} is too large for float32. To keep it, declare type: bytes."
 
+    losses = Losses(rounded, (measure_numbers(source, numbers, narrow),))
     too_large = Fault(large[np.isinf(after) & ~np.isinf(before)], source, reason)
-    return Parsed(number_array(narrow, presence(values)), [too_large], rounded)
+    return Parsed(number_array(narrow, presence(values)), [too_large], losses)
 
 
 def times_from(source: str, moments: pa.Array, feature: Feature) -> Parsed:

@@ -5,10 +5,13 @@ import re
 from collections.abc import Iterable, Sequence
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
+from recordmill.core.cells import Cells
 from recordmill.schemas.feature import Feature, FeatureType
 from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.text.values import texts
 from recordmill.storage.listing import InputFile, fixed_folder
 
 PARTITION = re.compile(r"([^=/]+)=([^/]*)/")
@@ -65,3 +68,10 @@ def infer_partitions(files: Iterable[InputFile], options: SourceOptions) -> dict
 
 def partition_column(value: str | None, rows: int) -> pa.Array:
     return pa.repeat(pa.scalar(value or None, pa.large_binary()), rows)
+
+
+def as_cells(columns: Sequence[Cells | str | None], rows: int) -> list[Cells]:
+    """Cells and partitions' values in one buffer, as a packed feature needs them."""
+    parts = [texts(c).array if isinstance(c, Cells) else partition_column(c, rows) for c in columns]
+    whole = Cells.of(pa.concat_arrays(parts))
+    return [whole.take(some) for some in np.arange(len(whole)).reshape(len(parts), rows)]

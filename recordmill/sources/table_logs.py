@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from recordmill.schemas.errors import DataError, UsageError
@@ -40,7 +41,9 @@ def keep_live_files(listing: Listing, named: Sequence[str], storage: Storage) ->
             f"{min(dead)} is no longer part of its Delta Lake table, and neither is any other "
             "input. Name the table's folder, and check that it has rows."
         )
-    return Listing(live, listing.skipped + Counter(superseded_files=len(dead)))
+    return replace(
+        listing, files=live, skipped=listing.skipped + Counter(superseded_files=len(dead))
+    )
 
 
 def find_tables(

@@ -32,9 +32,8 @@ LIVE = [(4, "01"), (6, "01"), (7, "a b/%")]
 @pytest.mark.parametrize("named", ["", "..", "**/*.parquet", "each file"])
 def test_only_live_files_are_read(partition_by, named, convert, tmp_path):
     table = changed_table(tmp_path / "lake" / "t", partition_by=partition_by)
-    assert (
-        sorted(zip(*DeltaTable(table).to_pyarrow_table().to_pydict().values(), strict=True)) == LIVE
-    )
+    rows = pa.table(DeltaTable(table).scan()).to_pylist()
+    assert sorted((row["n"], row["p"]) for row in rows) == LIVE
     table = table.rename(table.with_name("t [1] 5%"))
     folder = convert(list(table.rglob("*.parquet")) if named == "each file" else table / named)
     assert rows_in(folder) == LIVE and manifest_of(folder)["skipped"]["superseded_files"] > 1

@@ -12,8 +12,9 @@ import pyarrow as pa
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import Cells
 from recordmill.core.columns import arrow_type, column_index
-from recordmill.core.source import Profiled, Resolved, Span, Unit
+from recordmill.core.source import Profiled, Resolved, Span, Unit, count_absent
 from recordmill.schemas.errors import DataError, first_few, show, suggest
+from recordmill.schemas.feature import Features
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.csv.footer import with_footer_marked
 from recordmill.sources.csv.layout import CsvLayout, layout_of
@@ -24,6 +25,7 @@ from recordmill.sources.inference.cell_kinds import (
     corrected_options,
     infer_features,
 )
+from recordmill.sources.partitions import as_cells, find_partitions, infer_partitions
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.opening import Head
@@ -71,7 +73,10 @@ class CsvSource(TextSource[CsvLayout], Profiled):
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         layouts = [self.layout(head) for head in self.sample(files)]
         named = (n for each in layouts for n in each.names if is_real_column(each, n))
-        return list(dict.fromkeys(named))
+        return list(dict.fromkeys([*named, *self.listed_features(files)]))
+
+    def listed_features(self, files: Sequence[InputFile]) -> Features:
+        return infer_partitions(files, self.reading.options)
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         """Record each setting on which the sampled files agree. Others are found file by file."""
@@ -116,14 +121,19 @@ class CsvSource(TextSource[CsvLayout], Profiled):
 
     def parse(self, path: str, layout: CsvLayout, block: Block) -> Batch:
         features = self.reading.features
-        indices = {
-            name: [column_index(layout.names, column) for column in feature.input_columns(name)]
-            for name, feature in features.items()
-        }
-        wanted = sorted({index for some in indices.values() for index in some if index is not None})
-        if layout.names and not wanted:
+        partitions = find_partitions(path, self.reading.options)
+        # Each column that is read and that is there, as its index or as a partition's name.
+        places: dict[str, int | str] = {}
+        for name, feature in features.items():
+            for column in feature.input_columns(name):
+                if (index := column_index(layout.names, column)) is not None:
+                    places[column] = index
+                elif (index := column_index([*partitions], column)) is not None:
+                    places[column] = [*partitions][index]
+        if layout.names and not places:
             first = next(iter(features))
             raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
+        wanted = sorted({place for place in places.values() if isinstance(place, int)})
         rows = read_rows(path, layout, block, wanted)
         count = len(rows.passage.lines)
         # The cells of a packed feature share a buffer, which with escapes is not the block's.
@@ -131,15 +141,22 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         no_cells = Cells(data, *np.zeros((2, count), np.int32))
         parsed = {}
         for name, feature in features.items():
-            if None in indices[name] and not feature.may_be_absent and layout.names:
-                absent = feature.input_columns(name)[indices[name].index(None)]
+            own = [places.get(column) for column in feature.input_columns(name)]
+            if None in own and not feature.may_be_absent and layout.names:
+                absent = feature.input_columns(name)[own.index(None)]
                 raise missing_column(path, absent, layout.names, name in self.reading.declared)
-            if set(indices[name]) == {None} and not feature.columns:
+            if own == [None] and not feature.columns:
                 parsed[name] = Parsed(pa.nulls(count, arrow_type(feature)))
                 continue
-            columns = [no_cells if i is None else rows.columns[i] for i in indices[name]]
+            columns = [rows.columns[place] if isinstance(place, int) else no_cells for place in own]
+            if any(isinstance(place, str) for place in own):
+                pairs = zip(own, columns, strict=True)
+                columns = as_cells(
+                    [partitions[p] if isinstance(p, str) else c for p, c in pairs], count
+                )
             parsed[name] = parse_feature(name, feature, columns, self.reading.options)
-        return batch_of(parsed, Origin.of(rows.passage), rows.ledger)
+        ledger = replace(rows.ledger, absent=count_absent(features, places, rows.ledger.rows_read))
+        return batch_of(parsed, Origin.of(rows.passage), ledger)
 
     def profile(self, unit: Unit) -> TableProfile:
         from recordmill.sources.csv.profile import profile_cells

@@ -1,12 +1,13 @@
 """Inference for input whose values have types of their own: JSON and Parquet."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
-from recordmill.schemas.feature import Feature, FeatureType
+from recordmill.schemas.feature import Feature, FeatureType, Scalar
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.inference.numbers import NUMERIC_SHARE, number_type
 
@@ -28,6 +29,7 @@ Sort = Literal[
 ]
 NUMBERS: tuple[Sort, ...] = ("int", "whole", "decimal", "huge")
 OTHERS: tuple[Sort, ...] = ("text", "bool", "timestamp")
+FILLS: dict[FeatureType, Scalar] = {"bytes": ""}
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,19 @@ def infer_features(
             )
         kind = type_of(seen)
         has_gaps = seen.rows < census.rows or (kind != "bytes" and seen.count("blank") > 0)
+        fill = None
+        if seen.count("gap") or (seen.depth and kind != "bytes" and seen.count("blank")):
+            fill = FILLS.get(kind, 0)
+            warnings.append(
+                f"{name}: its lists have gaps, which were filled with {json.dumps(fill)} so that "
+                "they stay aligned. To choose another value, set its fill in a spec."
+            )
         features[name] = Feature(
-            type=kind, repeated=seen.depth > 0, sequence=seen.depth > 1, required=not has_gaps
+            type=kind,
+            repeated=seen.depth > 0,
+            sequence=seen.depth > 1,
+            required=not has_gaps,
+            fill=fill,
         )
         if kind == "bytes" and seen.count(*NUMBERS) > seen.count(*OTHERS) > 0:
             warnings.append(
@@ -112,7 +125,7 @@ def infer_features(
         if kind == "timestamp" and seen.count("subsecond"):
             warnings.append(
                 f"{name}: a timestamp is written in whole seconds, and {seen.count('subsecond'):,} "
-                "had a fraction. To keep the column's own unit, declare type: int64."
+                "had a fraction. To keep it, give it a unit, such as ms."
             )
     return features, warnings
 

@@ -18,6 +18,7 @@ from recordmill.sources.libsvm.reasons import LIBFFM, TRIPLE, unclear_start, wit
 from recordmill.sources.libsvm.rows import ALL_ROWS, NO_ROWS, UNINDENTED_ROWS
 from recordmill.sources.libsvm.side_values import SideColumns, SideFiles
 from recordmill.sources.libsvm.sided import SIDE_TYPES, SidedSource, WithSides, first_row
+from recordmill.sources.narrowing import holds_zeros, measure_pairs
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.opening import Head
@@ -134,6 +135,9 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
 
     def parse_column(self, name: str, feature: Feature, rows: Rows) -> Parsed:
         column = feature.input_columns(name)[0]
+        if column == "values":
+            has_zeros = holds_zeros(rows.pairs[column].column)
+            return rows.pairs[column]._replace(losses=measure_pairs(column, rows.raw, has_zeros))
         if column in rows.pairs:
             return rows.pairs[column]
         cells = rows.cells[column]

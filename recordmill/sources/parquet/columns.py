@@ -11,9 +11,9 @@ import pyarrow as pa
 from recordmill.core.cells import Cells
 from recordmill.core.columns import depth_of, is_list
 from recordmill.core.ragged import list_array, presence
+from recordmill.schemas.feature import TICKS_A_SECOND
 from recordmill.sources.conform import (
     EXACT_IN_FLOAT32,
-    TICKS_A_SECOND,
     as_text,
     is_moment,
     is_whole,

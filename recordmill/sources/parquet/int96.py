@@ -14,7 +14,7 @@ BILLION = 10**9
 LAST_SECOND = 2**63 // 10**6 - 1  # of a timestamp in microseconds
 BEYOND_NANOSECONDS = (
     "the time is outside the years 1677 to 2262, so int64 cannot hold its nanoseconds. "
-    "To keep it, declare type: timestamp."
+    "To keep it, declare type: timestamp, with a unit of us or coarser."
 )
 NO_DATE = "the time is hundreds of thousands of years away, so its writer must have overflowed."
 
@@ -30,7 +30,7 @@ def unwrapped(name: str, nanos: pa.Array, seconds: pa.Array, feature: Feature | 
     has_wrapped = ticks // BILLION != whole
     if not has_wrapped.any():
         return Parsed(nanos)
-    if feature and feature.type not in ("timestamp", "bytes"):
+    if feature and (feature.type not in ("timestamp", "bytes") or feature.unit == "ns"):
         return Parsed(
             nanos, [Fault(np.flatnonzero(has_wrapped), name, lambda _: BEYOND_NANOSECONDS)]
         )

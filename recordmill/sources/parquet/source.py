@@ -176,7 +176,7 @@ class ParquetSource(Profiled):
 
     def census_of(self, parquet: ParquetFile, span: Span, place: tuple[int, ...]) -> Census:
         """From the values: asked for a damaged footer's statistics, pyarrow aborts the process."""
-        kept = [name for name in parquet.columns if not self.excluded_as(name)]
+        kept = [name for name in parquet.columns if self.excluded_as(name) is None]
         if len(kept) > MAX_COLUMNS:
             raise too_many_columns(parquet.path, kept)
         order = {name: (*place, index) for index, name in enumerate(kept)}

@@ -9,7 +9,7 @@ import pyarrow as pa
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import numbers_of, presence
 from recordmill.schemas.windows import Target, Windows
-from recordmill.sources.text.features import rounding_notice
+from recordmill.sources.narrowing import rounding_notice
 
 DTYPES = {"int64": np.int64, "float": np.float32}
 

@@ -24,6 +24,7 @@ from recordmill.sources.csv.layout import CsvLayout
 from recordmill.sources.csv.rows import read_rows
 from recordmill.sources.csv.sample import Dialect, rows_of
 from recordmill.sources.csv.source import DECIMAL_COMMA, CsvSource
+from recordmill.sources.narrowing import Losses, Measure, holds_zeros, measure_cells
 from recordmill.sources.series.points import range_fault
 from recordmill.sources.series.wide_layout import wide_layout
 from recordmill.sources.text.blocks import Block
@@ -134,7 +135,12 @@ class WideSeriesSource(CsvSource):
         no_id = np.flatnonzero(rows.columns[0].starts == rows.columns[0].stops)
         faults.append(Fault(no_id, column_name(layout, 0), lambda _: "the series has no id."))
         rounded = int(np.count_nonzero(values.statuses == ROUNDED))
-        listed = Parsed(list_array(values.array, offsets), faults, rounded)
+        measures: tuple[Measure, ...] = ()
+        if self.windows.point_type("") == "float":
+            measures = (
+                measure_cells(points(), cells, marks_of(options), holds_zeros(values.array)),
+            )
+        listed = Parsed(list_array(values.array, offsets), faults, Losses(rounded, measures))
         return batch_of({SERIES: ids, points(): listed}, Origin.of(rows.passage), rows.ledger)
 
     def cells_of(self, rows: Cells, layout: CsvLayout, block: Block) -> tuple[Cells, Array]:

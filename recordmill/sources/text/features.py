@@ -1,6 +1,5 @@
 """Cells to the features of a spec, with a reason for each cell that does not fit."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,19 +15,20 @@ from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NOT_UTF8, ROU
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.narrowing import Losses, count_losses, holds_zeros, measure_cells
 from recordmill.sources.text.reasons import (
     end_row_hint,
     explain_cell,
     explain_encoding,
     explain_time,
 )
-from recordmill.sources.text.values import Values, is_listed, list_values, single_values
+from recordmill.sources.text.values import Values, is_listed, list_values, marks_of, single_values
 
 
 class Parsed(NamedTuple):
     column: pa.Array
     faults: Sequence[Fault] = ()
-    rounded: int = 0  # whole numbers that float32 changed
+    losses: Losses = Losses()
 
 
 def parse_feature(
@@ -45,15 +45,23 @@ def parse_feature(
         values = without_words(values, cells, words)
     worst = values.statuses.max(initial=0)
     rounded = int(np.count_nonzero(values.statuses == ROUNDED)) if worst else 0
+    losses = Losses(rounded)
+    if feature.type == "float":
+        marks = marks_of(options, (feature.separator or ",") if in_one_cell else None)
+        has_zeros = holds_zeros(values.array)
+        measures = (
+            measure_cells(*pair, marks, has_zeros) for pair in zip(names, columns, strict=True)
+        )
+        losses = Losses(rounded, tuple(measures))
     statuses = values.statuses.reshape(-1, len(columns))
     faults = [
         cell_fault(name, names[index], feature, columns[index], statuses[:, index], options)
         for index in (range(len(columns)) if worst > MISSING else ())
     ]
     if not feature.columns:
-        return Parsed(values.array, faults, rounded)
+        return Parsed(values.array, faults, losses)
     column, gaps = packed(name, feature, values)
-    return Parsed(column, [*faults, *gaps], rounded)
+    return Parsed(column, [*faults, *gaps], losses)
 
 
 def interleaved(columns: Sequence[Cells]) -> Cells:
@@ -121,13 +129,6 @@ def batch_of(
 ) -> Batch:
     """A batch of the parsed features, in which the faulty rows have become rejects."""
     rows = pa.RecordBatch.from_pydict({name: each.column for name, each in features.items()})
-    notices = Counter({rounding_notice(name): each.rounded for name, each in features.items()})
+    losses = count_losses({name: each.losses for name, each in features.items()})
     faults = [*(fault for each in features.values() for fault in each.faults), *row_faults]
-    return without_faults(Batch(rows, origin, ledger + Ledger(notices=notices)), faults)
-
-
-def rounding_notice(name: str) -> str:
-    return (
-        f"{name}: float32 changed {{count}} whole numbers, so distinct ones may have merged. "
-        "If they are ids, declare type: int64."
-    )
+    return without_faults(Batch(rows, origin, ledger + losses), faults)

@@ -17,7 +17,7 @@ from recordmill.core.batch import (
     without_faults,
 )
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit
+from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit, count_absent
 from recordmill.records.decode import Examples, parse
 from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records
 from recordmill.records.header import may_hold_records
@@ -166,7 +166,9 @@ class TfRecordSource(Scanned, Profiled):
             numbers = records.before + 1 + np.arange(len(records))
             origin = Origin.of(Passage(records.path, numbers, records.payloads))
             rows = pa.RecordBatch.from_pydict(columns)
-            batch = Batch(rows, origin, Ledger(rows_read=len(records), bytes_read=used))
+            absent = count_absent(features, {key.name for key in examples.ranges}, len(records))
+            ledger = Ledger(rows_read=len(records), bytes_read=used, absent=absent)
+            batch = Batch(rows, origin, ledger)
             raw_bytes = int(records.payloads.stops[-1] - records.payloads.starts[0])
             yield without_faults(batch, faults), max(raw_bytes, rows.nbytes // 4)
         if is_empty:
