@@ -108,8 +108,8 @@ def test_a_preprocessing_fn_reaches_the_workers(service, examples, tmp_path):
     """
     own = shutil.copytree(examples / "transform", tmp_path / "own")
     script = (
-        "from recordmill.pipelines import remote; from recordmill.cli.main import main;"
-        "remote.check = lambda options, paths: None; main()"
+        "from recordmill.pipelines.runners import cluster; from recordmill.cli.main import main;"
+        "cluster.check = lambda options, paths: None; main()"
     )
     convert = [sys.executable, "-c", script, "convert", f"--spec={own}/spec.yaml"]
     run(*convert, f"--output={tmp_path}/local", "--workers=1")
