@@ -102,18 +102,20 @@ def is_header(
 
 
 def refuse_header_as_values(
-    first: Row, body: list[list[str]], names: Sequence[str], missing: Collection[str], path: str
+    rows: Sequence[Row], names: Sequence[str], missing: Collection[str], path: str
 ) -> None:
     """Given names mean that there is no header, unless the first row is plainly one."""
+    first, *below = rows[sure_header(rows, MAX_TITLE_ROWS, len(names), ()) :]
+    body = [row.cells for row in below]
     cells = [cell.strip() for cell in first.cells]
     no_value = NOT_A_VALUE | {"-", *(word.lower() for word in missing)}
 
     def is_name(column: int) -> bool:
-        cell, below = cells[column], values_below(body, column)
+        cell, values = cells[column], values_below(body, column)
         if cell.casefold() == names[column].casefold():
-            return cell not in below
+            return cell not in values
         is_word = not has_digit(cell) and cell.lower() not in no_value
-        return is_word and looks_like_header and bool(below) and all(map(has_digit, below))
+        return is_word and looks_like_header and bool(values) and all(map(has_digit, values))
 
     known = [["" if cell.lower() in no_value else cell for cell in cells], *body]
     looks_like_header = header_verdict(first, body, missing) is True

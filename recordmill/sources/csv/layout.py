@@ -16,6 +16,7 @@ from recordmill.sources.csv.doubts import (
     refuse_narrow_first_row,
 )
 from recordmill.sources.csv.header import (
+    MAX_TITLE_ROWS,
     count_named,
     is_header,
     refuse_header_as_values,
@@ -64,7 +65,7 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
     has_header = options.header
     if options.skip_after_header or options.names:
         has_header = bool(options.skip_after_header or options.header)
-    if has_header is None and not any(count_named(row, expected) for row in rows):
+    if has_header is None and not any(count_named(row, expected) for row in rows[:MAX_TITLE_ROWS]):
         if not given:
             lookalikes.refuse_near_libsvm(rows, head.path)
         if lookalikes.is_prose(rows, delimiter, head.path):
@@ -88,7 +89,7 @@ def layout_of(head: Head, options: SourceOptions, expected: Collection[str]) -> 
         labels = expand_names(options.names)
         widths = widths_for_names(len(labels), rows[has_header:] or rows, delimiter, head.path)
         if options.header is None:
-            refuse_header_as_values(first, body, labels, options.missing, head.path)
+            refuse_header_as_values(rows, labels, options.missing, head.path)
     else:
         if has_header:
             refuse_escaped_header(first, syntax, head.path)

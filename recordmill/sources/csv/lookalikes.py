@@ -80,7 +80,7 @@ def is_prose(rows: Sequence[Row], delimiter: str, path: str) -> bool:
     first, body = rows[0], rows[1:]
     is_table = is_named_as_table(path)
     # A survey's question is a header.
-    if not is_sentence(first.text, 4 if is_table else 3) or (is_table and "?" in first.text):
+    if not is_sentence(first.text, 6 if is_table else 3) or (is_table and "?" in first.text):
         return False
     if 2 * sum(is_sentence(row.text, 3) for row in body) < len(body):
         return False
@@ -105,7 +105,7 @@ def is_list_of_values(rows: Sequence[Row], path: str) -> bool:
     if is_named_as_table(path) or not body or any(len(row.cells) > 1 for row in rows):
         return False
     is_above_numbers = not has_digit(first) and 2 * sum(map(has_digit, body)) > len(body)
-    is_above_phrases = first.isascii() and len(first.split()) == 1
+    is_above_phrases = bool(re.fullmatch(r'"?[\w/-]+"?', first.strip(), re.ASCII))
     is_above_phrases &= 2 * sum(len(line.split()) > 1 for line in body) > len(body)
     return not is_above_numbers and not is_above_phrases
 

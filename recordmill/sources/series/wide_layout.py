@@ -141,5 +141,6 @@ def refuse_id_among_points(header: Row, first_point: int, path: str) -> None:
     if first_point == 1 and not header.cells[0].strip() and ID_LABEL.fullmatch(label):
         raise DataError(
             f"{path}, line {header.first + 1}: {show(label)} is the second column, so its ids "
-            "would be read as points. Remove the first, or set windows.skip_columns to 1."
+            "would be read as points. Remove the first, or set windows.skip_columns to 1, "
+            "which leaves them out and names each series by the first."
         )

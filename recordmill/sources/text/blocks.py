@@ -104,7 +104,7 @@ def scan_range(
         entries = [first] if first else []
         if first and syntax.quoting:
             entries.append(walk_rows(mask, first, goal, size, final, syntax.codes, True))
-        elif first and syntax.escapes_line_ends:
+        elif 0 < first < size and syntax.escapes_line_ends:
             entries.append(walk_rows(mask, first, first + 1, size, final, syntax.codes, False))
     # Past `goal`, a sure start might not be the first.
     sure = sure_row_start(mask, goal - min(goal // 2, LOOKAHEAD_BYTES), size, final, syntax)

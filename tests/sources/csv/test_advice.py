@@ -97,6 +97,13 @@ OPTIONS = [
         '--no-header --delimiter ";"',
         name="a.txt",
     ),
+    Case("Yes.\nthe cat sat down\na dog barked\n", LINES, name="a.txt"),
+    Case(
+        "Pets,,\nname,age,kg\nRex,3,9\nTom,5,4\n",
+        "--header",
+        [["Rex", 3, 9], ["Tom", 5, 4]],
+        flags="--names x,y,z",
+    ),
     Case("apple\npear\nplum\n", LINES, name="words.txt"),
     Case("猫が座った。\n犬が吠えた。\n", LINES, name="a.txt"),
     Case("fruit\npear\nplum\n", "--header", [["pear"], ["plum"]], "words.txt"),

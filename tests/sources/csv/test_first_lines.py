@@ -115,7 +115,7 @@ def test_a_table_is_not_taken_for_lines_of_text_or_libsvm(text, name, write):
     "text",
     [
         "fruit\npear\nplum\n",
-        "Name of film\nThe Big Sleep\nOut of Africa\n",
+        "Name of the film\nThe Big Sleep\nOut of Africa\n",
         "What did you like most?\nthe cat on the mat\nall of it really\n",
         "features\n3:0.5 7:1\n4:2 5:1\n",
     ],
