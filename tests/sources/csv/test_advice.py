@@ -337,13 +337,13 @@ def test_a_change_to_the_spec(content, spec, advice, better, rows, write, run):
     assert run(write(content), spec=better) == rows
 
 
-def test_long_windows_read_other_formats(write, convert):
+def test_long_windows_read_other_formats(write):
     path = write("".join(f'{{"s": "r", "t": {n}, "v": {n}}}\n' for n in range(3)), "data.jsonl")
     windows = {"layout": "wide", "history": 2, "horizon": 1}
     with advising("use layout: long"):
-        convert(path, {"windows": windows})
+        read_all(path, {"windows": windows})
     windows |= {"layout": "long", "series": "s", "time": "t", "step": 1, "values": ["v"]}
-    assert len(recordmill.load(convert(path, {"windows": windows}))) == 1
+    assert read_all(path, {"windows": windows}).column("points") == [0, 1, 2]
 
 
 def test_one_format_of_two(write, run, tmp_path):
