@@ -22,6 +22,7 @@ TRUE_WORDS = ("true", "t", "yes", "y", "on", "1")
 FALSE_WORDS = ("false", "f", "no", "n", "off", "0")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+LAST_SECOND = 253_402_300_800  # the end of the year 9999
 # What `datetime` drops of a fraction of a second.
 NANOSECONDS = re.compile(r":\d\d[.,]\d{6}(\d{1,3})")
 FLOAT32_MAX = 3.4028235e38

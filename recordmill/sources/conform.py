@@ -19,7 +19,6 @@ from recordmill.schemas.feature import Feature
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.features import Parsed, packed, parse_feature
 from recordmill.sources.text.reasons import explain_time
-from recordmill.sources.text.times import change_unit
 from recordmill.sources.text.values import Values
 
 # Gives the named column, for a feature, inside exactly `list_levels(feature)` large_lists.
@@ -189,6 +188,8 @@ def floats_from(source: str, values: pa.Array) -> Parsed:
 
 
 def times_from(source: str, moments: pa.Array, feature: Feature) -> Parsed:
+    from recordmill.sources.text.times import change_unit
+
     if pa.types.is_date(moments.type):
         moments = moments.cast(pa.timestamp("ms"))
     own, unit = numbers_in(moments.view(pa.int64())), moments.type.unit

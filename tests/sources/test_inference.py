@@ -108,6 +108,10 @@ def test_a_decimal_comma_that_first_appears_late(column):
     assert column(COUNT * 2 + ["0,5"], ";").column("x")[-1] == 0.5
 
 
+def test_three_digits_either_side_of_a_decimal_comma(column):
+    assert column(["101,125", "1,5"], ";").column("x") == [101.125, 1.5]
+
+
 def test_a_byte_that_is_not_utf8_and_first_appears_late(write):
     path = write(b"n,city\n" + b"1,Oslo\n" * 20_000 + b"2,K\xf6ln\n")
     result = read_all(path, unit_bytes=30_000)

@@ -1,5 +1,6 @@
 """Lists in cells, as Python, NumPy and JSON print them."""
 
+import ast
 import json
 import random
 
@@ -83,6 +84,15 @@ def test_a_list_that_is_not_all_texts_is_a_reject(column):
     cells += ["['a' ... 'z']", r"['\ud800']", r"['\x4']", r"['\q']", r"['a\]", r"['\U00110000']"]
     result = column([*cells, "['ok']"], type="bytes", separator=",")
     assert (result.column("x"), len(result.rejects)) == ([[b"ok"]], len(cells))
+
+
+def test_a_damaged_list_is_a_reject_or_what_python_reads(column):
+    rng, pieces = random.Random(1), ["'", "', '", "a", "\\\\", "\\'", "\\x4", "\\u00e", "1", "]"]
+    cells = ["['" + "".join(rng.choices(pieces, k=rng.randint(0, 6))) + "']" for _ in range(2000)]
+    result = column(cells, type="bytes", separator=",")
+    kept = [ast.literal_eval(cells[line - 2]) for line in result.lines]
+    assert result.column("x") == [[item.encode() for item in each] for each in kept]
+    assert len(kept) > 300 and len(kept) + len(result.rejects) == len(cells)
 
 
 def test_lists_of_bools_and_times(column):

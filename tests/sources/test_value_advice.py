@@ -201,6 +201,37 @@ def test_a_gap_in_the_last_row(table):
     assert read_all(path, missing=["-"]).column("x")[-2:] == [9, None]
 
 
+@pytest.mark.parametrize("rows", [5, 300])
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", "Total,99\n"),
+        ("", "\nMean,1\nTotal,99\n\n"),
+        (",kg\n", ""),
+        ("[1],[kg]\nno.,mass\n", ""),
+        ("\n,kg\n", "Total,99\n"),
+    ],
+)
+def test_rows_of_units_and_totals(above, below, rows, write):
+    """In a small file a warning names them, and in a large one their rejects do."""
+    path = write(f"n,x\n{above}" + "".join(f"{n},{n}.5\n" for n in range(rows)) + below)
+    options = {"header": True}
+    for _ in range(4):
+        result = read_all(path, **options)
+        messages = [reject.reason for reject in result.rejects] or result.warnings
+        if not (advised := flags_in(" ".join(messages))):
+            break
+        for flags in advised:
+            options |= flags
+    assert (result.rows, result.rejects) == ([{"n": n, "x": n + 0.5} for n in range(rows)], [])
+
+
+def test_a_row_of_units_with_no_header_above_it(write):
+    path = write("s,kg\n1,2\n3,4\n")
+    [flags] = flags_in(read_all(path, names="t,x", header=False).warnings[0])
+    assert read_all(path, names="t,x", header=False, **flags).column("x") == [2, 4]
+
+
 def test_another_encoding(write, tmp_path):
     path = write(b"n,x\n" + b"1,Oslo\n" * 20_000 + b"2,K\xf6ln\n")
     assert "--encoding cp1252" in read(path, BYTES).rejects[0].reason

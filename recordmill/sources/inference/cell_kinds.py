@@ -163,7 +163,13 @@ def corrected_marks(table: TableProfile, options: SourceOptions) -> dict[str, An
         for name, column in in_order(table)
         if column.is_mostly(*NUMBERS, *MARKED) and not is_id(column)
     }
-    sure = [column for column in numeric.values() if not column.may_list_ids]
+    sure = [
+        column
+        for column in numeric.values()
+        # Beside `1,5`, a cell like `101,202` is one more decimal.
+        if not column.may_list_ids
+        or (column.count(Kind.OTHER_POINT) and not column.count(Kind.GROUPED))
+    ]
     seen = {kind for kind in MARKED if any(column.count(kind) for column in sure)}
     is_grouped = bool(seen & {Kind.GROUPED, Kind.GROUPED_DECIMAL})
     if is_grouped and not options.thousands and not seen & {Kind.OTHER_POINT, Kind.SWAPPED_MARKS}:
@@ -205,6 +211,7 @@ def infer_features(
     of_rows, explained = end_row_warnings(
         {name: column.ends for name, column in texts.items()},
         [name for name, column in texts.items() if is_numeric_but_for_words(column)],
+        options,
     )
     warnings += of_rows
     for name in features:
@@ -269,7 +276,9 @@ def is_id(column: ColumnProfile) -> bool:
 
 def is_numeric_but_for_words(column: ColumnProfile) -> bool:
     words = column.count(Kind.TEXT)
-    return 0 < words <= column.values - words and not is_id(column)
+    if not 0 < words <= column.values - words or is_id(column):
+        return False
+    return not QUOTED_LIST.fullmatch(column.first(Kind.TEXT).text)
 
 
 def text_warnings(name: str, column: ColumnProfile, options: SourceOptions) -> Iterator[str]:

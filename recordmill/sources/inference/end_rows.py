@@ -1,13 +1,14 @@
 """Rows of units under a header and of totals at the end, which turn numbers into text."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from recordmill.schemas.errors import first_few, show
-from recordmill.sources.text.reasons import is_total
+from recordmill.schemas.source_options import SourceOptions
+from recordmill.sources.text.reasons import is_total, skipping_flag
 
 END_ROWS = 3  # the most that are looked for at either end
 MOST_FILES = 8  # whose ends are kept, so that a profile does not grow with the input
@@ -40,13 +41,6 @@ class Ends(NamedTuple):
         return Ends(head, tail, words, self.all_words + other.all_words)
 
 
-class OddRows(NamedTuple):
-    """The rows at the ends of a file that do not belong to its table."""
-
-    above: list[Word]
-    below: list[Word]
-
-
 def merge_ends(some: dict[str, Ends], others: dict[str, Ends]) -> dict[str, Ends]:
     both = some | others
     for file in some.keys() & others.keys():
@@ -57,7 +51,7 @@ def merge_ends(some: dict[str, Ends], others: dict[str, Ends]) -> dict[str, Ends
 
 
 def end_row_warnings(
-    columns: Mapping[str, Mapping[str, Ends]], numeric: Collection[str]
+    columns: Mapping[str, Mapping[str, Ends]], numeric: Collection[str], options: SourceOptions
 ) -> tuple[list[str], set[str]]:
     """Warnings, and the columns that they explain.
 
@@ -65,36 +59,27 @@ def end_row_warnings(
     """
     suspects = [name for name in numeric if has_words_only_at_ends(columns[name].values())]
     files = sorted({file for ends in columns.values() for file in ends})
-    odd = {file: odd_rows(file, columns, suspects) for file in files}
-    explained = [
-        name
+    above, below = (
+        {file: odd_rows(file, columns, suspects, is_last) for file in files}
+        for is_last in (False, True)
+    )
+    places = {
+        name: {(file, word.line) for file, ends in columns[name].items() for word in ends.words}
         for name in suspects
-        if all(
-            word.line in [each.line for each in odd[file].above + odd[file].below]
-            for file, ends in columns[name].items()
-            for word in ends.words
-        )
-    ]
+    }
+    odd_places = places_of(above) | places_of(below)
+    explained = [name for name in suspects if places[name] <= odd_places]
     warnings = []
-    for side, what, flag in [(0, "units", "--skip-after-header"), (1, "totals", "--skip-footer")]:
-        having = [file for file in files if odd[file][side]]
-        if not having:
-            continue
-        rows = odd[having[0]][side]
-        lines = {word.line for word in rows}
-        names = [
-            name
-            for name in explained
-            if having[0] in columns[name]
-            and any(word.line in lines for word in columns[name][having[0]].words)
-        ]
-        if names or any(is_total(word.text) for word in rows):
-            are_alike = all(len(odd[file][side]) == len(rows) for file in files)
-            fix = f"leave {'it' if len(rows) == 1 else 'them'} out with {flag} {len(rows)}"
-            if not are_alike:
-                fix = f"remove it from this file: {flag} would take rows from the others too"
-            warnings.append(describe_rows(having[0], rows, names, what, fix))
+    for is_last, odd in [(False, above), (True, below)]:
+        own_places = places_of(odd)
+        names = [name for name in explained if places[name] & own_places]
+        if names or any(is_total(word.text) for rows in odd.values() for word in rows):
+            warnings.append(describe_rows(odd, names, is_last, options))
     return warnings, set(explained)
+
+
+def places_of(rows: Mapping[str, Sequence[Word]]) -> set[tuple[str, int]]:
+    return {(file, word.line) for file, words in rows.items() for word in words}
 
 
 def has_words_only_at_ends(files: Collection[Ends]) -> bool:
@@ -103,33 +88,38 @@ def has_words_only_at_ends(files: Collection[Ends]) -> bool:
 
 
 def odd_rows(
-    file: str, columns: Mapping[str, Mapping[str, Ends]], suspects: Collection[str]
-) -> OddRows:
+    file: str, columns: Mapping[str, Mapping[str, Ends]], suspects: Collection[str], is_last: bool
+) -> list[Word]:
+    """The unbroken run of rows at one end of a file that do not seem to belong to its table."""
     own = {name: ends[file] for name, ends in columns.items() if file in ends}
-    head, tail = next((ends.head, ends.tail) for ends in own.values())
+    lines = next(ends.tail[::-1] if is_last else ends.head for ends in own.values())
     words = {
         word.line: word
         for name, ends in own.items()
         for word in ends.words
-        if name in suspects or (is_total(word.text) and word.line == tail[-1])
+        if name in suspects or (is_last and word.line == lines[0] and is_total(word.text))
     }
-
-    def run_of(lines: Iterable[int]) -> list[Word]:
-        return sorted(words[line] for line in takewhile(words.__contains__, lines))
-
-    return OddRows(run_of(head), run_of(reversed(tail)))
+    return sorted(words[line] for line in takewhile(words.__contains__, lines))
 
 
 def describe_rows(
-    file: str, rows: Sequence[Word], names: Sequence[str], what: str, fix: str
+    odd: Mapping[str, Sequence[Word]], names: Sequence[str], is_last: bool, options: SourceOptions
 ) -> str:
-    which = "first" if what == "units" else "last"
+    file, rows = next((file, rows) for file, rows in odd.items() if rows)
+    which, what = ("last", "totals") if is_last else ("first", "units")
     subject = f"the {which} row" if len(rows) == 1 else f"the {which} {len(rows)} rows"
+    subject += f" ({show(rows[0].row)})"
+    flag = skipping_flag(
+        len(rows) if is_last else rows[-1].line - rows[0].line + 1, is_last, options
+    )
+    if any(len(others) != len(rows) for others in odd.values()):
+        fix = "remove it from this file, since the files do not all have such rows"
+    else:
+        fix = f"leave it out with {flag}" + ", which applies to every file" * (len(odd) > 1)
     place = f"{file}, line {rows[0].line}"
     if not names:
-        return f"{place}: {subject} ({show(rows[0].row)}) may hold {what}. If so, {fix}."
+        return f"{place}: {subject} may hold {what}. If so, {fix}."
     return (
-        f"{place}: the numbers in {first_few(names)} are written as bytes because of {subject} "
-        f"({show(rows[0].row)}). If that is {what} or a note, {fix}. If such cells mark gaps, list "
-        "them in source.missing."
+        f"{place}: the numbers in {first_few(names)} are written as bytes because of {subject}. "
+        f"If that is {what} or a note, {fix}. If such cells mark gaps, list them in source.missing."
     )

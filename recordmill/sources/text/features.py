@@ -110,7 +110,7 @@ def cell_fault(
         is_first, is_last = row == 0, row == len(cells) - 1
         # With good cells beside it, an odd first or last row may not belong to the table.
         is_odd = options.format == "csv" and (is_first or is_last) and statuses.min() <= ROUNDED
-        hint = end_row_hint(text, is_last) if is_odd else ""
+        hint = end_row_hint(text, is_last, options) if is_odd else ""
         return explain_cell(text, name, feature, options) + hint
 
     return Fault(np.flatnonzero(statuses > MISSING), column, reason)

@@ -4,10 +4,9 @@ import json
 import re
 
 from recordmill.schemas.errors import show
-from recordmill.schemas.feature import Feature
+from recordmill.schemas.feature import LAST_SECOND, Feature
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.marks import readings_of
-from recordmill.sources.text.times import LAST_SECOND
 
 NUMBER = re.compile(rb"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 WHOLE_NUMBER = re.compile(rb"\s*[-+]?\d+(\.0*)?\s*")
@@ -35,9 +34,11 @@ def explain_cell(text: bytes, name: str, feature: Feature, options: SourceOption
         return " ".join([f"{show(text)} is not a timestamp in the format {layout}.", *fixes])
     if feature.type == "int64" and any(each.decimal.encode() in text for each in readings):
         fixes.append("A fraction also needs type: float.")
+    cause = f"{show(text)} is not {'an int64' if feature.type == 'int64' else 'a float'}."
+    if not name:  # a point of a wide series, which can be neither a list nor text
+        return " ".join([cause, *fixes])
     if not feature.columns and (listed := NUMBER_LIST.fullmatch(text.strip())):
         fixes.append(f"If it is a list, declare separator: {show(listed[1] or ',')}.")
-    cause = f"{show(text)} is not {'an int64' if feature.type == 'int64' else 'a float'}."
     return " ".join([cause, *(fixes or [as_text_fix(name, feature)])])
 
 
@@ -51,12 +52,20 @@ def as_text_fix(name: str, feature: Feature) -> str:
     )
 
 
-def end_row_hint(text: bytes, is_last: bool) -> str:
-    if NUMBER_WITH_MARKS.fullmatch(text) or text.lstrip().startswith(b"["):
-        return ""
+def skipping_flag(count: int, is_last: bool, options: SourceOptions) -> str:
+    """The option that leaves out `count` more at one end of a file than are left out now."""
     if is_last:
-        return " If this is the file's last row and holds totals, use --skip-footer 1 instead."
-    return " If this is a row of units under the header, use --skip-after-header 1 instead."
+        return f"--skip-footer {options.skip_footer + count}"
+    if options.header is False or (options.names and not options.header):
+        return f"--skip-lines {(options.skip_lines or 0) + count}"
+    return f"--skip-after-header {options.skip_after_header + count}"
+
+
+def end_row_hint(text: bytes, is_last: bool, options: SourceOptions) -> str:
+    if NUMBER_WITH_MARKS.fullmatch(text) or CUT_LIST.fullmatch(text):
+        return ""
+    row = "last row and holds totals" if is_last else "first row and holds units"
+    return f" If this is the file's {row}, use {skipping_flag(1, is_last, options)} instead."
 
 
 def explain_encoding(text: bytes, options: SourceOptions) -> str:

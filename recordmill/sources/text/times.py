@@ -25,10 +25,9 @@ from recordmill.kernels.numbers import (
     trimmed,
 )
 from recordmill.schemas.errors import UsageError, show
-from recordmill.schemas.feature import TICKS_A_SECOND
+from recordmill.schemas.feature import LAST_SECOND, TICKS_A_SECOND
 
 UTC_OFFSET = r"[T ]\d.*[-+Z]"
-LAST_SECOND = 253_402_300_800  # the end of the year 9999
 POINT = ord(".")
 
 
