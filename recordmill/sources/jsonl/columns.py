@@ -10,19 +10,33 @@ from recordmill.core.cells import PADDING
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import binary_array, list_array, presence, scratch
 from recordmill.schemas.feature import Feature
+from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.conform import TEXT, list_levels, too_deep, wrapped
-from recordmill.sources.jsonl.kernels import ARRAY, BOOL, EMPTY_ARRAY, OBJECT, STRING, unescape
+from recordmill.sources.jsonl.kernels import (
+    ARRAY,
+    BOOL,
+    EMPTY_ARRAY,
+    NUMBER,
+    OBJECT,
+    STRING,
+    unescape,
+)
 from recordmill.sources.jsonl.tree import ROOT, Tokens, Tree
 from recordmill.sources.text.features import Parsed
+from recordmill.sources.text.values import marks_of
 
 DIGITS = [b"0", b"1"]
+POINT = ord(".")
 NOT_TEXT = "the text is not UTF-8, or holds half of a surrogate pair. Check --encoding."
 TWICE = "the line gives this column two values, under keys that flatten to one name. Rename one."
 
 
-def read_column(tree: Tree, name: str, feature: Feature, parents: frozenset[str]) -> Parsed:
+def read_column(
+    tree: Tree, name: str, feature: Feature, parents: frozenset[str], options: SourceOptions
+) -> Parsed:
     """`parents` are the names whose fields the spec deals with, and which may so be objects."""
-    walk = Walk(tree, name, name in parents, feature.type in ("int64", "float"))
+    point = POINT if feature.type == "bytes" else marks_of(options, feature.separator)[1]
+    walk = Walk(tree, name, name in parents, feature.type in ("int64", "float"), point)
     rows = np.arange(len(tree))
     return Parsed(walk.column(ROOT, rows, rows, name, list_levels(feature)), walk.faults)
 
@@ -39,6 +53,7 @@ class Walk:
     name: str
     may_be_object: bool
     is_numeric: bool  # true and false are then 1 and 0
+    point: int  # the decimal mark by which the text will be read
     levels: int = 0  # of list, above the node in hand
     faults: list[Fault] = field(default_factory=list)
 
@@ -109,6 +124,11 @@ class Walk:
         offsets, is_valid = scratch(len(rows) + 1, np.int64), np.empty(len(rows), bool)
         unescape(self.tree.data, starts, stops, text, offsets, is_valid)
         self.note(rows[~is_valid], NOT_TEXT)
+        if self.point != POINT:  # the source's marks are those of strings, never of numbers
+            is_number = np.zeros(len(rows), bool)
+            is_number[places[tokens.kinds == NUMBER]] = True
+            used = text[: offsets[-1]]
+            used[np.repeat(is_number, np.diff(offsets)) & (used == POINT)] = self.point
         texts = binary_array(text, offsets, present)
         if not (self.is_numeric and (is_bool := tokens.kinds == BOOL).any()):
             return texts

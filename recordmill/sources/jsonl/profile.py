@@ -142,6 +142,6 @@ def with_gaps(census: Census, tree: Tree, options: SourceOptions) -> Census:
     for name, seen in columns_of(census).fields.items():
         if seen.depth in (1, 2):
             listed = Feature(type="bytes", repeated=True, sequence=seen.depth == 2)
-            gaps = count_gaps(read_column(tree, name, listed, frozenset()).column, options)
+            gaps = count_gaps(read_column(tree, name, listed, frozenset(), options).column, options)
             fields[name] += Field(seen.first, sorts=Counter({"gap": gaps}))
     return replace(census, fields=fields)

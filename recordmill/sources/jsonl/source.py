@@ -83,7 +83,7 @@ class JsonlSource(TextSource[Layout], Profiled):
         partitions, found = find_partitions(path, self.reading.options), set()
 
         def read(name: str, feature: Feature) -> Parsed:
-            own = read_column(tree, name, feature, parents)
+            own = read_column(tree, name, feature, parents, self.reading.options)
             if name in partitions:
                 folder = partition_column(partitions[name], len(tree))
                 choices = np.arange(len(tree)) + len(tree) * presence(own.column)

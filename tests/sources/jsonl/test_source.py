@@ -6,6 +6,7 @@ import random
 import numpy as np
 import pytest
 
+import recordmill
 from recordmill import DataError, UsageError
 from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import padded
@@ -252,3 +253,16 @@ def test_damaged_lines_are_judged_as_the_json_module_does():
     tree = read_tree("f", ord("\n"), Block(padded(text), len(text), 0, len(lines) - 1))
     expected = [number for number, line in enumerate(lines) if is_an_object(line)]
     assert tree.passage.lines.tolist() == expected and 0 < len(expected) < len(lines)
+
+
+@pytest.mark.parametrize("marks", [{"thousands": "."}, {"decimal": ","}])
+def test_the_marks_of_strings_do_not_apply_to_numbers(write, tmp_path, marks):
+    lines = '{"x": 1.125, "y": [2.375, "0,5"], "z": 1.5}\n{"x": "2,25", "y": [], "z": "1,5"}\n'
+    features = {"x": {"type": "float"}, "y": {"type": "float"} | LIST, "z": {"type": "bytes"}}
+    spec = {"source": marks, "features": features}
+    dataset = recordmill.convert(write(lines, "data.jsonl"), tmp_path / "out", spec=spec)
+    assert dataset.to_arrow("train").to_pydict() == {
+        "x": [1.125, 2.25],
+        "y": [[2.375, 0.5], []],
+        "z": [b"1.5", b"1,5"],
+    }
