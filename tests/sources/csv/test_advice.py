@@ -162,7 +162,7 @@ EDITS = [
         mended=bz2.compress(CLEAN.encode()),
     ),
     Case(
-        gzip.compress(gzip.compress(CLEAN.encode())),
+        gzip.compress(gzip.compress(CLEAN.encode(), mtime=0), mtime=0),
         "Unpack it once",
         ROWS,
         mended=gzip.compress(CLEAN.encode()),
