@@ -36,6 +36,10 @@ UNREAD_WEIGHTS = (
     "{count} rows have a weight, which is not in the records. "
     "Add weight: {type: float} to the features, or use --exclude weight."
 )
+TAKEN_AS_UNLABELLED = (
+    "{count} rows begin with a pair, and were read as having no label, since none is required. "
+    "If they begin with label:weight, add weight: {type: float} to the features."
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,11 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
         ledger = rows.ledger
         if not self.is_named("weight") and (count := int(np.count_nonzero(rows.has("weight")))):
             ledger += Ledger(notices=Counter({UNREAD_WEIGHTS: count}))
+        if any(each.may_be_absent and not each.is_list for each in self.readers("label")):
+            unclear = rows.starting_with_pair()
+            # An indented row plainly has an empty label.
+            if count := int((rows.cells["label"].starts == rows.raw.starts)[unclear].sum()):
+                ledger += Ledger(notices=Counter({TAKEN_AS_UNLABELLED: count}))
         return batch_of(parsed, Origin.of(rows.passage), ledger, rows.pairs["ids"].faults)
 
     def parse_column(self, name: str, feature: Feature, rows: Rows) -> Parsed:
@@ -147,11 +156,8 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
         faults: list[Fault] = [
             with_label_advice(fault, cells, name, feature.type) for fault in parsed.faults
         ]
-        if parsed.column.null_count:
-            unclear = rows.starting_with_pair()
-            if feature.may_be_absent:  # an indented row has an empty label
-                unclear = unclear[cells.starts[unclear] == rows.raw.starts[unclear]]
-            faults.append(unclear_start(unclear, rows.raw))
+        if parsed.column.null_count and not feature.may_be_absent:
+            faults.append(unclear_start(rows.starting_with_pair(), rows.raw))
         return parsed._replace(faults=faults)
 
     def profile(self, unit: Unit) -> Counter[str]:

@@ -57,7 +57,6 @@ def test_a_token_that_is_no_pair(token, field, advice, mended, pairs, write):
         ("spam 4:1", {}, "label", b"spam"),
         ("1 qid:a7 4:1", {"qid": {"type": "int64"}}, "qid", b"a7"),
         ("2:0.5 4:1", {}, "weight", 0.5),
-        ("2:0.5 4:1", {"label": {"type": "float", "required": False}}, "label", 2),
     ],
 )
 def test_the_declaration_that_a_reject_asks_for(text, features, column, expected, write):
@@ -88,6 +87,17 @@ def test_rows_with_no_labels(write):
     path = write("2:0.5 4:1\n", "a.svm")
     assert "--exclude label" in read_all(path).rejects[0].reason
     assert read_all(path, exclude=["label"]).rows == [{"ids": [2, 4], "values": [0.5, 1]}]
+
+
+def test_rows_that_may_lack_their_label(write):
+    features = FEATURES | {"label": {"type": "float", "required": False}}
+    path = write("2:0.5 4:1\n", "a.svm")
+    unlabelled = read_all(path, {"features": features})
+    assert unlabelled.rows == [{"label": None, "ids": [2, 4]}]
+    (warning,) = unlabelled.warnings
+    weighted = read_all(path, {"features": features | declared_in(warning)})
+    assert (weighted.rows, weighted.warnings) == ([{"label": 2, "ids": [4], "weight": 0.5}], [])
+    assert read_all(write(" 2:0.5 4:1\n1 3:1\n", "b.svm"), {"features": features}).warnings == []
 
 
 def test_weights_that_no_feature_reads(write):

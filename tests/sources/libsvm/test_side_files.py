@@ -164,12 +164,10 @@ def test_label_and_weight(text, labels, weights, ids, write):
     assert [result.column(name) for name in ("label", "weight", "ids")] == [labels, weights, ids]
 
 
-def test_an_optional_label_is_never_written_into_ids(write):
+def test_an_optional_label_with_a_weight_is_not_written_into_ids(write):
     spec = {"features": {"label": {"type": "float", "required": False}} | PAIRS}
     clear = read_all(write("1:0.5 3:1\n0:2 4:1\n", "a.svm"), spec)
     assert (clear.column("label"), clear.column("ids")) == ([1, 0], [[3], [4]])
-    unclear = read_all(write("2:0.5 3:1\n 5:1\n", "b.svm"), spec)
-    assert (unclear.column("ids"), [r.line for r in unclear.rejects]) == ([[5]], [1])
 
 
 @pytest.mark.parametrize("text", ["3:1 7:1\n2:1 4:1\n", "0:1 1:1\n1:1 2:1\n", "9:1 2:1 1:1\n"])
