@@ -58,6 +58,7 @@ class WriteDataset(beam.PTransform):
         try:
             spec, listing = find_typed_inputs(self.spec, output)
             source = open_source(spec)
+            warnings += listing.warnings
         except NoSuchInput as absence:
             if any(self.spec.source.paths.values()):
                 warnings.append(f"the manifest lists no inputs, since {absence}")

@@ -155,6 +155,10 @@ EDITS = [
         zipped("xl/workbook.xml"), "Save its sheet as CSV", ROWS, mended=CLEAN.encode("utf-8-sig")
     ),
     Case(zipped("data.csv"), "Unpack it", ROWS, mended=CLEAN),
+    Case(b"%PDF-1.7\n", "Export its table as CSV", ROWS, mended=CLEAN),
+    Case(b"SQLite format 3\0", "Export its table as CSV", ROWS, mended=CLEAN),
+    Case("<!DOCTYPE html>\n<p>Sign in</p>\n", "Download the data itself", ROWS, mended=CLEAN),
+    Case("version https://git-lfs.example/v1\nsize 12\n", "git lfs pull", ROWS, mended=CLEAN),
     Case(
         lzma.compress(CLEAN.encode()),
         "use gzip, bzip2 or zstd",
@@ -386,3 +390,10 @@ def test_a_column_of_a_table_of_labels(tmp_path):
 def test_an_error_quotes_the_line_as_it_stands(text, spec, quoted, write, run):
     with advising(quoted):
         run(write(text), spec=spec)
+
+
+def test_a_row_beyond_the_limit(write, run):
+    rows = ["x" * (13 << 20)] * 5
+    with advising("Check that the file has line breaks"):
+        run(write("a\n" + " ".join(rows)), "--header")
+    assert run(write("a\n" + "\n".join(rows)), "--header") == [[row] for row in rows]

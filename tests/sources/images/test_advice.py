@@ -1,6 +1,7 @@
 """Each error's advice is followed, and gives the right records."""
 
 import io
+import os
 import re
 
 import pytest
@@ -13,6 +14,10 @@ from tests.reading import read_all
 from tests.sources.images.pictures import animation, picture, rotated, write
 
 LABEL = "image/class/label"
+# Four by two gray pixels, each of which is the one bit that says "as predicted".
+LOSSLESS_JPEG = bytes.fromhex(
+    f"ffd8 ffc3000b080002000401011100 ffc4001400 01{'00' * 16} ffda0008010100010000 00 ffd9"
+)
 
 
 def refusal(*arguments, **options):
@@ -48,6 +53,7 @@ def blank(mode, size, format):
         (lambda: picture(format="PPM"), (16, 24, 3)),
         (lambda: picture(format="BMP", mode="P"), (16, 24, 3)),
         (lambda: picture(format="BMP") + b"more", (16, 24, 3)),
+        (lambda: LOSSLESS_JPEG, (2, 4, 3)),
         (lambda: animation("WEBP"), (16, 24, 3)),
         (lambda: blank("L", (1_000_001, 1), "PNG"), (224, 224, 3)),
     ],
@@ -186,3 +192,12 @@ def test_a_valid_count_that_cannot_be_met(convert, tmp_path):
     assert len(records_of(convert(root), "valid")) == 1
     assert "Leave some to train on" in refusal(root / "train", valid_count=2)
     assert len(records_of(convert(root / "train", valid_count=1), "valid")) == 1
+
+
+def test_a_file_beyond_the_limit(tmp_path):
+    write(tmp_path, {"a.png": picture(format="PNG"), "b.png": picture(format="PNG")})
+    os.truncate(tmp_path / "b.png", 257 << 20)
+    (reject,) = read_all(tmp_path).rejects
+    assert "Shrink or remove it" in reject.reason
+    (tmp_path / "b.png").unlink()
+    assert (read_all(tmp_path).rejects, shapes(read_all(tmp_path))) == ([], [(16, 24, 3)])

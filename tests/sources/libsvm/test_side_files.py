@@ -4,8 +4,10 @@ import gzip
 import random
 from itertools import groupby
 
+import apache_beam as beam
 import pytest
 
+import recordmill
 from recordmill import DataError, UsageError
 from tests.oracle import manifest_of, records_of, shard_bytes
 from tests.reading import read_all
@@ -174,3 +176,12 @@ def test_an_optional_label_with_a_weight_is_not_written_into_ids(write):
 def test_rows_with_no_labels_are_not_given_any(text, write, convert):
     with pytest.raises(DataError, match="--exclude label"):
         convert(write(text, "a.svm"))
+
+
+def test_a_side_file_that_changes_during_the_job(write, tmp_path):
+    paths = [write(ROWS, "r"), write("1\n2\n3\n", "r.weight")]
+    spec = recordmill.infer(paths)
+    with pytest.raises(Exception, match="Run again once"), beam.Pipeline("FnApiRunner") as pipeline:
+        pipeline | recordmill.ReadInputs(spec)
+        write("10\n20\n30\n", "r.weight")
+    assert read_all(paths).column("weight") == [10, 20, 30]

@@ -145,3 +145,11 @@ def test_a_glob_of_datasets_and_loose_files(dataset):
     result = read_all(folder.parent / "*")
     assert result.column("n") == [1] and "To read one, name it" in result.warnings[0]
     assert read_all([folder.parent / "*", folder]).column("n") == [1, 1, 2]
+
+
+def test_too_many_feature_names(records):
+    ids = list(range(10_001))
+    sparse = records(example({f"f{n}": [0.5] for n in ids}, None))
+    assert "a list of ids and a list of values" in refusal(sparse)
+    paired = records(example({"ids": ids, "values": [0.5] * len(ids)}, None))
+    assert read_all(paired).rows == [{"ids": ids, "values": [0.5] * len(ids)}]
