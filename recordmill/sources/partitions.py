@@ -16,7 +16,8 @@ from recordmill.storage.listing import InputFile, fixed_folder
 
 PARTITION = re.compile(r"([^=/]+)=([^/]*)/")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-INTEGER = re.compile(r"-?[0-9]{1,18}")
+# Months, days and hours are padded to two digits. Longer padded numbers are codes, like zip=02134.
+INTEGER = re.compile(r"-?([0-9]{1,2}|[1-9][0-9]{2,17})")
 Partitions = dict[str, str | None]
 
 

@@ -1,5 +1,6 @@
 """Folders whose data files are a table only together with a log of which of them count."""
 
+import os
 import posixpath
 import re
 from collections import Counter
@@ -27,7 +28,9 @@ LOG_FOLDERS = {pattern.partition("/")[0]: kind for kind, pattern in LOGS.items()
 def keep_live_files(listing: Listing, named: Sequence[str], storage: Storage) -> Listing:
     """Leave out the files that a Delta table no longer holds, and refuse the other kinds."""
     dead = set[str]()
-    for table, kind in find_tables(listing.files, named, storage).items():
+    tables = find_tables(listing.files, named, storage)
+    refuse_links_into_tables(listing.files, tables, storage)
+    for table, kind in tables.items():
         if kind != DELTA:
             raise UsageError(
                 f"{table} is {kind}. Only its log tells which of its files hold its rows, and "
@@ -44,6 +47,22 @@ def keep_live_files(listing: Listing, named: Sequence[str], storage: Storage) ->
     return replace(
         listing, files=live, skipped=listing.skipped + Counter(superseded_files=len(dead))
     )
+
+
+def refuse_links_into_tables(
+    files: Sequence[InputFile], tables: Collection[str], storage: Storage
+) -> None:
+    """A link to a partition's folder hides the log that lies above its target."""
+    local = {posixpath.dirname(file.path): file for file in files if "://" not in file.path}
+    known = {os.path.realpath(table) for table in tables}
+    for folder, file in local.items():
+        if (target := os.path.realpath(folder)) != folder:
+            moved = file._replace(path=target + file.path[len(folder) :])
+            for table, kind in find_tables([moved], [], storage).items():
+                if table not in known:
+                    raise UsageError(
+                        f"{folder} is a link into {table}, which is {kind}. Name {target} instead."
+                    )
 
 
 def find_tables(

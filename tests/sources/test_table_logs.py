@@ -117,3 +117,12 @@ def test_other_tables_with_a_log_are_refused_by_name(named, log, kind, write, co
     write("{}", f"t/{log}")
     with pytest.raises(UsageError, match=f"{tmp_path}/t is .*{kind}"):
         convert(tmp_path / "t" / named)
+
+
+def test_links_to_a_table_and_into_it(convert, tmp_path):
+    table = changed_table(tmp_path / "t", partition_by=["p"])
+    (tmp_path / "whole").symlink_to(table)
+    assert rows_in(convert(tmp_path / "whole")) == LIVE
+    (tmp_path / "part").symlink_to(table / "p=01")
+    with pytest.raises(UsageError, match="is a link into .* Name .*/t/p=01 instead"):
+        convert(tmp_path / "part")

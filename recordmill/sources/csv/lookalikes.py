@@ -12,6 +12,12 @@ from recordmill.storage.names import ending_of
 PAIR = re.compile(r"[\w.-]+[:=][-+]?[\d.]+(e[-+]?\d+)?[,;]?", re.IGNORECASE)
 CLOCK_TIME = re.compile(r"[012]?\d:[0-5]\d(\.\d+)?[,;]?")
 LIBSVM_PAIR = re.compile(r"(qid|\d+):[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+# Any other word above sentences may be the shortest of them.
+NAME_OF_TEXTS = re.compile(
+    r"\w+[_/][\w/]+|(text|sentence|review|comment|tweet|message|content|body|title|headline|query"
+    r"|question|prompt|description|caption|line|name)s?",
+    re.IGNORECASE,
+)
 
 
 def is_named_as_table(path: str) -> bool:
@@ -96,7 +102,8 @@ def is_prose(rows: Sequence[Row], delimiter: str, path: str) -> bool:
     if numeric_columns([row.cells for row in body if len(row.cells) == width], width):
         return False
     is_ragged = 5 * sum(len(row.cells) != width for row in body) > len(body)
-    return is_ragged or len(first.text.split()) > 3 * len(first.cells)
+    has_full_stop = not is_table and first.text.rstrip().endswith((".", "!", "。"))
+    return is_ragged or has_full_stop or len(first.text.split()) > 3 * len(first.cells)
 
 
 def is_list_of_values(rows: Sequence[Row], path: str) -> bool:
@@ -105,7 +112,7 @@ def is_list_of_values(rows: Sequence[Row], path: str) -> bool:
     if is_named_as_table(path) or not body or any(len(row.cells) > 1 for row in rows):
         return False
     is_above_numbers = not has_digit(first) and 2 * sum(map(has_digit, body)) > len(body)
-    is_above_phrases = bool(re.fullmatch(r'"?[\w/-]+"?', first.strip(), re.ASCII))
+    is_above_phrases = bool(NAME_OF_TEXTS.fullmatch(first.strip().strip('"')))
     is_above_phrases &= 2 * sum(len(line.split()) > 1 for line in body) > len(body)
     return not is_above_numbers and not is_above_phrases
 

@@ -1,7 +1,7 @@
 """Whether `1:0.5` at the start of a row is XGBoost's `label:weight`, or a pair after no label."""
 
 import re
-from itertools import pairwise
+from itertools import chain, pairwise
 
 SAMPLED_ROWS = 1000
 STARTS_WITH_COLON = re.compile(rb"\n[ \t]*[^\s:#]+:")
@@ -9,14 +9,14 @@ NUMBER = rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 WEIGHTED_LABEL = re.compile(rb"(%s(?:,%s)*):(%s)" % (NUMBER, NUMBER, NUMBER))
 
 
-def shows_weights(text: bytes) -> bool:
-    """Whether the start of a file leaves no doubt that its rows begin with `label:weight`."""
+def shows_weights(text: bytes) -> bool | None:
+    """Whether the start of a file has rows that begin with `label:weight`. None is a toss-up."""
     text = b"\n" + text.replace(b"\r", b"\n")
     if not STARTS_WITH_COLON.search(text):
         return False
     lines = re.findall(rb"\n([ \t]*[^#\s][^#\n]*)", text)[:SAMPLED_ROWS]
     bare_labels = {first for line in lines if b":" not in (first := line.split()[0])}
-    labels, later = [], []
+    labels, weights, later = [], set(), []
     for line in lines:
         first, *rest = line.split()
         found = WEIGHTED_LABEL.fullmatch(first)
@@ -28,10 +28,18 @@ def shows_weights(text: bytes) -> bool:
         if float(found[2]) < 0:
             return False
         labels.append(found[1])
+        weights.add(float(found[2]))
         later.append([token.partition(b":")[0] for token in rest])
     # A stray row that has lost its label must not get a new one.
     is_plausible = not bare_labels or set(labels) <= bare_labels | {b"0", b"1"}
-    return is_plausible and are_not_indices(labels, later)
+    if not is_plausible or are_not_indices(labels, later):
+        return is_plausible
+    return None if len(weights) > 1 and could_be_classes(labels, later) else False
+
+
+def could_be_classes(firsts: list[bytes], later: list[list[bytes]]) -> bool:
+    """Whether the first numbers vary, and none of them is also an index further on in a row."""
+    return len(set(firsts)) > 1 and set(firsts).isdisjoint(chain.from_iterable(later))
 
 
 def are_not_indices(firsts: list[bytes], later: list[list[bytes]]) -> bool:

@@ -14,7 +14,13 @@ from recordmill.schemas.feature import Feature
 from recordmill.sources.libsvm.columns import Rows, read_rows
 from recordmill.sources.libsvm.first_token import shows_weights
 from recordmill.sources.libsvm.pairing import pair_files
-from recordmill.sources.libsvm.reasons import LIBFFM, TRIPLE, unclear_start, with_label_advice
+from recordmill.sources.libsvm.reasons import (
+    LIBFFM,
+    TRIPLE,
+    WEIGHT_OR_PAIR,
+    unclear_start,
+    with_label_advice,
+)
 from recordmill.sources.libsvm.rows import ALL_ROWS, NO_ROWS, UNINDENTED_ROWS
 from recordmill.sources.libsvm.side_values import SideColumns, SideFiles
 from recordmill.sources.libsvm.sided import SIDE_TYPES, SidedSource, WithSides, first_row
@@ -44,7 +50,7 @@ TAKEN_AS_UNLABELLED = (
 
 @dataclass(frozen=True)
 class LibsvmLayout(Layout):
-    shows_weights: bool = False
+    shows_weights: bool | None = False
 
 
 class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
@@ -52,6 +58,10 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
         if (tokens := first_row(head)[1:]) and all(map(TRIPLE.fullmatch, tokens)):
             raise DataError(f"{head.path}: {show(tokens[0])} {LIBFFM}")
         return LibsvmLayout(Syntax(head.newline[0]), shows_weights=shows_weights(head.text))
+
+    @property
+    def has_optional_label(self) -> bool:
+        return any(each.may_be_absent and not each.is_list for each in self.readers("label"))
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
         data, sides = pair_files(files)
@@ -115,6 +125,8 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
         if layout.shows_weights or (self.is_named("weight") and not has_weight_file):
             has_lists = any(feature.is_list for feature in self.readers("label"))
             weighted = UNINDENTED_ROWS if has_lists else ALL_ROWS
+        elif layout.shows_weights is None and self.has_optional_label and not has_weight_file:
+            raise DataError(f"{path}: the rows begin with a pair, not a label. {WEIGHT_OR_PAIR}")
         return read_rows(path, block, layout.syntax.newline, weighted, with_pairs)
 
     def read(self, unit: Unit) -> Iterator[Batch]:
@@ -135,7 +147,7 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
         ledger = rows.ledger
         if not self.is_named("weight") and (count := int(np.count_nonzero(rows.has("weight")))):
             ledger += Ledger(notices=Counter({UNREAD_WEIGHTS: count}))
-        if any(each.may_be_absent and not each.is_list for each in self.readers("label")):
+        if self.has_optional_label:
             unclear = rows.starting_with_pair()
             # An indented row plainly has an empty label.
             if count := int((rows.cells["label"].starts == rows.raw.starts)[unclear].sum()):

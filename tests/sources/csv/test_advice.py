@@ -51,6 +51,8 @@ SPARK = 'a,b\n1,"say \\"hi\\", ok"\n2,"\\"x\\", y"\n'
 SENTENCES = 'the cat sat on the mat\n"Well," he said, and left\nrain fell all day\n'
 SPARSE = [[1, [3, 7], [0.5, 1]], [0, [4], [2]]]
 OPTIONS = [
+    Case("Wow\nI would not watch it again.\nThe acting was good.\n", LINES, name="a.txt"),
+    Case("Hello, my friend is here.\nWell, it was a nice day.\n", LINES, name="a.txt"),
     Case(SPARK, "--escape backslash", [[1, 'say "hi", ok'], [2, '"x", y']]),
     Case(SPARK[4:], "--escape backslash", [[1, 'say "hi", ok'], [2, '"x", y']]),
     Case('a,b\n1,"x\\",y"\n2,"z\\",y"\n', "--escape backslash", [[1, 'x",y'], [2, 'z",y']]),

@@ -100,6 +100,25 @@ def test_rows_that_may_lack_their_label(write):
     assert read_all(write(" 2:0.5 4:1\n1 3:1\n", "b.svm"), {"features": features}).warnings == []
 
 
+def test_classes_with_weights_are_not_taken_for_pairs(write):
+    features = FEATURES | {"label": {"type": "float", "required": False}}
+    path = write("1:0.5 3:1 7:2\n2:2 4:1\n1:1.5 5:1\n", "a.svm")
+    result = read_all(
+        path, {"features": features | declared_in(refusal(path, {"features": features}))}
+    )
+    assert (result.column("label"), result.column("ids")) == ([1, 2, 1], [[3, 7], [4], [5]])
+
+
+@pytest.mark.parametrize(
+    "text", ["1:0.5 2:1\n1:2 2:3\n", "1:1 7:1\n2:1 8:1\n", "1:2 2:1\n2:3 5:1\n"]
+)
+def test_dense_one_hot_and_sparse_rows_need_no_label(text, write):
+    features = FEATURES | {"label": {"type": "float", "required": False}}
+    result = read_all(write(text, "a.svm"), {"features": features})
+    indices = [[int(pair[0]) for pair in line.split()] for line in text.splitlines()]
+    assert (result.column("label"), result.column("ids")) == ([None, None], indices)
+
+
 def test_weights_that_no_feature_reads(write):
     path = write("-1:0.5 4:1\n", "a.svm")
     (warning,) = read_all(path, {"features": FEATURES}).warnings
