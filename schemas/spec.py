@@ -4,9 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, Self, cast
+from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
 
 from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
+from pydantic_core.core_schema import ErrorType
 
 from recordmill.schemas.drift import Drift
 from recordmill.schemas.errors import UsageError, show
@@ -134,7 +136,16 @@ def as_usage_error() -> Iterator[None]:
     try:
         yield
     except ValidationError as invalid:
-        raise InvalidSpec.from_exception_data(invalid.title, cast(Any, invalid.errors())) from None
+        problems = [restate_problem(problem) for problem in invalid.errors()]
+        raise InvalidSpec.from_exception_data(invalid.title, problems) from None
+
+
+def restate_problem(problem: ErrorDetails) -> InitErrorDetails:
+    """Pydantic makes an error again from its type alone only if that type is one of its core."""
+    if problem["type"] in get_args(ErrorType):
+        return cast(InitErrorDetails, problem)
+    kind = PydanticCustomError(problem["type"], problem["msg"], problem.get("ctx"))
+    return {"type": kind, "loc": problem["loc"], "input": problem["input"]}
 
 
 def parse_spec(data: Mapping[str, Any], place: str = "options") -> Spec:

@@ -176,7 +176,6 @@ EDITS = [
 ]
 NEARLY_LIBSVM = {
     "cat 3:0.5 7:1\ndog 4:2\n": ('label "cat" on line 1 is not a number', "1 3:0.5 7:1\n0 4:2\n"),
-    "3:0.5 7:1\n4:2 5:1\n": ("put a label before it", "1 3:0.5 7:1\n0 4:2\n"),
     "1 age:0.5 n:1\n0 n:2\n": ('"age:0.5" on line 1 is not index:value', "1 3:0.5 7:1\n0 4:2\n"),
     "1 3=0.5 7=1\n0 4=2\n": ('"3=0.5" on line 1 is not index:value', "1 3:0.5 7:1\n0 4:2\n"),
     "1 3:0.5, 7:1\n0 4:2, 5:1\n": ("with spaces between them", "1 3:0.5 7:1\n0 4:2\n"),
@@ -224,6 +223,12 @@ def test_nearly_libsvm(text, write, run):
     with pytest.raises(RecordmillError, match=f"looks like LibSVM, but .*{re.escape(fault)}"):
         run(write(text, "train.txt"))
     assert run(write(mended, "train.txt"), "--format libsvm") == SPARSE
+
+
+def test_libsvm_without_labels_under_a_tables_name(write, run):
+    with pytest.raises(RecordmillError, match=r"looks like LibSVM, but .*put a label before it"):
+        run(write("3:0.5 7:1\n4:2 5:1\n", "train.csv"))
+    assert run(write("1 3:0.5 7:1\n0 4:2\n", "train.csv"), "--format libsvm") == SPARSE
 
 
 @pytest.mark.parametrize(
