@@ -1,7 +1,7 @@
 """The one Beam graph: read, validate, each step, stage, lay out, write, publish."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -11,9 +11,10 @@ from recordmill.core.chain import Link
 from recordmill.core.step import Analyzer, Grouper, Learner
 from recordmill.pipelines.commit.audit import audit
 from recordmill.pipelines.commit.publish import publish
+from recordmill.pipelines.commit.swap import prepare_swap
 from recordmill.pipelines.job import Job
-from recordmill.schemas.manifest import Shard
-from recordmill.storage import files
+from recordmill.schemas.manifest import Checksum, index_path
+from recordmill.storage.checksums import write_files
 from recordmill.transforms.analyze import Analyze
 from recordmill.transforms.apply import ApplyStep, BeamLearner, training_rows
 from recordmill.transforms.plumbing import flat_map, flat_map_batches
@@ -21,8 +22,10 @@ from recordmill.transforms.read import ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import Placement, lay_out
 from recordmill.transforms.sink.pieces import Receipt
+from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.sink.stage import StagePieces
 from recordmill.transforms.sink.write import GroupSlices, WriteShards
+from recordmill.transforms.workspace import Staged
 
 # Makes the transform for one pass over the rows, from the name of that pass.
 Stage = Callable[[str], beam.PTransform]
@@ -51,15 +54,15 @@ def run_plan(start: Any, read: Stage, job: Job, kept: Sequence[Receipt] = ()) ->
     Whatever must see all the data first reads it again, since the local runner would hold in memory
     a collection that fed both an analysis and the step that uses its result.
     """
-    stages, awaited = {"Read": read}, []
+    stages, awaited, given = {"Read": read}, [], dict[str, Checksum]()
+    prepare_swap(job.workspace)
     for link in job.plan.links:
-        for name, content in link.step.files().items():
-            files.write(f"{job.workspace.dataset}/{name}", content)
+        given |= write_files(job.workspace.dataset, link.step.files())
         label, learned = f"{link.number + 1} {link.name}", None
         if isinstance(link.step, Learner):
             awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
         stages[label] = partial(transform_for, link, learned, job)
-    return start | LAST_PASS >> Pass(LAST_PASS, stages) | Finish(job, kept, awaited)
+    return start | LAST_PASS >> Pass(LAST_PASS, stages) | Finish(job, kept, awaited, given)
 
 
 def transform_for(
@@ -86,7 +89,7 @@ class Pass(beam.PTransform):
 
 @dataclass
 class Learn(beam.PTransform):
-    """Stage what a step learns from a pass of its own, and then give the dataset's folder."""
+    """Stage what a step learns from a pass of its own, and then give that as `Staged`."""
 
     link: Link
     stages: Mapping[str, Stage]
@@ -112,6 +115,7 @@ class Finish(beam.PTransform):
     job: Job
     kept: Sequence[Receipt] = ()
     awaited: Sequence[beam.PCollection] = ()
+    given: Mapping[str, Checksum] = field(default_factory=dict)  # files that the launcher staged
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         job, writing = self.job, self.job.plan.writing
@@ -129,7 +133,7 @@ class Finish(beam.PTransform):
             )
         awaited = map(beam.pvalue.AsIter, self.awaited)
         return start | "Publish" >> flat_map(
-            finish, job, self.kept, staged, shards, *awaited, output=str
+            finish, job, self.kept, self.given, staged, shards, *awaited, output=str
         )
 
 
@@ -143,11 +147,16 @@ def finish(
     _: Any,
     job: Job,
     kept: Sequence[Receipt],
+    given: Mapping[str, Checksum],
     staged: Iterable[Receipt],
     shards: Iterable[str],
-    *awaited: Any,
+    *awaited: Iterable[Staged],
 ) -> Iterator[str]:
     with job.alarm.guard():
         receipts = audit([*kept, *staged], job)
-        publish(job, receipts, [Shard.model_validate_json(shard) for shard in set(shards)])
+        notes = [Note.parse(note.encode()) for note in set(shards)]
+        others = {index_path(note.shard.path): note.index_sum for note in notes if note.index_sum}
+        for learned in [given, *(each.checksums for some in awaited for each in some)]:
+            others |= learned
+        publish(job, receipts, [note.shard for note in notes], others)
     yield job.workspace.output or job.workspace.folder

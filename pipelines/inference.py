@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
@@ -87,7 +88,7 @@ def run_inference(
 ) -> Resolved:
     """Run an inference job on `size` bytes, unless an earlier run has left its result."""
     folder = workspace.path(f"inferred-{digest(source.reading.options.model_dump_json().encode())}")
-    if not files.info(f"{folder}/{RESULT}"):
+    if (found := saved_result(source, f"{folder}/{RESULT}")) is None:
         if not runner.wait:
             raise UsageError("--no-wait needs declared types: give --spec, --schema or --baseline.")
         alarm, progress = Alarm(), Progress()
@@ -96,7 +97,17 @@ def run_inference(
         )
         with runner.listener.progress("inferring", size) as progress.listener:
             runner.run(lambda pipeline: pipeline | "Infer" >> infer, alarm)
-    content, notes, warnings = json.loads(files.read(f"{folder}/{RESULT}"))
+    return found or parse_result(source, files.read(f"{folder}/{RESULT}"))
+
+
+def saved_result(source: Profiled, path: str) -> Resolved | None:
+    with suppress(FileNotFoundError, ValueError, TypeError, UsageError):
+        return parse_result(source, files.read(path))
+    return None
+
+
+def parse_result(source: Profiled, saved: bytes) -> Resolved:
+    content, notes, warnings = json.loads(saved)
     found = parse_spec(content)
     reading = replace(source.reading, options=found.source, declared=found.features)
     return Resolved(reading, notes, warnings)

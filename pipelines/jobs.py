@@ -16,7 +16,7 @@ from recordmill.core.source import needs_scan
 from recordmill.core.step import Grouper
 from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import unread_columns
-from recordmill.pipelines.commit import destination
+from recordmill.pipelines.commit import destination, staging
 from recordmill.pipelines.commit.fingerprint import digest, library_versions, make_fingerprint
 from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.pipelines.inference import complete_spec, run_inference
@@ -35,6 +35,7 @@ from recordmill.schemas.errors import (
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, all_rejected, parse_manifest
 from recordmill.schemas.spec import Spec
 from recordmill.storage import files
+from recordmill.storage.checksums import manifest_in
 from recordmill.storage.listing import Listing
 from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
@@ -44,7 +45,7 @@ from recordmill.transforms.sink.layout import long_name
 from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
-STAGING_VERSION = 2
+STAGING_VERSION = 3
 
 
 class Outcome(NamedTuple):
@@ -58,25 +59,27 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
         spec, listing = list_inputs(spec, output, runner)
         fingerprint = make_fingerprint(spec, listing)
         with destination.locked(output):
-            if manifest := destination.claim_folder(output, fingerprint, spec.overwrite):
+            manifest = destination.claim_folder(output, fingerprint, spec.overwrite, spec.force)
+            if manifest:
+                if spec.sync:
+                    files.flush(output, [*manifest.own_paths, MANIFEST])
                 return Outcome(manifest, was_up_to_date=True)
-            # Pieces made by other versions are not mixed with this run's.
-            versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
-            workspace = Workspace.inside(
-                output, digest(json.dumps([fingerprint, versions]).encode())
-            )
             is_local = runner.is_local and files.is_local(output)
             resumes = is_local and all(step.resumable for _, step in list_steps(spec))
-            destination.clear_other_work(output, keep=workspace.folder if resumes else None)
+            # Pieces of other versions, or of another job's late worker, stay apart from this run's.
+            versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
+            name = digest(json.dumps([fingerprint, versions]).encode())
+            workspace = Workspace.inside(output, name if resumes else uuid.uuid4().hex)
+            staging.clear_other_work(output, keep=None if spec.force else workspace.name)
             try:
                 job = make_job(spec, listing, workspace, runner)
                 run(replace(job, fingerprint=fingerprint), listing, runner, resumes)
             except (RecordmillError, OSError):
                 # A rerun would fail the same way, or needs the space. An interrupt keeps its work.
                 with suppress(RecordmillError, OSError):
-                    destination.clear_other_work(output, keep=None)
+                    staging.clear_other_work(output, keep=None)
                 raise
-            return Outcome(destination.manifest_in(output) if runner.wait else None)
+            return Outcome(manifest_in(output) if runner.wait else None)
 
 
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
@@ -133,7 +136,7 @@ def survey(
 ) -> tuple[Completed, Inputs, list[str]]:
     """The spec with its types, the listing as workers get it, and the input's columns."""
     is_scanned = needs_scan(open_source(given), listing.files)
-    inputs = Inputs.saved(listing, workspace.path("inputs.json"), is_scanned)
+    inputs = Inputs.saved(listing, workspace.inputs, is_scanned)
     size = sum(file.size for file in listing.files)
     found = complete_spec(
         given, listing, lambda source: run_inference(source, inputs, size, workspace, runner)
@@ -164,7 +167,7 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
 
 
 def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
-    kept = finished_receipts(job.workspace, job.plan.writing, runner.workers) if resumes else []
+    kept = finished_receipts(job.workspace, runner.workers) if resumes else []
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")

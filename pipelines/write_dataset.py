@@ -71,7 +71,7 @@ class WriteDataset(beam.PTransform):
         plan, workspace = Plan.of(spec, after_own_steps=True), Workspace.inside(output, fingerprint)
         with destination.locked(output):
             destination.claim_folder(output, fingerprint, self.overwrite or spec.overwrite)
-            inputs = Inputs.saved(listing, workspace.path("inputs.json"), needs_scan=False)
+            inputs = Inputs.saved(listing, workspace.inputs, needs_scan=False)
         columns = source.column_names(listing.files) if source else []
         budget = RejectBudget(spec.max_rejects)
         return Job(

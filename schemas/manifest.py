@@ -1,6 +1,7 @@
 """`manifest.json`, and the names of the other files of a dataset."""
 
 import json
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -19,9 +20,21 @@ VOCABULARY = "vocab.txt"
 LABELS = "labels.txt"
 TRANSFORM = "transform"
 STAGING = ".staging"
+OWN_WORK = re.compile("recordmill-([0-9a-f]{32}|journal)")  # among the entries of STAGING
 SEQUENCE_GROUP = "##SEQUENCE##"  # where tfx-bsl looks for feature lists in a schema
-# Into its own folder, a rerun would find the shards intact and do nothing.
+# Into its own folder, a rerun of a dataset without checksums might find nothing to mend.
 CONVERT_ANEW = "Convert the data again, into an empty folder."
+
+
+def gives_meaning(path: str) -> bool:
+    """Whether a dataset's file says what its records hold, or what their values stand for."""
+    return path.partition("/")[0] in (SCHEMA, VOCABULARY, LABELS, TRANSFORM)
+
+
+def is_own_work(path: str) -> bool:
+    """Of a path in STAGING. The first release's have no mark, and are known by two files."""
+    is_unmarked = re.fullmatch(r"journal\.json|[0-9a-f]{32}/inputs\.json", path)
+    return bool(OWN_WORK.fullmatch(path.partition("/")[0]) or is_unmarked)
 
 
 def check_inside(path: str) -> str:
@@ -37,6 +50,11 @@ class Entry(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+class Checksum(Entry):
+    bytes: int
+    crc32c: str
+
+
 class Shard(Entry):
     path: InsidePath
     records: int
@@ -46,6 +64,10 @@ class Shard(Entry):
     @property
     def index_path(self) -> str:
         return index_path(self.path)
+
+    @property
+    def checksum(self) -> Checksum:
+        return Checksum(bytes=self.bytes, crc32c=self.crc32c)
 
 
 class Split(Entry):
@@ -74,6 +96,7 @@ class Manifest(Entry):
     splits: dict[str, Split]
     warnings: list[str] = []
     files: list[InsidePath] = []  # whatever was written beside the shards and the manifest
+    checksums: dict[InsidePath, Checksum] = {}  # of `files`; the first release has none
     fingerprint: str = ""
     versions: dict[str, str] = {}
     inputs: list[Input] = []

@@ -23,7 +23,7 @@ from recordmill.schemas.steps import NamedStep
 from recordmill.schemas.windows import Windows
 
 # Keys that change how a job runs, and never what it writes.
-RUN_KEYS = {"workers", "overwrite"}
+RUN_KEYS = {"workers", "overwrite", "force", "sync"}
 
 
 class Spec(Section):
@@ -55,6 +55,8 @@ class Spec(Section):
     transform: Preprocessing | None = None
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")
+    force: bool = Field(False, description="Convert again what looks up to date.")
+    sync: bool = Field(False, description="Flush a local dataset to the device.")
 
     if not TYPE_CHECKING:
 

@@ -8,15 +8,16 @@ from typing import Any
 import apache_beam as beam
 
 from recordmill.core.step import Analysis
-from recordmill.storage import files
+from recordmill.storage.checksums import write_files
 from recordmill.transforms.plumbing import flat_map
+from recordmill.transforms.workspace import Staged
 
 Held = list[Any]
 
 
 @dataclass
 class Analyze(beam.PTransform):
-    """Write the files that an analysis makes of all elements to `folder`, and then give that."""
+    """Write the files that an analysis makes of all elements to `folder`, and give `Staged`."""
 
     analysis: Analysis[Any]
     folder: str
@@ -29,7 +30,7 @@ class Analyze(beam.PTransform):
         )
         start = elements.pipeline | "Start" >> beam.Impulse()
         arguments = beam.pvalue.AsIter(parts), self.analysis, self.folder
-        return start | "Finish" >> flat_map(finish, *arguments, output=str)
+        return start | "Finish" >> flat_map(finish, *arguments)
 
 
 def observe(element: Any, analysis: Analysis[Any]) -> Iterable[tuple[int, Any]]:
@@ -58,8 +59,6 @@ class Merge(beam.CombineFn):
 
 def finish(
     _: Any, parts: Iterable[tuple[int, Any]], analysis: Analysis[Any], folder: str
-) -> Iterator[str]:
+) -> Iterator[Staged]:
     ordered = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
-    for name, content in analysis.finish(ordered).items():
-        files.write(f"{folder}/{name}", content)
-    yield folder
+    yield Staged(folder, write_files(folder, analysis.finish(ordered)))

@@ -14,7 +14,7 @@ from recordmill.core.chain import Link
 from recordmill.core.step import Learner, RowStep
 from recordmill.transforms.plumbing import flat_map_batches
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.workspace import Workspace
+from recordmill.transforms.workspace import Staged, Workspace
 
 
 class BeamLearner(Learner):
@@ -24,7 +24,7 @@ class BeamLearner(Learner):
     def learn(
         self, training: Callable[[], beam.PCollection], begin: Any, workspace: Workspace
     ) -> beam.PCollection:
-        """Stage files in the dataset's folder, and then give its path. `training` reads `train`."""
+        """Stage files in the dataset's folder, and give `Staged`. `training` reads `train`."""
 
     def explained_failures(self) -> AbstractContextManager[None]:
         """Around the whole job, since the analysis runs in steps that are not recordmill's."""
@@ -33,7 +33,7 @@ class BeamLearner(Learner):
 
 @dataclass
 class ApplyStep(beam.PTransform):
-    """A `Learner` is first loaded from the folder that `learned` holds."""
+    """A `Learner` is first loaded from the files that `learned` names."""
 
     link: Link
     alarm: Alarm
@@ -45,8 +45,8 @@ class ApplyStep(beam.PTransform):
                 apply_step, self.link, self.link.step, self.alarm
             )
         apply = ApplyLearned(self.link, self.alarm)
-        folder = beam.pvalue.AsSingleton(self.learned)
-        return batches | "Apply" >> beam.ParDo(apply, folder).with_output_types(Batch)
+        staged = beam.pvalue.AsSingleton(self.learned)
+        return batches | "Apply" >> beam.ParDo(apply, staged).with_output_types(Batch)
 
 
 def apply_step(batch: Batch, link: Link, step: RowStep, alarm: Alarm) -> Iterator[Batch]:
@@ -61,11 +61,11 @@ class ApplyLearned(beam.DoFn):
         self.link, self.alarm, self.shared = link, alarm, Shared()
         self.loaded: RowStep | None = None
 
-    def process(self, batch: Batch, folder: str) -> Iterator[Batch]:
+    def process(self, batch: Batch, staged: Staged) -> Iterator[Batch]:
         learner = self.link.step
         assert isinstance(learner, Learner)
         with self.alarm.guard():
-            self.loaded = self.loaded or self.shared.acquire(lambda: learner.load(folder))
+            self.loaded = self.loaded or self.shared.acquire(lambda: learner.load(staged.folder))
         return apply_step(batch, self.link, self.loaded, self.alarm)
 
 

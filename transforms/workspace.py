@@ -1,8 +1,18 @@
 """Where a job keeps what it has not yet published."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from recordmill.schemas.manifest import STAGING
+from recordmill.schemas.manifest import STAGING, Checksum
+
+INPUTS = "inputs.json"
+
+
+class Staged(NamedTuple):
+    """Files that a step has written for the dataset, by their paths in `folder`."""
+
+    folder: str
+    checksums: dict[str, Checksum]
 
 
 @dataclass(frozen=True)
@@ -13,8 +23,17 @@ class Workspace:
     output: str | None = None
 
     @staticmethod
-    def inside(output: str, name: str) -> "Workspace":
-        return Workspace(f"{output}/{STAGING}/{name}", output)
+    def inside(output: str, digest: str) -> "Workspace":
+        return Workspace(f"{output}/{STAGING}/recordmill-{digest}", output)
+
+    @property
+    def name(self) -> str:
+        return self.folder.rpartition("/")[2]
+
+    @property
+    def inputs(self) -> str:
+        """Only the launcher writes this file. Once it is gone, the job is over."""
+        return f"{self.folder}/{INPUTS}"
 
     @property
     def pieces(self) -> str:
@@ -26,7 +45,7 @@ class Workspace:
 
     @property
     def dataset(self) -> str:
-        """Every file below this folder is published, under the same relative path."""
+        """Holds the files to publish, under the paths that they will have."""
         return f"{self.folder}/dataset"
 
     def path(self, name: str) -> str:

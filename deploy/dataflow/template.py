@@ -3,7 +3,7 @@
 import runpy
 import sys
 
-SWITCHES = ("--shuffle", "--overwrite")
+SWITCHES = ("--shuffle", "--overwrite", "--force")
 
 
 def flags_of(arguments: list[str]) -> list[str]:

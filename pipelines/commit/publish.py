@@ -1,55 +1,93 @@
 """The last step of the graph: complete the staged dataset, and put it in place."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from recordmill.dataset.tfds import tfds_files
-from recordmill.pipelines.commit import destination
+from recordmill.pipelines.commit import staging, swap
 from recordmill.pipelines.commit.audit import build_manifest
 from recordmill.pipelines.job import Job
 from recordmill.records.written_schema import merge_observed, written_schema
+from recordmill.schemas.errors import RecordmillError
 from recordmill.schemas.manifest import (
     MANIFEST,
     REJECTS,
     SCHEMA,
     SPEC,
     TRANSFORM,
+    Checksum,
     Manifest,
     Shard,
     all_rejected,
     parse_manifest,
 )
 from recordmill.storage import files
+from recordmill.storage.checksums import checksum_of, manifest_in, write_files
 from recordmill.transforms.sink.pieces import Receipt
 
 READ_AHEAD = 32
+Checksums = Mapping[str, Checksum]
 
 
-def publish(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> None:
-    """Safe to run again, from any point. A job with no output leaves only a staged manifest."""
+def publish(
+    job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard], staged: Checksums
+) -> None:
+    """Safe to run again from any point, and beside another copy of itself.
+
+    `staged` are the other files that earlier stages wrote. A job with no output leaves only a
+    staged manifest.
+    """
     workspace = job.workspace
-    ready = workspace.path(MANIFEST)
-    if files.info(ready):
-        manifest = parse_manifest(files.read(ready), ready)
-    elif workspace.output and is_published(job):
-        destination.clear_staging(workspace.output)
-        return
-    else:
-        manifest = stage_other_files(job, receipts, shards)
-        files.write(ready, manifest.to_bytes())
-    if workspace.output:
-        destination.swap_in(workspace.dataset, workspace.output, manifest)
+    try:
+        swap.refuse_if_cleared(workspace)
+        manifest = complete_staging(job, receipts, shards, staged)
+        if not workspace.output:
+            return
+        swap.swap_in(workspace, manifest, job.plan.writing.sync)
+    except (RecordmillError, OSError):
+        if not is_published(job):
+            raise
+    output = str(workspace.output)
+    entries = staging.own_entries(output)
+    # Once this job is over, any other workspace may be a later job's.
+    entries = entries if files.info(workspace.inputs) else entries & {staging.JOURNAL_FOLDER}
+    files.delete([workspace.inputs])
+    staging.clear(output, {workspace.name, *entries})
 
 
 def is_published(job: Job) -> bool:
-    """The launcher removes a damaged dataset's manifest, so one with this fingerprint is ours."""
-    published = destination.manifest_in(str(job.workspace.output))
+    """Whether another copy has finished the job."""
+    if not job.workspace.output or files.info(job.workspace.inputs):
+        return False
+    published = manifest_in(job.workspace.output)
     return published is not None and published.fingerprint == job.fingerprint
 
 
-def stage_other_files(job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard]) -> Manifest:
-    """Stage everything that goes beside the shards."""
+def complete_staging(
+    job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard], staged: Checksums
+) -> Manifest:
+    """No file is moved until the staged manifest is there, and then all copies go by that."""
+    workspace, ready = job.workspace, job.workspace.path(MANIFEST)
+    if not files.info(ready):
+        try:
+            manifest, contents = describe_dataset(job, receipts, shards, staged)
+        except (RecordmillError, OSError):
+            if not files.info(ready):
+                raise
+        # What was made while another copy moved the files away may be wrong, and is not written.
+        if not files.info(ready):
+            swap.refuse_if_cleared(workspace)
+            write_files(workspace.dataset, contents)
+            files.write(ready, manifest.to_bytes())
+            return manifest
+    return parse_manifest(files.read(ready), ready)
+
+
+def describe_dataset(
+    job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard], staged: Checksums
+) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest, and the files that remain to be staged."""
     from google.protobuf import text_format
 
     plan, pieces = job.plan, job.workspace.pieces
@@ -62,37 +100,30 @@ def stage_other_files(job: Job, receipts: Sequence[Receipt], shards: Sequence[Sh
         plan.features,
         plan.writing.sequences,
     )
-
-    def stage(contents: dict[str, bytes]) -> None:
-        for name, content in contents.items():
-            files.write(f"{folder}/{name}", content)
-
+    checksums, contents = dict(staged), dict[str, bytes]()
     if all_rejected(manifest):
-        with files.create(f"{job.workspace.dataset}/{REJECTS}") as rejects:
-            for _, lines in read_each(
-                [r for r in receipts if r.rejected], Receipt.read_rejects, pieces
-            ):
-                rejects.write(lines)
+        found = read_each([r for r in receipts if r.rejected], Receipt.read_rejects, pieces)
+        checksums |= write_files(job.workspace.dataset, {REJECTS: (lines for _, lines in found)})
     if folder:
-        schema_text = text_format.MessageToString(schema, as_utf8=True)
-        stage({SCHEMA: schema_text.encode(), SPEC: plan.spec_yaml.encode()})
         # A step's file, such as a new vocabulary, goes before the input's own.
-        assets = list(job.source.assets(listing.files).items()) if job.source else []
+        assets = dict(job.source.assets(listing.files)) if job.source else {}
         if any(link.name == "transform" for link in plan.links):
-            assets = [each for each in assets if not each[0].startswith(f"{TRANSFORM}/")]
-        stage({name: content for name, content in assets if not files.info(f"{folder}/{name}")})
-        stage(tfds_files(manifest, schema))
+            assets = {k: v for k, v in assets.items() if not k.startswith(f"{TRANSFORM}/")}
+        checksums |= write_files(folder, {k: v for k, v in assets.items() if k not in staged})
+        contents[SCHEMA] = text_format.MessageToString(schema, as_utf8=True).encode()
+        contents[SPEC] = plan.spec_yaml.encode()
+        contents |= tfds_files(manifest, schema)
     if plan.writing.statistics:
         from recordmill.quality.review import review
 
         partials = read_each([r for r in receipts if r.records], Receipt.read_statistics, pieces)
         name = posixpath.basename(job.workspace.output or "")
-        found = review(plan.expected, manifest, partials, folder, name=name)
-        stage(found.files)
-        manifest = manifest.model_copy(update={"warnings": manifest.warnings + found.warnings})
-    staged = files.sizes_below(folder) if folder else {}
-    others = {path for path in staged if not path.endswith(files.PARTIAL)}
-    return manifest.model_copy(update={"files": sorted(others - {shard.path for shard in shards})})
+        reviewed = review(plan.expected, manifest, partials, folder, name=name)
+        contents |= reviewed.files
+        manifest = manifest.model_copy(update={"warnings": manifest.warnings + reviewed.warnings})
+    checksums |= {name: checksum_of([content]) for name, content in contents.items()}
+    listed = dict(sorted(checksums.items())) if folder else {}
+    return manifest.model_copy(update={"files": [*listed], "checksums": listed}), contents
 
 
 def read_each(

@@ -8,13 +8,13 @@ from itertools import groupby
 from recordmill.core.batch import is_whole
 from recordmill.schemas.manifest import MANIFEST, index_path
 from recordmill.storage import files
-from recordmill.transforms.sink.options import Writing
+from recordmill.storage.checksums import file_checksum
 from recordmill.transforms.sink.pieces import Receipt, file_crc
 from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.workspace import Workspace
 
 
-def finished_receipts(workspace: Workspace, writing: Writing, workers: int) -> list[Receipt]:
+def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
     """The receipts of each unit whose records are all in pieces or shards that are intact."""
     files.delete([workspace.path(MANIFEST)])
 
@@ -30,7 +30,7 @@ def finished_receipts(workspace: Workspace, writing: Writing, workers: int) -> l
     with ThreadPoolExecutor(workers) as pool:
         in_shards = Counter[str]()
         notes = paths_in(workspace.notes, ".json")
-        for taken in pool.map(lambda path: check_shard(path, workspace, writing), notes):
+        for taken in pool.map(lambda path: check_shard(path, workspace), notes):
             in_shards.update(taken)
         found = pool.map(checked, paths_in(workspace.pieces, ".receipt"))
         sound = sorted(filter(None, found), key=lambda each: each.position)
@@ -38,13 +38,12 @@ def finished_receipts(workspace: Workspace, writing: Writing, workers: int) -> l
     return [each for unit in units if is_whole(r.position for r in unit) for each in unit]
 
 
-def check_shard(note: str, workspace: Workspace, writing: Writing) -> dict[str, int]:
+def check_shard(note: str, workspace: Workspace) -> dict[str, int]:
     """What an intact shard took from each piece. Any other loses its note, and is written again."""
     with suppress(ValueError, TypeError):
-        shard, taken = Note.parse(files.read(note))
-        index = f"{workspace.dataset}/{index_path(shard.path)}"
-        has_index = writing.compression == "gzip" or files.info(index)
-        if has_index and file_crc(f"{workspace.dataset}/{shard.path}") == int(shard.crc32c, 16):
+        shard, index, taken = Note.parse(files.read(note))
+        expected = {shard.path: shard.checksum, index_path(shard.path): index}
+        if all(file_checksum(f"{workspace.dataset}/{p}") == each for p, each in expected.items()):
             return taken
     files.delete([note])
     return {}

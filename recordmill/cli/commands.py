@@ -111,7 +111,7 @@ def show(
     from recordmill.cli.console import summary
 
     if as_json:
-        counts = manifest.model_dump(exclude={"inputs", "files"})
+        counts = manifest.model_dump(exclude={"inputs", "files", "checksums"})
         click.echo(json.dumps({"status": status, "output": folder, **counts}))
     else:
         click.echo(summary(headline, manifest, folder))

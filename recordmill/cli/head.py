@@ -3,13 +3,14 @@
 import base64
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from recordmill.dataset.dataset import load
+from recordmill.dataset.dataset import Dataset, load
+from recordmill.dataset.version import Version
 from recordmill.records.header import may_hold_records
 from recordmill.records.preview import iterate_records
 from recordmill.schemas.errors import UsageError, counted, printable, show
@@ -35,7 +36,7 @@ def print_head(path: str, count: int, split: str | None, as_json: bool) -> None:
         print("no records")
 
 
-def files_to_show(path: str, split: str | None) -> tuple[str, list[str]]:
+def files_to_show(path: str, split: str | None) -> tuple[str, Iterable[str]]:
     if not files.info(f"{path}/{MANIFEST}"):
         found = list_files(files.Files(), {"": [path]}, wanted=may_hold_records).files
         if split:
@@ -43,10 +44,19 @@ def files_to_show(path: str, split: str | None) -> tuple[str, list[str]]:
         return "", [file.path for file in found]
     dataset = load(path)
     split = split or ("train" if "train" in dataset.splits else dataset.splits[0])
-    return f"{printable(split)} ", dataset.files(split)
+    return f"{printable(split)} ", checked_paths(dataset, split)
 
 
-def records_of(paths: list[str], count: int) -> Iterator[dict[str, list]]:
+def checked_paths(dataset: Dataset, split: str) -> Iterator[str]:
+    version = Version(dataset.path, dataset.manifest)
+    for path, shard in zip(
+        dataset.files(split), dataset.manifest.splits[split].shards, strict=True
+    ):
+        version.check_shard(shard)
+        yield path
+
+
+def records_of(paths: Iterable[str], count: int) -> Iterator[dict[str, list]]:
     for path in paths:
         yield from iterate_records(files.Files(), path, count)
 

@@ -63,6 +63,8 @@ WRITING = [
         "--statistics/--no-statistics", default=None, help="Statistics and report; on by default."
     ),
     option("--overwrite", is_flag=True, default=None, help="Replace a different dataset."),
+    option("--force", is_flag=True, default=None, help="Convert again what looks up to date."),
+    option("--sync", is_flag=True, default=None, help="Flush a local dataset to the device."),
     option("--wait/--no-wait", default=True, help="Wait for a job on a cluster; on by default."),
 ]
 

@@ -3,10 +3,13 @@
 import gc
 import logging
 import os
+import shutil
 import signal
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import click
@@ -14,6 +17,9 @@ import click
 from recordmill.compat.lean_import import LeanImportError, restart_with_full_beam
 from recordmill.compat.lean_import import import_lean_beam as import_lean_beam
 from recordmill.schemas.errors import RecordmillError, file_error, printable
+
+INTERRUPTED = 128 + signal.SIGINT
+CLEAR_AND_EXIT = f"import shutil, sys; shutil.rmtree(sys.argv[1], True); sys.exit({INTERRUPTED})"
 
 
 @contextmanager
@@ -46,18 +52,35 @@ def run_for_status(command: click.Command, arguments: list[str], name: str) -> i
 
 
 def run_command(command: click.Command, name: str) -> NoReturn:
-    signal.signal(signal.SIGINT, interrupted)
     try:
-        status = run_for_status(command, sys.argv[1:], name)
+        with own_temporary_folder() as folder:
+            signal.signal(signal.SIGINT, partial(interrupted, folder))
+            status = run_for_status(command, sys.argv[1:], name)
     except LeanImportError:
         restart_with_full_beam()
     leave(status)
 
 
-def interrupted(*_: Any) -> NoReturn:
+@contextmanager
+def own_temporary_folder() -> Iterator[str]:
+    """One folder for the temporary files of every library, so that an interrupt can remove all."""
+    usual, folder = tempfile.tempdir, ""
+    with suppress(OSError):  # most commands need none
+        tempfile.tempdir = folder = tempfile.mkdtemp(prefix="recordmill-")
+    try:
+        yield folder
+    finally:
+        tempfile.tempdir = usual
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def interrupted(temporary: str, *_: Any) -> NoReturn:
     """Leaving at any moment is safe, and a rerun keeps the finished work."""
     os.write(2, b"\ninterrupted. The same command goes on from here; a job on a cluster runs on.\n")
-    os._exit(128 + signal.SIGINT)
+    # A new program takes this one's place, since its threads would go on writing to the folder.
+    with suppress(OSError):
+        os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", CLEAR_AND_EXIT, temporary])
+    os._exit(INTERRUPTED)
 
 
 def leave(status: int) -> NoReturn:

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from recordmill.core.batch import Position
 from recordmill.dataset.dataset import Dataset, load
+from recordmill.dataset.version import Version
 from recordmill.pipelines.plan import expectations_of
 from recordmill.quality.report.page import SIGNATURE
 from recordmill.quality.report.snippets import conversion_code
@@ -24,6 +25,7 @@ from recordmill.schemas.manifest import MANIFEST, REPORT, SPEC, Manifest, Shard,
 from recordmill.schemas.spec import Spec
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
+from recordmill.storage.checksums import read_listed
 from recordmill.storage.listing import fixed_folder, list_files
 
 
@@ -40,8 +42,8 @@ def write_report(path: str, output: str | None = None) -> str:
     target = files.absolute(output or own or REPORT)
     target = f"{target}/{REPORT}" if os.path.isdir(target) else target
     refuse_overwriting(target, own)
-    if own and files.info(own):
-        content = files.read(own)
+    if dataset and own and files.info(own):
+        content = read_listed(path, dataset.manifest, REPORT)
     else:
         content = dataset_report(dataset) if dataset else files_report(path)
     try:
@@ -126,6 +128,9 @@ def dataset_report(dataset: Dataset) -> bytes:
     place = f"{dataset.path}/{SPEC}"
     spec = read_spec(files.read(place), place) if files.info(place) else Spec()
     scan = Scan(spec, {split: dataset.files(split) for split in dataset.splits})
+    version = Version(dataset.path, dataset.manifest)
+    for shard in dataset.manifest.shards:
+        version.check_shard(shard)
     found = scan.findings(dataset.manifest.warnings)
     name = posixpath.basename(dataset.path)
     return page_of(

@@ -1,5 +1,8 @@
-"""Undocumented ways to make kernels quicker. Without any of them, they give the same results."""
+"""Undocumented ways into numba. Without any of them, kernels give the same results."""
 
+import os
+import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -48,3 +51,23 @@ def load_without_compiler(kernel: Any) -> None:
             return usual(*arguments, **keywords)
 
         cache.load_overload = load
+
+
+def survive_cache_faults(kernel: Any) -> None:
+    """Let a cache that is full or damaged cost the time to compile, and nothing else."""
+    with suppress(AttributeError):
+        cache = kernel._cache
+        load, save, index = cache.load_overload, cache.save_overload, cache._cache_file._index_path
+
+        def forgiving(use: Callable[..., Any]) -> Callable[..., Any]:
+            def attempt(*arguments: Any) -> Any:
+                try:
+                    return use(*arguments)
+                except (OSError, EOFError, pickle.UnpicklingError):
+                    # It may name a file that still holds the code of an older source.
+                    with suppress(OSError):
+                        os.remove(index)
+
+            return attempt
+
+        cache.load_overload, cache.save_overload = forgiving(load), forgiving(save)

@@ -14,9 +14,10 @@ from recordmill.schemas.manifest import (
     VOCABULARY,
     Manifest,
     Split,
-    parse_manifest,
+    is_own_work,
 )
 from recordmill.storage import files
+from recordmill.storage.checksums import check_meanings, manifest_in, read_listed
 
 # Readers are imported by the methods that use them: `convert` returns a Dataset, and must not wait.
 if TYPE_CHECKING:
@@ -34,10 +35,14 @@ if TYPE_CHECKING:
 def load(path: str | os.PathLike[str]) -> "Dataset":
     """Open the dataset in a folder, which may be local, `gs://` or `s3://`."""
     folder = files.absolute(need_path("path", path))
-    place = f"{folder}/{MANIFEST}"
-    if files.info(place):
-        return Dataset(folder, parse_manifest(files.read(place), place))
-    if files.walk(f"{folder}/{STAGING}"):
+    check_meanings(folder, manifest := need_manifest(folder))
+    return Dataset(folder, manifest)
+
+
+def need_manifest(folder: str) -> Manifest:
+    if manifest := manifest_in(folder):
+        return manifest
+    if any(map(is_own_work, files.sizes_below(f"{folder}/{STAGING}"))):
         raise DataError(
             f"{folder} has no {MANIFEST}: its conversion is still running, or was stopped. "
             "Wait for it, or run it again."
@@ -75,10 +80,7 @@ class Dataset:
         """The TensorFlow Metadata schema of the records."""
         from recordmill.schemas.layout import parse_schema
 
-        place = f"{self.path}/{SCHEMA}"
-        if not files.info(place):
-            raise DataError(f"{place} is missing. Convert the data again.")
-        return parse_schema(files.read(place), place)
+        return parse_schema(read_listed(self.path, self.manifest, SCHEMA), f"{self.path}/{SCHEMA}")
 
     def count(self, split: str = "train") -> int:
         """The number of records, from the manifest."""
@@ -146,9 +148,7 @@ class Dataset:
         """A whole split in memory. A missing value is null."""
         import pyarrow as pa
 
-        from recordmill.dataset.shards import read_batches
-
-        return pa.Table.from_batches(read_batches(self._runs(split), self._layouts(features)))
+        return pa.Table.from_batches(self._read(self._runs(split), self._layouts(features)))
 
     def to_pandas(
         self, split: str = "train", *, features: Sequence[str] | None = None
@@ -188,7 +188,7 @@ class Dataset:
         import numpy as np
 
         from recordmill.dataset.numpy_batches import numpy_batches
-        from recordmill.dataset.shards import read_batches, share_of, shuffled
+        from recordmill.dataset.shards import share_of, shuffled
 
         need_positive(batch_size=batch_size, world_size=world_size)
         if rank not in range(world_size):
@@ -199,9 +199,9 @@ class Dataset:
                 None if seed is None else [need_whole("seed", seed, 0), int(rank)]
             )
             runs = [runs[number] for number in random.permutation(len(runs))]
-            rows = shuffled(read_batches(runs, layouts), random)
+            rows = shuffled(self._read(runs, layouts), random)
         else:
-            rows = read_batches(runs, layouts)
+            rows = self._read(runs, layouts)
         return numpy_batches(rows, layouts, batch_size, drop_remainder)
 
     def lm_batches(
@@ -229,7 +229,7 @@ class Dataset:
         eos = eos if eos is None else need_whole("eos", eos, least=None)
         tokens = token_feature(self._layouts(), tokens)
         has_words = VOCABULARY in self.manifest.files
-        vocabulary = files.read(f"{self.path}/{VOCABULARY}") if has_words else None
+        vocabulary = read_listed(self.path, self.manifest, VOCABULARY) if has_words else None
         eos = choose_eos(vocabulary, eos, prefix_label)
         if prefix_label and self._layouts([label])[0].type != "int64":
             raise UsageError(f"prefix_label needs an int64 class, which {show(label)} is not.")
@@ -246,9 +246,18 @@ class Dataset:
 
     def _runs(self, split: str) -> "list[Run]":
         from recordmill.dataset.shards import Run
+        from recordmill.dataset.version import Version
 
-        shards = zip(self.files(split), self._split(split).shards, strict=True)
-        return [Run(path, 0, shard.records, shard.records) for path, shard in shards]
+        version = Version(self.path, self.manifest)
+        return [Run(version, shard, 0, shard.records) for shard in self._split(split).shards]
+
+    def _read(self, runs: "list[Run]", layouts: "list[Layout]") -> "Iterator[pa.RecordBatch]":
+        from recordmill.dataset.shards import read_batches
+
+        is_checked = SCHEMA in self.manifest.checksums
+        return read_batches(
+            runs, layouts, None if is_checked else {e.name for e in self._layouts()}
+        )
 
     def _layouts(
         self, features: Sequence[str] | None = None, also: Sequence[str] = ()

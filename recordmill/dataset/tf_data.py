@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recordmill.dataset.shards import Run, read_run
-from recordmill.schemas.errors import UsageError, to_install
+from recordmill.schemas.errors import RecordmillError, UsageError, to_install
 from recordmill.schemas.layout import Layout
 from recordmill.storage import files
 
@@ -96,7 +96,8 @@ def payloads_of(
 
     def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
         compression = "GZIP" if is_gzip else ""
-        return tf.data.TFRecordDataset(paths[number], compression, READ_BUFFER_BYTES).batch(chunk)
+        records = tf.data.TFRecordDataset(paths[number], compression, READ_BUFFER_BYTES)
+        return checked(records.batch(chunk), runs, number)
 
     def chunks(number: int) -> Iterator[np.ndarray]:
         for records in read_run(runs[number]):
@@ -113,6 +114,34 @@ def payloads_of(
     width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
     payloads = numbers.interleave(read, width, num_parallel_calls=width, deterministic=True)
     return payloads.unbatch().apply(tf.data.experimental.assert_cardinality(total))
+
+
+def checked(chunks: tf.data.Dataset, runs: Sequence[Run], number: tf.Tensor) -> tf.data.Dataset:
+    """Fail unless a shard is the manifest's: once it is open, and a remote one at its end too."""
+
+    def find_problem(number: int) -> bytes:
+        try:
+            runs[number].version.check_shard(runs[number].shard)
+        except RecordmillError as error:
+            return error.message.encode(errors="backslashreplace")
+        return b""
+
+    def ask(number: tf.Tensor) -> tf.Tensor:
+        problem = tf.numpy_function(find_problem, [number], tf.string, stateful=False)
+        return tf.reshape(problem, [])
+
+    def refuse(problem: tf.Tensor) -> tf.Tensor:
+        with tf.control_dependencies([tf.debugging.Assert(problem == b"", [problem])]):
+            return tf.constant(False)
+
+    plain = tf.autograph.experimental.do_not_convert
+    # A worker in another process, as in the tf.data service, cannot call this Python, and reads on.
+    nothing = tf.data.Dataset.from_tensors(number).map(plain(ask)).ignore_errors()
+    nothing = nothing.filter(plain(refuse))
+    # zip takes from the chunks first, which opens the file.
+    turns = nothing.concatenate(tf.data.Dataset.from_tensors(b"").repeat())
+    opened = tf.data.Dataset.zip(chunks, turns).map(plain(lambda chunk, _: chunk))
+    return opened if files.is_local(runs[0].path) else opened.concatenate(nothing.batch(1))
 
 
 def tensorflow_opens(path: str) -> bool:

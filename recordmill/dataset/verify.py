@@ -1,20 +1,20 @@
 """`recordmill verify`: recheck every checksum and count of a dataset."""
 
-import io
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any
 
-import google_crc32c
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recordmill.core.arguments import need_path
 from recordmill.core.ragged import bytes_of, number_array, offsets_of
-from recordmill.dataset.dataset import load
+from recordmill.dataset.dataset import need_manifest
 from recordmill.records.frames import Records, read_records
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.accounts import broken_links
@@ -22,6 +22,7 @@ from recordmill.schemas.errors import DataError, counted, printable
 from recordmill.schemas.layout import parse_schema
 from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard, all_rejected
 from recordmill.storage import files
+from recordmill.storage.checksums import SummedFile, file_checksum, mismatch
 from recordmill.storage.compression import decompressed
 from recordmill.storage.listing import is_hidden
 
@@ -31,8 +32,7 @@ MAX_THREADS = 8
 
 def verify(folder: str | os.PathLike[str]) -> Manifest:
     """The manifest of a sound dataset. For any other, a DataError that lists the problems."""
-    dataset = load(folder)
-    root, manifest = dataset.path, dataset.manifest
+    manifest = need_manifest(root := files.absolute(need_path("path", folder)))
     problems = list(count_problems(manifest))
     readable = set()
     for path in manifest.own_paths:
@@ -41,13 +41,10 @@ def verify(folder: str | os.PathLike[str]) -> Manifest:
         else:
             readable.add(path)
     problems += extra_shards(root, manifest)
-    if SCHEMA in readable:
-        try:
-            parse_schema(files.read(f"{root}/{SCHEMA}"), SCHEMA)
-        except DataError as error:
-            problems.append(without_advice(error))
-    if REJECTS in readable:
-        problems += reject_problems(root, manifest)
+    indexes = {shard.index_path for shard in manifest.shards}  # each is held to its shard
+    for path in manifest.files:
+        if path in readable and path not in indexes:
+            problems += islice(file_problems(root, manifest, path), 1)
 
     def check(shard: Shard) -> list[str]:
         has_index = shard.index_path in readable
@@ -108,6 +105,20 @@ def extra_shards(root: str, manifest: Manifest) -> Iterator[str]:
             yield f"{path}: an extra shard, which the manifest does not list."
 
 
+def file_problems(root: str, manifest: Manifest, path: str) -> Iterator[str]:
+    """The most telling comes first."""
+    if path == SCHEMA:
+        try:
+            parse_schema(files.read(f"{root}/{SCHEMA}"), SCHEMA)
+        except DataError as error:
+            yield without_advice(error)
+    if path == REJECTS:
+        yield from reject_problems(root, manifest)
+    found = file_checksum(f"{root}/{path}")
+    if found and (problem := mismatch(manifest, path, found.bytes, found)):
+        yield f"{path}: {problem}."
+
+
 def reject_problems(root: str, manifest: Manifest) -> Iterator[str]:
     with files.open_file(f"{root}/{REJECTS}") as file:
         count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
@@ -115,27 +126,11 @@ def reject_problems(root: str, manifest: Manifest) -> Iterator[str]:
         yield f"{REJECTS}: {counted(count, 'reject')}, and the manifest says {listed:,}."
 
 
-class Summed(io.RawIOBase):
-    """A file that keeps the size and the CRC-32C of what has been read from it."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.size, self.crc = file, 0, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, target: Any) -> int:
-        chunk = self.file.read(len(target))
-        target[: len(chunk)] = chunk
-        self.size, self.crc = self.size + len(chunk), google_crc32c.extend(self.crc, chunk)
-        return len(chunk)
-
-
 def shard_problems(root: str, shard: Shard, is_gzip: bool, has_index: bool) -> list[str]:
     count, index_fits = 0, True
     try:
         with ExitStack() as stack:
-            summed: Any = Summed(stack.enter_context(files.open_file(f"{root}/{shard.path}")))
+            summed: Any = SummedFile(stack.enter_context(files.open_file(f"{root}/{shard.path}")))
             index_path = f"{root}/{shard.index_path}"
             index = stack.enter_context(files.open_file(index_path)) if has_index else None
             with decompressed(summed, "gzip" if is_gzip else None, shard.path) as stream:

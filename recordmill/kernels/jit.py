@@ -7,8 +7,8 @@ those are the sources that the cache tracks.
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import numba
 
 from recordmill.compat.numba import (
     load_without_compiler,
+    survive_cache_faults,
     without_reference_counts,
     without_wrappers,
 )
@@ -24,17 +25,17 @@ OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **without_refe
 HELPER_OPTIONS = OPTIONS | without_wrappers(is_called_by_python=False)
 
 
-def cache_folder() -> str:
+def cache_folder() -> str | None:
     """A writable folder, named for the shared helpers' source, the options and bounds checking."""
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     sources += repr(OPTIONS).encode()
     name = hashlib.sha256(sources).hexdigest()[:16] + ("-checked" * bool(numba.config.BOUNDSCHECK))
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    temporary = os.path.join(tempfile.gettempdir(), f"recordmill-{os.getuid()}")
+    temporary = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"recordmill-{os.getuid()}")
     for root in (numba.config.CACHE_DIR, os.path.join(user_cache, "recordmill"), temporary):
         if root and is_own_folder(root, must_own=root == temporary):
             return os.path.join(root, name)
-    return tempfile.mkdtemp(prefix="recordmill-")
+    return None
 
 
 def is_own_folder(path: str, must_own: bool) -> bool:
@@ -51,15 +52,18 @@ CACHE_FOLDER = cache_folder()
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
+    compiled = numba.njit(**OPTIONS, **without_wrappers(is_called_by_python=True))(function)
+    if CACHE_FOLDER is None or numba.config.DISABLE_JIT:
+        return compiled
     # numba reads the setting here, once, so other users of numba are not affected.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
     try:
-        compiled = numba.njit(cache=True, **OPTIONS, **without_wrappers(is_called_by_python=True))(
-            function
-        )
+        with suppress(RuntimeError):  # there is no room for a folder
+            compiled.enable_caching()
     finally:
         numba.config.CACHE_DIR = previous
     load_without_compiler(compiled)
+    survive_cache_faults(compiled)
     return compiled
 
 

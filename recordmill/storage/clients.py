@@ -1,10 +1,11 @@
-"""The six requests that recordmill makes of Cloud Storage and of S3.
+"""The requests that recordmill makes of Cloud Storage and of S3.
 
 Beam builds the clients, so its options for endpoints and credentials apply. Its file objects are
 not used: they commit half a file when a write fails, cannot write an empty one to S3, read a name
 to delete as a glob, and make a new client for every call.
 """
 
+import base64
 import logging
 import os
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from typing import IO, Protocol
 from apache_beam.options.pipeline_options import GoogleCloudOptions, PipelineOptions
 
 from recordmill.compat.beam import s3_client
+from recordmill.schemas.manifest import Checksum
 from recordmill.storage.protocol import FileInfo
 
 UPLOAD_CHUNK = 16 << 20
@@ -32,6 +34,14 @@ class Store(Protocol):
         """The HTTP status behind one of the client's errors."""
 
     def info(self, path: str) -> FileInfo: ...
+
+    def checksum(self, path: str) -> Checksum | None:
+        """None if the store keeps no CRC-32C of whole objects."""
+
+    def version(self, path: str) -> str: ...
+
+    def delete_version(self, path: str, version: str) -> None:
+        """Fails with the status 412 if the object has another version."""
 
     def below(self, prefix: str) -> Iterator[FileInfo]:
         """The objects whose paths start with `prefix`, fetched a page at a time."""
@@ -85,6 +95,19 @@ class CloudStorage:
         blob.reload()
         return FileInfo(path, blob.size, blob.updated.timestamp())
 
+    def checksum(self, path: str) -> Checksum | None:
+        blob = self.blob(path)
+        blob.reload()
+        return blob.crc32c and Checksum(bytes=blob.size, crc32c=base64.b64decode(blob.crc32c).hex())
+
+    def version(self, path: str) -> str:
+        blob = self.blob(path)
+        blob.reload()
+        return str(blob.generation)
+
+    def delete_version(self, path: str, version: str) -> None:
+        self.blob(path).delete(if_generation_match=int(version))
+
     def below(self, prefix: str) -> Iterator[FileInfo]:
         bucket, key = bucket_and_key(prefix)
         fields = "items(name,size,updated),nextPageToken"
@@ -134,6 +157,22 @@ class S3:
         bucket, key = bucket_and_key(path)
         head = self.client.head_object(Bucket=bucket, Key=key)
         return FileInfo(path, head["ContentLength"], head["LastModified"].timestamp())
+
+    def checksum(self, path: str) -> Checksum | None:
+        return None
+
+    def version(self, path: str) -> str:
+        bucket, key = bucket_and_key(path)
+        return self.client.head_object(Bucket=bucket, Key=key)["ETag"]
+
+    def delete_version(self, path: str, version: str) -> None:
+        from botocore.exceptions import ParamValidationError
+
+        bucket, key = bucket_and_key(path)
+        try:
+            self.client.delete_object(Bucket=bucket, Key=key, IfMatch=version)
+        except ParamValidationError:  # a boto3 from before that condition
+            self.delete([path])
 
     def below(self, prefix: str) -> Iterator[FileInfo]:
         bucket, key = bucket_and_key(prefix)

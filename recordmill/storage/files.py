@@ -174,6 +174,33 @@ def delete(paths: Iterable[str]) -> None:
             os.remove(path)
 
 
+def version_of(path: str) -> str | None:
+    """What tells an object apart from any that later has its name. A local file has none."""
+    return None if is_local(path) else remote().version_of(path)
+
+
+def start_write_back(file: BinaryIO, start: int, stop: int) -> None:
+    """On Linux, this advice sends unwritten pages to the device, and does not wait for them."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
+
+
+def flush(folder: str, paths: Iterable[str]) -> None:
+    """Wait until a local folder, these files in it and the folders between are on the device."""
+    paths = list(paths)
+    between = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
+    for path in [*paths, *between, ""] if is_local(folder) else ():
+        with suppress(FileNotFoundError):
+            descriptor = os.open(f"{folder}/{path}", os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            except OSError as error:
+                if error.errno != errno.EINVAL:  # some file systems cannot flush a folder
+                    raise OSError(error.errno, error.strerror, f"{folder}/{path}") from None
+            finally:
+                os.close(descriptor)
+
+
 def discard(path: str) -> None:
     """Delete a local file, without waiting for the device to free its blocks."""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.formats import FORMATS
-from recordmill.schemas.manifest import MANIFEST, STAGING
+from recordmill.schemas.manifest import MANIFEST, STAGING, is_own_work
 from recordmill.storage.names import ending_of, is_foreign
 from recordmill.storage.protocol import BROKEN_LINK, FileInfo, Storage
 from recordmill.storage.side_files import CONTENTS, data_paths, is_side_file, left_out
@@ -223,7 +223,8 @@ def mixed_splits(files: Sequence[InputFile]) -> list[str]:
 
 def dataset_folders(found: Iterable[FileInfo]) -> set[str]:
     paths = {info.path for info in found}
-    folders = {path.split(f"/{STAGING}/")[0] for path in paths if f"/{STAGING}/" in path}
+    staged = (path.partition(f"/{STAGING}/") for path in paths if f"/{STAGING}/" in path)
+    folders = {folder for folder, _, rest in staged if is_own_work(rest)}
     marked = (posixpath.dirname(path) for path in paths if path.endswith(f"/{MANIFEST}"))
     return folders | {folder for folder in marked if f"{folder}/schema.pbtxt" in paths}
 

@@ -19,6 +19,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 
 from recordmill.compat.beam import set_storage_options, storage_options
 from recordmill.schemas.errors import DataError, UsageError, printable, to_install
+from recordmill.schemas.manifest import Checksum
 from recordmill.storage.clients import STORES, UPLOAD_CHUNK, Store, bucket_and_key
 from recordmill.storage.protocol import FileInfo
 
@@ -147,6 +148,29 @@ def info(path: str) -> FileInfo | None:
         if bucket_and_key(path)[1] and not path.endswith("/"):
             return store.info(path)
     return None
+
+
+def stored_checksum(path: str) -> Checksum | None:
+    with requests_for(path, "read") as store:
+        return store.checksum(path)
+
+
+def version_of(path: str) -> str | None:
+    with suppress(FileNotFoundError), requests_for(path, "read") as store:
+        return store.version(path)
+    return None
+
+
+def delete_version(path: str, version: str) -> None:
+    """Delete an object, unless it is gone or has been written anew."""
+    with requests_for(path, "delete") as store:
+        try:
+            store.delete_version(path, version)
+        except Exception as error:
+            if store.status_of(error) == 501:  # a store like S3 that knows no such condition
+                store.delete([path])
+            elif store.status_of(error) not in (404, 412):
+                raise
 
 
 def starting_with(prefix: str) -> Iterator[FileInfo]:

@@ -150,8 +150,11 @@ def test_a_folder_that_is_no_dataset(tmp_path):
     ("damage", "message"),
     [
         (lambda path: Path(path).unlink(), "is missing"),
-        (lambda path: write_records(path, [example(table_row(0))]), "holds 1 record,"),
-        (lambda path: write_records(path, [example({"id": [1.0]})]), "not as schema.pbtxt says"),
+        (lambda path: write_records(path, [example(table_row(0))]), "is damaged: it has .* bytes"),
+        (
+            lambda path: Path(path).write_bytes(Path(path).read_bytes()[:-1]),
+            "ends inside|cut short",
+        ),
     ],
 )
 def test_a_changed_shard_is_an_error(table, tmp_path, damage, message):

@@ -44,6 +44,8 @@ class CloudStorageBucket(Bucket):
         for _, handlers in server.HANDLERS:
             if handlers.get("GET") is server.objects.ls:
                 handlers["GET"] = self.list_page
+            if handlers.get("DELETE") is server.objects.delete:
+                handlers["DELETE"] = self.delete_if_matching
         self.server.start()
         self.server._api._httpd.socket.listen(128)  # its backlog of 5 drops parallel requests
 
@@ -69,6 +71,20 @@ class CloudStorageBucket(Bucket):
                 **({"nextPageToken": page[-1]} if len(names) > PAGE else {}),
             }
         )
+
+    @staticmethod
+    def delete_if_matching(request, response, storage):
+        """The emulator's own deleting knows no precondition."""
+        from gcp_storage_emulator.handlers import objects
+
+        item = storage.objects.get(request.params["bucket_name"], {}).get(
+            request.params["object_id"]
+        )
+        [wanted] = request.query.get("ifGenerationMatch", [None])
+        if item and wanted and wanted != str(item["generation"]):
+            response.status = type(response.status).PRECONDITION_FAILED
+        else:
+            objects.delete(request, response, storage)
 
     def put(self, key, content):
         from gcp_storage_emulator.handlers import objects

@@ -139,3 +139,29 @@ def test_a_delta_table_is_read_through_the_jobs_own_client(bucket, key, convert,
     bucket.put_folder(changed_table(tmp_path / "t", partition_by=["p"]), f"{key}/t")
     assert rows_in(convert(f"{bucket.url}/{key}/t")) == LIVE
     assert rows_in(convert(f"{bucket.url}/{key}/t/p=01/*.parquet")) == LIVE[:2]
+
+
+def test_a_reader_gives_one_version_or_fails(bucket, key, replacing):
+    old = recordmill.load(f"{bucket.url}/{key}/out")
+    shards = bucket.shards(f"{key}/out")
+    first, second, _ = shards
+    assert len(shards[first]) == len(shards[second])
+    bucket.put(f"{key}/out/{first}", shards[second])
+    with pytest.raises(DataError, match="is damaged: it has the crc32c"):
+        list(old.batches(rank=0, world_size=6))
+    bucket.put(f"{key}/out/{first}", shards[first])
+    batches = old.batches(batch_size=1)
+    next(batches)
+    replacing()
+    with pytest.raises(DataError, match="was overwritten"):
+        list(batches)
+
+
+def test_a_damaged_schema_is_found_and_written_again(bucket, key, replacing):
+    folder = replacing()
+    schema = bucket.below(f"{key}/out")["schema.pbtxt"]
+    bucket.put(f"{key}/out/schema.pbtxt", schema.replace(b'"id"', b'"di"'))
+    with pytest.raises(DataError, match="schema.pbtxt is damaged"):
+        recordmill.load(folder)
+    replacing(overwrite=False)
+    assert bucket.below(f"{key}/out")["schema.pbtxt"] == schema

@@ -8,6 +8,7 @@ import os
 import resource
 import signal
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -17,7 +18,7 @@ import psutil
 
 import recordmill.pipelines.jobs  # noqa: F401 - so that the server has imported Beam
 from recordmill.cli.main import main
-from recordmill.pipelines.commit import destination
+from recordmill.pipelines.commit import swap
 from tests.sizes import units_of
 
 CONTEXT = multiprocessing.get_context("forkserver")
@@ -47,9 +48,9 @@ def finish(process, log):
 def child(arguments, log, fault=None, *settings):
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(output, 1), os.dup2(output, 2)
+    sys.argv[1:] = ["convert", *arguments]
     if fault:
         fault(*settings)
-    sys.argv[1:] = ["convert", *arguments]
     with units_of(UNIT_BYTES):
         main()
 
@@ -75,8 +76,8 @@ def at_change(count, action, ending="", is_armed=lambda: True):
 
 
 def kill_while_publishing(step):
-    swap_in, began = destination.swap_in, []
-    destination.swap_in = lambda *arguments: (began.append(True), swap_in(*arguments))
+    swap_in, began = swap.swap_in, []
+    swap.swap_in = lambda *arguments: (began.append(True), swap_in(*arguments))
     at_change(step, die, is_armed=lambda: began)
 
 
@@ -90,6 +91,11 @@ def change_input(path, content):
 
 def stall(marker):
     at_change(3, lambda: (marker.touch(), time.sleep(120)), ".receipt")
+
+
+def validate_in(temporary, marker):
+    sys.argv[1], tempfile.tempdir = "validate", str(temporary)
+    stall(marker)
 
 
 def capped():

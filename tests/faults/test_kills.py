@@ -97,3 +97,27 @@ def test_a_finished_shard_stands_in_for_its_pieces(scene, is_damaged):
 
 def rows_kept(ended):
     return int(re.search(r"resuming: ([\d,]+) rows", ended.said)[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("content", [b"", b"\0" * 9, b"[]"], ids=["empty", "zeros", "other"])
+@pytest.mark.parametrize("ending", ["spec.yaml", "last.json"], ids=["staging", "publishing"])
+def test_staged_work_that_cannot_be_read_is_done_again(scene, ending, content):
+    scene.reset(with_old=True)
+    assert scene.run(runs.kill_at, 1, ending, overwrite=True).status == KILLED
+    spoiled = list(scene.out.glob(".staging/**/*.json"))
+    assert {"inferred.json", "journal.json"} & {path.name for path in spoiled}
+    for path in spoiled:
+        path.write_bytes(content)
+    scene.recover(overwrite=True)
+
+
+def test_ctrl_c_leaves_no_temporary_folder(scene, tmp_path):
+    marker, temporary = tmp_path / "stalled", tmp_path / "temporary"
+    temporary.mkdir()
+    process = runs.start([scene.input], scene.log, runs.validate_in, temporary, marker)
+    while not marker.exists() and process.is_alive():
+        time.sleep(0.05)
+    assert list(temporary.iterdir())
+    os.kill(process.pid, signal.SIGINT)
+    assert runs.finish(process, scene.log).status == 130
+    assert not list(temporary.iterdir())

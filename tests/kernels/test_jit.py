@@ -44,3 +44,22 @@ print(crc.HAS_INSTRUCTION, checksum(numpy.frombuffer(b"123456789", numpy.uint8))
     check_value = 0xE3069283
     masked = ((check_value >> 15 | check_value << 17) + 0xA282EAD8) % 2**32
     assert run(code, NUMBA_CPU_NAME="generic") == f"False {masked}\n".encode()
+
+
+def test_a_full_or_damaged_cache_costs_only_the_time_to_compile(tmp_path):
+    code = """
+import pyarrow
+from recordmill.core.cells import Cells, hash_ranges
+from recordmill.quality.report.page import template
+template()
+print(Cells.of(pyarrow.array(["a"])).hashes(0), len(hash_ranges.stats.cache_hits))
+"""
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))"
+    place = {"XDG_CACHE_HOME": str(tmp_path)}
+    compiled = run(full + code, **place)
+    assert compiled.endswith(b" 0\n") and not list(tmp_path.rglob("*.nbc"))
+    assert run(code, **place) == compiled
+    for path in tmp_path.rglob("*.nbc"):
+        path.write_bytes(b"")
+    assert run(code, **place) == compiled
+    assert run(code, **place) == compiled.replace(b" 0\n", b" 1\n")

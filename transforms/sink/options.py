@@ -18,3 +18,4 @@ class Writing:
     shard_by: str | None = None
     compression: Literal["none", "gzip"] = "none"
     statistics: bool = True
+    sync: bool = False

@@ -10,12 +10,13 @@ import numpy as np
 from recordmill.core.ragged import scratch
 from recordmill.records.arrange import index_lines, random_order, taken
 from recordmill.records.encode import Encoder, Records
-from recordmill.schemas.manifest import Shard, index_path
+from recordmill.schemas.manifest import Checksum, Shard, index_path
 from recordmill.storage import files
+from recordmill.storage.checksums import Summer, write_file
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Slice
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import cut_into_chunks, write_checksummed
+from recordmill.transforms.sink.pieces import cut_into_chunks
 from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.stage import seed_for
 from recordmill.transforms.workspace import Workspace
@@ -24,18 +25,19 @@ GZIP_LEVEL = 4
 
 
 class Note(NamedTuple):
-    """Saved beside a finished local shard, for a run that resumes or a step that is retried."""
+    """A finished shard. It is saved if local, for a run that resumes or a step that is retried."""
 
     shard: Shard
+    index_sum: Checksum | None
     taken: dict[str, int]  # the records of each piece, by its file's name
 
     def to_bytes(self) -> bytes:
-        return json.dumps([self.shard.model_dump(), self.taken]).encode()
+        return json.dumps(self, default=vars).encode()
 
     @staticmethod
     def parse(content: bytes) -> "Note":
-        shard, taken = json.loads(content)
-        return Note(Shard.model_validate(shard), dict(taken))
+        shard, index, taken = json.loads(content)
+        return Note(Shard(**shard), index and Checksum(**index), dict(taken))
 
 
 def write_shard(
@@ -45,7 +47,7 @@ def write_shard(
     workspace: Workspace,
     alarm: Alarm,
     uses: PieceUses,
-) -> Shard:
+) -> Note:
     """Write a shard unless it is there already, and let go of the pieces that it completes."""
     saved = f"{workspace.notes}/{path}.json"
     if not files.is_local(saved):
@@ -55,18 +57,18 @@ def write_shard(
     else:
         # A shuffle needs every piece until its last shard.
         taken = {} if writing.shuffle else {p.piece.name: p.stop - p.start for p in slices}
-        note = Note(copy_records(path, slices, writing, workspace, alarm), taken)
+        note = copy_records(path, slices, writing, workspace, alarm)._replace(taken=taken)
         files.write(saved, note.to_bytes())
     for part in slices if note.taken else ():
         uses.release(part, path)
-    return note.shard
+    return note._replace(taken={})
 
 
 def copy_records(
     path: str, slices: Iterable[Slice], writing: Writing, workspace: Workspace, alarm: Alarm
-) -> Shard:
+) -> Note:
     is_gzip = writing.compression == "gzip"
-    count = 0
+    count, index_summer = 0, Summer()
 
     def chunks(index: Any) -> Iterator[Any]:
         nonlocal count
@@ -77,14 +79,15 @@ def copy_records(
         for data, ends in runs:
             alarm.check()
             if index:
-                index.write(index_lines(ends, offset).data)
+                index.write(index_summer.add(index_lines(ends, offset)).data)
             count, offset = count + len(ends) - 1, offset + len(data)
             yield gzip_member(data) if is_gzip else data
 
     index_target = f"{workspace.dataset}/{index_path(path)}"
     with nullcontext() if is_gzip else files.create(index_target) as index:
-        size, crc = write_checksummed(f"{workspace.dataset}/{path}", chunks(index))
-    return Shard(path=path, records=count, bytes=size, crc32c=f"{crc:08x}")
+        written = write_file(f"{workspace.dataset}/{path}", chunks(index), writing.sync)
+    shard = Shard(path=path, records=count, **vars(written))
+    return Note(shard, None if is_gzip else index_summer.checksum, {})
 
 
 def gzip_member(data: np.ndarray) -> bytes:

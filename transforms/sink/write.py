@@ -9,13 +9,12 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.io import iobase
 
-from recordmill.schemas.manifest import Shard
 from recordmill.transforms.plumbing import Spread, flat_map
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Placement, Slice, cut
 from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pool import PieceUses, ShardQueue
-from recordmill.transforms.sink.shards import loaded, write_shard
+from recordmill.transforms.sink.shards import Note, loaded, write_shard
 from recordmill.transforms.workspace import Workspace
 
 
@@ -56,7 +55,7 @@ def cut_slices(placement: Placement, with_data: bool) -> Iterator[tuple[str, Sli
 
 
 class WriteShards(beam.io.WriteToTFRecord):
-    """Write each (path, slices) as one TFRecord file, and give its manifest entry as JSON.
+    """Write each (path, slices) as one TFRecord file, and give its `Note` as JSON.
 
     The stock sink frames one record at a time, and opens a file for each bundle. This one copies
     framed blocks, so that a shard's content does not depend on the runner.
@@ -109,7 +108,7 @@ class ShardWriter(iobase.Writer):
     """
 
     sink: ShardSink
-    written: list[Shard]
+    written: list[Note]
 
     def write(self, shard: tuple[str, Iterable[Slice]]) -> None:
         if self.sink.pools and self.sink.queue.is_heard:
@@ -128,4 +127,4 @@ class ShardWriter(iobase.Writer):
         with suppress(Empty):
             while True:
                 self.write_now(self.sink.queue.shards.get_nowait())
-        return [shard.model_dump_json() for shard in self.written]
+        return [note.to_bytes().decode() for note in self.written]

@@ -1,4 +1,4 @@
-"""The two ways to stage a transform. Each gives one element: the dataset's folder."""
+"""The two ways to stage a transform. Each gives one `Staged`."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import apache_beam as beam
 import pyarrow as pa
 import tensorflow as tf
 import tensorflow_transform.beam as tft_beam
+from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.core.batch import Batch
@@ -18,11 +19,12 @@ from recordmill.schemas.layout import Layout, layouts_of
 from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.storage import files
+from recordmill.storage.checksums import Content, write_files
 from recordmill.transforms.plumbing import flat_map
 from recordmill.transforms.tft import saved
 from recordmill.transforms.tft.function import PreprocessingFn
 from recordmill.transforms.tft.tensors import adapter_config, as_lists, fitting, raw_schema
-from recordmill.transforms.workspace import Workspace
+from recordmill.transforms.workspace import Staged, Workspace
 
 
 @dataclass
@@ -52,7 +54,6 @@ class AnalyzeTransform(beam.PTransform):
             self.workspace.dataset,
             schema,
             beam.pvalue.AsIter(sizes),
-            output=str,
         )
 
 
@@ -78,16 +79,21 @@ def fitting_rows(batch: Batch, inputs: list[Layout]) -> Iterator[pa.RecordBatch]
 
 def stage_analyzed(
     _: Any, source: str, folder: str, schema: schema_pb2.Schema, sizes: Iterable[int]
-) -> Iterator[str]:
+) -> Iterator[Staged]:
     if not any(sizes):
         raise DataError(
             "a transform is analyzed on the split named train, which has no valid rows here. "
             "Name one train, or name a saved transform with reuse."
         )
-    saved.copy_folder(source, target := f"{folder}/{TRANSFORM}")
-    saved.write_schema(f"{target}/{saved.RAW_SCHEMA}", schema)
-    saved.name_lists_as_written(f"{target}/{saved.WRITTEN_SCHEMA}")
-    yield folder
+    written = saved.with_lists_as_written(saved.read_schema(f"{source}/{saved.WRITTEN_SCHEMA}"))
+    schemas = {saved.RAW_SCHEMA: schema, saved.WRITTEN_SCHEMA: written}
+    texts = {name: text_format.MessageToBytes(each, as_utf8=True) for name, each in schemas.items()}
+    yield stage_transform(saved.read_folder(source) | texts, folder)
+
+
+def stage_transform(contents: dict[str, Content], folder: str) -> Staged:
+    named = {f"{TRANSFORM}/{name}": content for name, content in contents.items()}
+    return Staged(folder, write_files(folder, named))
 
 
 @dataclass
@@ -113,12 +119,11 @@ class ReuseTransform(beam.PTransform):
             )
         saved.SavedTransform(source, raw_schema(self.features))
         folder = self.workspace.dataset
-        return begin | beam.Impulse() | "Stage" >> flat_map(stage_copy, source, folder, output=str)
+        return begin | beam.Impulse() | "Stage" >> flat_map(stage_copy, source, folder)
 
 
-def stage_copy(_: Any, source: str, folder: str) -> Iterator[str]:
-    saved.copy_folder(source, f"{folder}/{TRANSFORM}")
-    yield folder
+def stage_copy(_: Any, source: str, folder: str) -> Iterator[Staged]:
+    yield stage_transform(saved.read_folder(source), folder)
 
 
 class ApplyTransform(RowStep):

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pyarrow as pa
 import tensorflow as tf
 import tensorflow_transform as tft
-from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
 from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
 from tfx_bsl.tfxio.tensor_adapter import TensorAdapter
@@ -15,6 +14,7 @@ from recordmill.core.batch import Batch
 from recordmill.schemas.errors import DataError, UsageError, show
 from recordmill.schemas.layout import layouts_of, parse_schema
 from recordmill.storage import files
+from recordmill.storage.checksums import Content, write_files
 from recordmill.transforms.tft import tensors
 from recordmill.transforms.tft.step import cause_in
 
@@ -28,25 +28,20 @@ def read_schema(path: str) -> schema_pb2.Schema:
     return parse_schema(files.read(path), path)
 
 
-def write_schema(path: str, schema: schema_pb2.Schema) -> None:
-    files.write(path, text_format.MessageToBytes(schema, as_utf8=True))
+def read_folder(folder: str) -> dict[str, Content]:
+    """Each file by its relative path. It is read when its content is gone through."""
+    return {name: map(files.read, [f"{folder}/{name}"]) for name in files.sizes_below(folder)}
 
 
-def copy_folder(source: str, target: str) -> None:
-    for file in files.walk(source):
-        files.write(target + file.path[len(source) :], files.read(file.path))
-
-
-def name_lists_as_written(path: str) -> None:
+def with_lists_as_written(schema: schema_pb2.Schema) -> schema_pb2.Schema:
     """tf.Transform expects a ragged output `x` in records as `x$ragged_values`. Ours have `x`."""
-    schema = read_schema(path)
     for feature in schema.feature:
         feature.name = feature.name.removesuffix(RAGGED_SUFFIX)
     for group in schema.tensor_representation_group.values():
         for name, tensor in group.tensor_representation.items():
             if tensor.HasField("ragged_tensor"):
                 tensor.ragged_tensor.feature_path.step[:] = [name]
-    write_schema(path, schema)
+    return schema
 
 
 class SavedTransform:
@@ -64,7 +59,7 @@ class SavedTransform:
                 )
         # TensorFlow cannot open every store, and it may read assets for as long as it runs.
         self.copy = tempfile.TemporaryDirectory(prefix="recordmill-")
-        copy_folder(f"{folder}/{GRAPH}", self.copy.name)
+        write_files(self.copy.name, read_folder(f"{folder}/{GRAPH}"))
         try:
             self.graph = SavedModelLoader(self.copy.name)
         except (OSError, ValueError, RuntimeError, tf.errors.OpError) as error:

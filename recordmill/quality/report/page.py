@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,10 +11,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from recordmill.kernels.jit import CACHE_FOLDER
 from recordmill.quality.report import charts, rejects
 from recordmill.quality.report.cards import card_of
 from recordmill.quality.report.samples import sample_of
+from recordmill.quality.report.template_cache import template_cache
 from recordmill.quality.statistics.drift import Comparison
 from recordmill.quality.statistics.findings import Finding
 from recordmill.quality.statistics.summary import Summary
@@ -66,11 +65,9 @@ class Page:
 
 @cache
 def template() -> jinja2.Template:
-    # Compiling the template is the slowest part of a small report, so it is kept with the kernels.
-    os.makedirs(CACHE_FOLDER, exist_ok=True)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(HERE),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(CACHE_FOLDER),
+        bytecode_cache=template_cache(),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
