@@ -20,6 +20,7 @@ from recordmill.schemas.manifest import (
 from recordmill.schemas.spec import Spec
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
+from recordmill.storage.checksums import read_listed
 
 
 @dataclass(frozen=True)
@@ -44,13 +45,13 @@ class Baseline:
         return Baseline(folder, parse_manifest(files.read(path), path))
 
     def spec(self) -> Spec:
-        path = f"{self.folder}/{SPEC}"
-        return read_spec(files.read(path), path)
+        return read_spec(read_listed(self.folder, self.manifest, SPEC), f"{self.folder}/{SPEC}")
 
     def statistics(self) -> Any:
         path = f"{self.folder}/{STATISTICS}"
+        content = read_listed(self.folder, self.manifest, STATISTICS)
         try:
-            statistics = DatasetFeatureStatisticsList.FromString(files.read(path))
+            statistics = DatasetFeatureStatisticsList.FromString(content)
         except DecodeError:
             statistics = DatasetFeatureStatisticsList()
         counts = {dataset.name: dataset.num_examples for dataset in statistics.datasets}

@@ -122,6 +122,10 @@ def read_listed(folder: str, manifest: Manifest, name: str) -> bytes:
         content = files.read(f"{folder}/{name}")
     except FileNotFoundError:
         raise refusal(folder, manifest, name, None) from None
+    return as_listed(folder, manifest, name, content)
+
+
+def as_listed(folder: str, manifest: Manifest, name: str, content: bytes) -> bytes:
     if problem := mismatch(manifest, name, len(content), checksum_of([content])):
         raise refusal(folder, manifest, name, problem)
     return content

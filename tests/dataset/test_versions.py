@@ -152,3 +152,20 @@ def test_a_dataset_of_the_first_release_has_no_empty_file_and_no_short_schema(fo
         (folder / name).write_text("")
     with pytest.raises(DataError, match="has 3 problems"):
         verify(folder)
+
+
+@pytest.mark.parametrize(
+    ("name", "role"),
+    [
+        ("vocab.txt", "inputs"),
+        ("schema.pbtxt", "inputs"),
+        ("spec.yaml", "baseline"),
+        ("statistics.pb", "baseline"),
+    ],
+)
+def test_a_job_does_not_build_on_a_damaged_file_of_another_dataset(name, role, folder, tmp_path):
+    (folder / name).write_bytes((folder / name).read_bytes()[:-1])
+    (tmp_path / "new.csv").write_text("id,text\n1,a\n")
+    options = {"inputs": tmp_path / "new.csv", role: folder}
+    with pytest.raises(DataError, match=f"{name} is damaged"):
+        recordmill.convert(output=tmp_path / "out", **options)

@@ -118,7 +118,7 @@ def test_a_resumed_run_keeps_only_the_columns_that_it_staged(is_swapped, tmp_pat
     piece, other = (Path(each.piece(workspace.pieces).path) for each in (damaged, sound))
     piece.write_bytes(other.read_bytes() if is_swapped else piece.read_bytes()[:-1])
     assert damaged.holds_columns and sound.holds_columns
-    assert finished_receipts(workspace, writing, 1) == [empty, sound]
+    assert finished_receipts(workspace, 1) == [empty, sound]
 
 
 @pytest.mark.parametrize("compression", ["none", "gzip"])

@@ -19,7 +19,7 @@ from recordmill.schemas.layout import Layout, layouts_of
 from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.storage import files
-from recordmill.storage.checksums import Content, write_files
+from recordmill.storage.checksums import Content, check_meanings, manifest_in, write_files
 from recordmill.transforms.plumbing import flat_map
 from recordmill.transforms.tft import saved
 from recordmill.transforms.tft.function import PreprocessingFn
@@ -117,6 +117,8 @@ class ReuseTransform(beam.PTransform):
                 f"{named} holds no saved transform (reuse). Name the transform folder of a dataset "
                 "that recordmill wrote. A path in a spec is relative to the spec."
             )
+        if manifest := manifest_in(dataset := source.removesuffix(f"/{TRANSFORM}")):
+            check_meanings(dataset, manifest)
         saved.SavedTransform(source, raw_schema(self.features))
         folder = self.workspace.dataset
         return begin | beam.Impulse() | "Stage" >> flat_map(stage_copy, source, folder)

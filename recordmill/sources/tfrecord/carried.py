@@ -1,7 +1,7 @@
 """The files that give a dataset's values their meaning, and so go on with its records."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recordmill.core.source import Reading
@@ -37,7 +37,7 @@ def files_to_carry(storage: Storage, files: Sequence[InputFile], reading: Readin
         if not (having := [folder for folder in folders if own[folder]]):
             continue
         first = having[0]
-        digests = {f: digest(storage, own[f]) for f in folders} if len(folders) > 1 else {}
+        digests = {folder: digest(storage, folder, own[folder]) for folder in folders}
         others = [folder for folder in digests if digests[folder] != digests[first]]
         for other in others:
             affected = dependent_features(storage, first, name)
@@ -66,8 +66,10 @@ def paths_of(storage: Storage, folder: str, name: str) -> dict[str, str]:
     return {each: f"{folder}/{each}" for each in names if "/." not in each}
 
 
-def digest(storage: Storage, paths: Mapping[str, str]) -> dict[str, bytes]:
-    return {name: hashlib.sha256(storage.read(path)).digest() for name, path in paths.items()}
+def digest(storage: Storage, folder: str, names: Iterable[str]) -> dict[str, bytes]:
+    return {
+        name: hashlib.sha256(datasets.read_own(storage, folder, name)).digest() for name in names
+    }
 
 
 def dependent_features(storage: Storage, folder: str, name: str) -> set[str]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.manifest import MANIFEST, SCHEMA, Manifest, parse_manifest
+from recordmill.storage.checksums import as_listed, replaced
 from recordmill.storage.listing import InputFile
 from recordmill.storage.protocol import Storage
 
@@ -18,6 +19,12 @@ def manifest_in(storage: Storage, folder: str) -> Manifest | None:
     return None
 
 
+def read_own(storage: Storage, folder: str, name: str) -> bytes:
+    """One of a dataset's files, held to the manifest if that lists it."""
+    manifest, content = manifest_in(storage, folder), storage.read(f"{folder}/{name}")
+    return as_listed(folder, manifest, name, content) if manifest else content
+
+
 def shards_of(storage: Storage, folder: str, manifest: Manifest, split: str) -> Iterator[InputFile]:
     """The shards under their own splits, unless the user named a split other than train."""
     if split != "train" and len(manifest.splits) > 1:
@@ -26,6 +33,8 @@ def shards_of(storage: Storage, folder: str, manifest: Manifest, split: str) -> 
             f"Leave out {split}=, or name one split's folder inside it."
         )
     found = {info.path: info for info in storage.walk(folder)}
+    if manifest_in(storage, folder) != manifest:
+        raise replaced(folder)
     for own_split, listed in manifest.splits.items():
         for shard in listed.shards:
             info = found.get(f"{folder}/{shard.path}")
@@ -63,7 +72,7 @@ def made_from_others(storage: Storage, folders: Sequence[str]) -> list[str]:
 def features_of(storage: Storage, folder: str) -> dict[str, Feature]:
     from recordmill.schemas.layout import layouts_of, parse_schema
 
-    place = f"{folder}/{SCHEMA}"
+    schema = parse_schema(read_own(storage, folder, SCHEMA), f"{folder}/{SCHEMA}")
     return {
         layout.name: Feature(
             type=layout.type,
@@ -71,5 +80,5 @@ def features_of(storage: Storage, folder: str) -> dict[str, Feature]:
             sequence=layout.sequence,
             required=layout.is_required,
         )
-        for layout in layouts_of(parse_schema(storage.read(place), place))
+        for layout in layouts_of(schema)
     }
