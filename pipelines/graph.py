@@ -11,12 +11,13 @@ from recordmill.core.chain import Link
 from recordmill.core.step import Analyzer, Grouper, Learner
 from recordmill.pipelines.commit.audit import audit
 from recordmill.pipelines.commit.publish import publish
+from recordmill.pipelines.commit.resume import finished_analysis, note_analysis
 from recordmill.pipelines.commit.swap import prepare_swap
 from recordmill.pipelines.job import Job
 from recordmill.schemas.manifest import Checksum, index_path
 from recordmill.storage.checksums import write_files
 from recordmill.transforms.analyze import Analyze
-from recordmill.transforms.apply import ApplyStep, BeamLearner, training_rows
+from recordmill.transforms.apply import ApplyStep, BeamLearner, Loading, training_rows
 from recordmill.transforms.plumbing import flat_map, flat_map_batches
 from recordmill.transforms.read import ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
@@ -59,17 +60,26 @@ def run_plan(start: Any, read: Stage, job: Job, kept: Sequence[Receipt] = ()) ->
     for link in job.plan.links:
         given |= write_files(job.workspace.dataset, link.step.files())
         label, learned = f"{link.number + 1} {link.name}", None
-        if isinstance(link.step, Learner):
+        if (known := learned_earlier(link, job)) is not None:
+            given |= known
+        elif isinstance(link.step, Learner):
             awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
-        stages[label] = partial(transform_for, link, learned, job)
+        stages[label] = partial(transform_for, link, Loading(job.workspace.dataset, learned), job)
     return start | LAST_PASS >> Pass(LAST_PASS, stages) | Finish(job, kept, awaited, given)
 
 
-def transform_for(
-    link: Link, learned: beam.PCollection | None, job: Job, name: str
-) -> beam.PTransform:
+def learned_earlier(link: Link, job: Job) -> Mapping[str, Checksum] | None:
+    """The staged files of a step that need not learn: another dataset's, or a killed run's."""
+    if not isinstance(link.step, Analyzer):
+        return None
+    if reuse := job.plan.reuse:
+        return write_files(job.workspace.dataset, reuse.files_for(link.step))
+    return finished_analysis(job.workspace, link.number) if job.is_local else None
+
+
+def transform_for(link: Link, loading: Loading, job: Job, name: str) -> beam.PTransform:
     if not isinstance(link.step, Grouper):
-        return ApplyStep(link, job.alarm, learned)
+        return ApplyStep(link, job.alarm, loading)
     from recordmill.transforms.regroup import Regroup
 
     folder = job.workspace.path(f"groups/{name}-{link.number}")
@@ -105,7 +115,10 @@ class Learn(beam.PTransform):
         if isinstance(step, BeamLearner):
             return step.learn(training, start.pipeline, workspace)
         assert isinstance(step, Analyzer)
-        return training() | Analyze(step, workspace.dataset)
+        if not self.job.is_local:
+            return training() | Analyze(step, workspace.dataset)
+        analyze = Analyze(step, workspace.dataset, workspace.path(f"partials/{self.link.number}"))
+        return training() | analyze | flat_map(note_analysis, workspace, self.link.number)
 
 
 @dataclass

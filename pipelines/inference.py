@@ -10,16 +10,27 @@ from itertools import islice
 from operator import add
 from typing import Any
 
+from recordmill.core.chain import rehearse
 from recordmill.core.columns import column_index
 from recordmill.core.source import Profiled, Resolved, Unit
 from recordmill.core.step import Analysis
 from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit.fingerprint import digest
+from recordmill.pipelines.patterns import with_patterns_expanded
+from recordmill.pipelines.plan import format_of
 from recordmill.pipelines.runners.runner import Runner
-from recordmill.pipelines.sources import Completed, lacks_types, open_source, resolve
+from recordmill.pipelines.sources import (
+    Completed,
+    lacks_types,
+    needs_every_name,
+    open_source,
+    resolve,
+)
 from recordmill.schemas.errors import DataError, UsageError, show
 from recordmill.schemas.feature import Features
 from recordmill.schemas.spec import Spec, parse_spec, spec_data, with_features
+from recordmill.sources.column_patterns import columns_of_all
+from recordmill.steps.listed import listed_steps
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
 from recordmill.transforms.analyze import Analyze
@@ -35,12 +46,17 @@ UNNAMED_FIRST = ("column_1", "Unnamed: 0")
 
 def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Resolved]) -> Completed:
     """`infer` reads all the input of a source, and is called only if nothing else gives types."""
+    if needs_every_name(spec, listing):
+        own = complete_spec(Spec(source=spec.source), listing, infer).spec.features
+        spec = with_patterns_expanded(spec, [each.input_columns(n)[0] for n, each in own.items()])
     found = resolve(spec, listing)
     if spec.baseline:
         from recordmill.pipelines.baseline_types import hold_to_baseline
 
         columns = open_source(found.spec).column_names(listing.files)
         found = found.followed_by(*hold_to_baseline(found.spec, columns))
+    if spec.steps and lacks_types(found.spec) and format_of(spec).columns != "sampled":
+        refuse_unknown_features(found.spec, listing)
     # An inference may only correct an option, such as the decimal mark, and be run again.
     while lacks_types(before := found.spec):
         if not isinstance(source := open_source(before), Profiled):
@@ -55,6 +71,16 @@ def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Reso
             found = with_listed_features(found, source.listed_features(listing.files))
             found = without_pandas_index(found)
     return found._replace(spec=without_excluded(found.spec))
+
+
+def refuse_unknown_features(spec: Spec, listing: Listing) -> None:
+    """Hold the steps to the columns' names, before all the input is read for their types."""
+    source, steps = open_source(spec), listed_steps(spec)
+    try:
+        rehearse(steps, source.column_names(listing.files))
+    except UsageError:
+        if columns := columns_of_all(source, listing.files):
+            rehearse(steps, columns)
 
 
 def with_listed_features(found: Completed, listed: Features) -> Completed:

@@ -22,7 +22,7 @@ from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.plan import Plan, format_of, list_steps
-from recordmill.pipelines.runners.runner import Runner
+from recordmill.pipelines.runners.runner import Runner, reach_stores
 from recordmill.pipelines.sources import Completed, find_inputs, open_source
 from recordmill.schemas.errors import (
     RecordmillError,
@@ -33,6 +33,7 @@ from recordmill.schemas.errors import (
     show,
 )
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, all_rejected, parse_manifest
+from recordmill.schemas.section import files_of
 from recordmill.schemas.spec import Spec
 from recordmill.storage import files
 from recordmill.storage.checksums import manifest_in
@@ -102,6 +103,7 @@ def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str]]:
 def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, Listing]:
     paths = [path for some in spec.source.paths.values() for path in some]
     runner.check([*paths, *filter(None, [output, spec.baseline])])
+    reach_stores(runner.options, files_of(spec))
     refuse_raw_bytes([*paths, output or ""])
     spec, listing = find_inputs(spec, output)
     if spec.shard_by:
@@ -155,7 +157,7 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
         step.check()
     (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
     return Job(
-        Plan.of(spec),
+        Plan.of(spec, listing),
         open_source(spec),
         inputs,
         workspace,

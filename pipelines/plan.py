@@ -1,25 +1,27 @@
 """The spec, taken apart into what each part of a job needs."""
 
+import posixpath
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
-from typing import Any, cast
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 from recordmill.core.chain import Link, link_steps
 from recordmill.core.source import Reading
-from recordmill.core.step import Analyzer, Step
+from recordmill.core.step import Analyzer, Place, Step
+from recordmill.pipelines.reuse import Reuse
 from recordmill.quality.expectations import Expectations
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS, WIDE_SERIES, Format
-from recordmill.schemas.spec import Spec, expected_splits
-from recordmill.schemas.spec_yaml import dump_spec
+from recordmill.schemas.manifest import STEP_FILES, VOCABULARIES
+from recordmill.schemas.spec import Spec, divided_splits, expected_splits
+from recordmill.schemas.spec_yaml import OWN_STEPS, dump_spec
+from recordmill.steps.listed import row_steps
+from recordmill.storage.listing import Listing, fixed_folder
 from recordmill.transforms.sink.options import Writing
 
 WRITING_KEYS = [each.name for each in fields(Writing) if each.name != "sequences"]
-OWN_STEPS = """\
-# This spec alone does not make this dataset. It was written by WriteDataset in a Beam pipeline,
-# whose own steps are not recorded here.
-"""
 
 
 @dataclass(frozen=True)
@@ -32,30 +34,58 @@ class Plan:
     expected: Expectations
     splits: Sequence[str]  # none of these may come out empty
     spec_yaml: str
+    reuse: Reuse | None = None
 
     @staticmethod
-    def of(spec: Spec, after_own_steps: bool = False) -> "Plan":
-        links, features = link_steps(list_steps(spec), reading_of(spec).features, after_own_steps)
-        splits = expected_splits(spec)
+    def of(spec: Spec, listing: Listing, after_own_steps: bool = False) -> "Plan":
+        links, features = link_steps(list_steps(spec), place_of(spec, listing), after_own_steps)
+        reuse, splits = Reuse.of(spec, links), expected_splits(spec)
+        refuse_shared_files(links)
         for link in links:
-            if isinstance(link.step, Analyzer):
+            if isinstance(link.step, Analyzer) and not reuse:
                 if any("train" not in some for some in (spec.source.paths, spec.splits) if some):
                     raise UsageError(f"{link.name}: {link.step.without_train}")
                 splits.append("train")
         sequences = frozenset(name for name, feature in features.items() if feature.sequence)
         writing = Writing(sequences, **{key: getattr(spec, key) for key in WRITING_KEYS})
         spec_yaml = OWN_STEPS * after_own_steps + dump_spec(spec)
-        return Plan(links, features, writing, expectations_of(spec), splits, spec_yaml)
+        expected = expectations_of(spec)
+        if spec.steps:
+            steps = (link.step for link in links if not (reuse and isinstance(link.step, Analyzer)))
+            unlike = {name for step in steps for name in step.may_differ()}
+            known = {**features, **spec.features}
+            expected = replace(expected, features=known, ids={*expected.ids, *unlike})
+        return Plan(links, features, writing, expected, splits, spec_yaml, reuse)
+
+
+def place_of(spec: Spec, listing: Listing) -> Place:
+    features = reading_of(spec).features
+    if not spec.steps:
+        return Place(features)
+    splits = sorted({*(file.split for file in listing.files), *divided_splits(spec)})
+    for name in {VOCABULARIES, STEP_FILES} & {split.lower() for split in splits}:
+        raise UsageError(f"with steps, the folder {name} is the dataset's own. Rename that split.")
+    listed, paths = {file.path for file in listing.files}, spec.source.paths.values()
+    starts = [p if p in listed else fixed_folder(f"{p}/*") + "/" for some in paths for p in some]
+    folder = posixpath.commonprefix(starts).rpartition("/")[0]
+    return Place(features, seed=spec.seed, splits=splits * bool(listed), input_folder=folder)
+
+
+def refuse_shared_files(links: Sequence[Link]) -> None:
+    """Some file systems do not tell letter cases apart."""
+    learners = (link.step for link in links if isinstance(link.step, Analyzer))
+    paths = Counter(path.casefold() for step in learners for path in step.learned_paths())
+    for path in (path for path, count in paths.items() if count > 1):
+        raise UsageError(
+            f"two vocabularies would be written to {path}. Name a feature, or a shared vocabulary, "
+            "in one step only, and rename those that differ only in letter case."
+        )
 
 
 def list_steps(spec: Spec) -> list[tuple[str, Step]]:
     """Every step in order, with its name. Each module is imported only by the jobs that use it."""
     steps = window_steps(spec) if spec.windows else split_steps(spec)
-    if tokenized := {name: each for name, each in spec.features.items() if each.tokenize}:
-        from recordmill.steps.tokenize.step import Tokenize
-
-        steps.append(("tokenize", Tokenize(features=tokenized)))
-    steps += [(name, cast(Step, step)) for item in spec.steps for name, step in item.items()]
+    steps += row_steps(spec)
     if spec.transform:
         from recordmill.transforms.tft.step import AnalyzedTransform, ReusedTransform
 
@@ -113,6 +143,7 @@ def reading_of(spec: Spec) -> Reading:
         tolerates_rejects=bool(spec.max_rejects),
         keeps_files_apart=bool(spec.shard_by),
         hashes_rows=bool(spec.splits and not spec.split_key and not spec.windows),
+        is_wide=bool(spec.steps),
     )
 
 

@@ -11,6 +11,7 @@ from recordmill.pipelines.plan import reading_of, split_steps
 from recordmill.pipelines.sources import find_typed_inputs, open_source
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec, need_spec
+from recordmill.sources.column_patterns import has_patterns
 from recordmill.transforms.apply import ApplyStep
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.read import ReadUnits, ValidateRows
@@ -45,7 +46,9 @@ class Validate(beam.PTransform):
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         if need_spec(self.spec).schema_file:
             raise UsageError("Validate takes features, not a schema file: use recordmill.infer.")
-        return batches | ValidateRows(reading_of(self.spec).features)
+        is_open = has_patterns(self.spec.features) and any(self.spec.source.paths.values())
+        spec = find_typed_inputs(self.spec)[0] if is_open else self.spec
+        return batches | ValidateRows(reading_of(spec).features)
 
 
 @dataclass

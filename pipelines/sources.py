@@ -13,6 +13,7 @@ from recordmill.pipelines.column_choice import (
     unread_columns,
     without_excluded,
 )
+from recordmill.pipelines.patterns import patterns_in, with_names_alone, with_patterns_expanded
 from recordmill.pipelines.plan import format_of, reading_of, with_reading
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.formats import FORMATS
@@ -20,6 +21,7 @@ from recordmill.schemas.manifest import SPEC
 from recordmill.schemas.source_options import CSV_KEYS
 from recordmill.schemas.spec import Spec, anchored, need_spec, with_source
 from recordmill.schemas.spec_yaml import read_spec
+from recordmill.sources.column_patterns import columns_of_all
 from recordmill.sources.detection import detect_format, imported
 from recordmill.sources.table_logs import keep_live_files
 from recordmill.storage import files
@@ -82,6 +84,9 @@ def resolve(given: Spec, listing: Listing) -> Completed:
     """Apply the schema, what the start of the files shows, and `exclude`."""
     spec, warnings = with_schema_file(given)
     warnings += listing.warnings
+    if patterns_in(spec) and format_of(spec).columns != "sampled":
+        columns = columns_of_all(open_source(with_names_alone(spec)), listing.files)
+        spec = with_patterns_expanded(spec, columns)
     if spec.baseline and not spec.features:
         spec = with_baseline_options(spec)
     is_checked = given.schema_file or named_columns(spec)
@@ -120,6 +125,13 @@ def with_baseline_options(spec: Spec) -> Spec:
     return with_source(spec, **{key: getattr(earlier, key) for key in keys - given.keys()})
 
 
+def needs_every_name(spec: Spec, listing: Listing) -> bool:
+    """Whether the spec has a pattern, and the input may have columns that its start lacks."""
+    if format_of(spec).columns != "sampled" or not (patterns := patterns_in(spec)):
+        return False
+    return not patterns <= set(open_source(with_names_alone(spec)).column_names(listing.files))
+
+
 def lacks_types(spec: Spec) -> bool:
     return not spec.features and not spec.windows
 
@@ -127,6 +139,11 @@ def lacks_types(spec: Spec) -> bool:
 def find_typed_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
     """For a user's own pipeline, in which there is no inference job."""
     spec, listing = find_inputs(need_spec(spec), output)
+    if needs_every_name(spec, listing):
+        raise UsageError(
+            f"in {spec.source.format}, a pattern is matched by reading all the input. Get the spec "
+            "from recordmill.infer(...)."
+        )
     spec = resolve(spec, listing).spec
     if lacks_types(spec):
         raise UsageError("the spec declares no features. Get them from recordmill.infer(...).")

@@ -9,6 +9,7 @@ from typing import Any
 
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.limits import MAX_SPEC_BYTES
+from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data
 from recordmill.schemas.spec_yaml import read_spec
@@ -44,6 +45,8 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
         given["exclude"] = (
             data.get("exclude", []) + parse_spec({"exclude": given["exclude"]}).exclude
         )
+    if conditions := as_list(given.pop("where", ())):
+        data["steps"] = [*({"filter": each} for each in conditions), *data.get("steps", [])]
     if inputs is not None:
         source["paths"] = in_order(inputs)
     return anchored(parse_spec(data | given), os.getcwd())

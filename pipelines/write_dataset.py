@@ -68,7 +68,8 @@ class WriteDataset(beam.PTransform):
             refuse_equal_names(spec, listing)
         for _, step in list_steps(spec):
             step.check()
-        plan, workspace = Plan.of(spec, after_own_steps=True), Workspace.inside(output, fingerprint)
+        plan = Plan.of(spec, listing, after_own_steps=True)
+        workspace = Workspace.inside(output, fingerprint)
         with destination.locked(output):
             destination.claim_folder(output, fingerprint, self.overwrite or spec.overwrite)
             inputs = Inputs.saved(listing, workspace.inputs, needs_scan=False)

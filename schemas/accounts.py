@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from recordmill.schemas.steps import STEPS
+
 
 class StepCounts(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -15,6 +17,9 @@ class StepCounts(BaseModel):
     dropped: dict[str, int] = {}
     rows_merged: int = 0  # into new rows, as points are into windows
     rows_made: int = 0
+    # Of the values that a vocabulary was given, the share that it lacks, in each split.
+    unknown: dict[str, float] = {}
+    unknown_by_feature: dict[str, dict[str, float]] = {}
 
 
 def steps_on_made_rows(steps: Sequence[StepCounts]) -> Sequence[StepCounts]:
@@ -41,10 +46,13 @@ def broken_links(steps: Sequence[StepCounts], rows_used: int, records: int) -> I
         yield f"{rows_used:,} rows were used for {records:,} records."
 
 
-def describe_later_steps(steps: Sequence[StepCounts]) -> Iterator[tuple[str, str]]:
-    """The name and the counts of each step whose rejects and drops no other count shows."""
-    for step in steps_on_made_rows(steps):
-        counts = {"in": step.rows_in, "out": step.rows_out, "rejected": step.rejected}
+def describe_steps(steps: Sequence[StepCounts]) -> Iterator[tuple[str, str]]:
+    """The name and the counts of each step that the spec lists, or that rejects made rows."""
+    later = steps_on_made_rows(steps)
+    for step in (each for each in steps if each.name in STEPS or (each in later and each.rejected)):
+        counts = {"in": step.rows_in, "out": step.rows_out}
+        counts |= {"rejected": step.rejected} if step.rejected else {}
         counts |= {f"dropped ({reason})": count for reason, count in step.dropped.items()}
-        if step.rejected or step.dropped:
-            yield step.name, ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        text = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        shares = ", ".join(f"{share:.2%} in {split}" for split, share in step.unknown.items())
+        yield step.name, text + f"; unknown values: {shares}" * bool(shares)

@@ -54,3 +54,10 @@ def layout_of(feature: schema_pb2.Feature, sequence: bool) -> Layout:
     is_single = shape == () or (feature.value_count.min, feature.value_count.max) == (1, 1)
     is_required = feature.presence.min_fraction == 1
     return Layout(feature.name, STORED_TYPES[feature.type], shape, is_single, is_required, sequence)
+
+
+def count_ids(schema: schema_pb2.Schema) -> dict[str, int]:
+    """How many ids each id feature has."""
+    lists = [each for group in schema.feature for each in group.struct_domain.feature]
+    ids = (each for each in [*schema.feature, *lists] if each.int_domain.is_categorical)
+    return {each.name: each.int_domain.max + 1 for each in ids}

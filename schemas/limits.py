@@ -4,6 +4,7 @@ MAX_ROW_BYTES = 64 << 20
 MAX_COLUMNS = 10_000  # features of a record, and columns of a table other than a wide time series
 MAX_JSON_DEPTH = 64
 MAX_RECORD_BYTES = 256 << 20
+MAX_JOIN_BYTES = 2 << 30
 MAX_IMAGE_PIXELS = 100_000_000
 MAX_SPEC_BYTES = 16 << 20
 MAX_SPEC_VALUES = 1_000_000  # counted with YAML aliases expanded

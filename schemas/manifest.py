@@ -19,6 +19,8 @@ REJECTS = "rejects/part-00000.jsonl"
 VOCABULARY = "vocab.txt"
 LABELS = "labels.txt"
 TRANSFORM = "transform"
+VOCABULARIES = "vocabularies"
+STEP_FILES = "steps"  # scales, lookup tables and users' functions
 STAGING = ".staging"
 OWN_WORK = re.compile("recordmill-([0-9a-f]{32}|journal)")  # among the entries of STAGING
 SEQUENCE_GROUP = "##SEQUENCE##"  # where tfx-bsl looks for feature lists in a schema
@@ -28,7 +30,14 @@ CONVERT_ANEW = "Convert the data again, into an empty folder."
 
 def gives_meaning(path: str) -> bool:
     """Whether a dataset's file says what its records hold, or what their values stand for."""
-    return path.partition("/")[0] in (SCHEMA, VOCABULARY, LABELS, TRANSFORM)
+    return path.partition("/")[0] in (
+        SCHEMA,
+        VOCABULARY,
+        LABELS,
+        TRANSFORM,
+        VOCABULARIES,
+        STEP_FILES,
+    )
 
 
 def is_own_work(path: str) -> bool:

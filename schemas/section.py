@@ -6,7 +6,14 @@ from collections.abc import Callable
 from functools import cache
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    model_serializer,
+    model_validator,
+)
 
 from recordmill.schemas.errors import show, suggest
 
@@ -72,6 +79,10 @@ Strings = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=s
 # A file or folder that a job reads beside its input. By this type alone it is taken relative to the
 # spec, and its content is in the fingerprint.
 FilePath = Annotated[str, NAMES_FILE]
+FilePaths = Annotated[
+    list[Annotated[FilePath, BeforeValidator(as_text_if_path)]],
+    BeforeValidator(as_list, json_schema_input_type=str | list[str]),
+]
 
 
 def with_files(section: S, change: Callable[[str], str]) -> S:
@@ -90,6 +101,12 @@ def with_files(section: S, change: Callable[[str], str]) -> S:
     return section.model_copy(update={key: changed(value, key in named) for key, value in section})
 
 
+def files_of(section: Section) -> list[str]:
+    found: dict[str, str] = {}
+    with_files(section, lambda path: found.setdefault(path, path))
+    return list(found)
+
+
 @cache
 def file_fields(kind: type[Section]) -> set[str]:
     def names_files(hint: Any) -> bool:
@@ -97,3 +114,21 @@ def file_fields(kind: type[Section]) -> set[str]:
 
     fields = kind.model_fields.items()
     return {key for key, each in fields if any(map(names_files, [each.annotation, *each.metadata]))}
+
+
+class Shorthand(Section):
+    """A section whose only field is written with no key, as in `drop: [a, b]`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_value(cls, value: Any) -> Any:
+        return value if isinstance(value, cls) else dict.fromkeys(cls.model_fields, value)
+
+    @model_serializer
+    def _write_the_value(self) -> Any:
+        return getattr(self, *type(self).model_fields)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, describe: Any) -> Any:
+        [own] = describe.resolve_ref_schema(describe(schema))["properties"].values()
+        return own | {"description": cls.__doc__}

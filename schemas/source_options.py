@@ -20,11 +20,11 @@ else:
 CSV_KEYS = ("escape", "names", "skip_after_header", "skip_footer")
 
 
-class SourceOptions(Section):
+class TableOptions(Section):
+    """How files are written."""
+
     format: FormatName | None = Field(None, description="Detected when left out.")
-    paths: dict[SplitName, Strings] = Field(
-        {}, description="Files, folders and globs: a list for train, or lists by split."
-    )
+    paths: Any = None  # each section has a form of its own
     delimiter: str | None = Field(None, description="What separates the cells of a CSV row.")
     decimal: Literal[".", ","] | None = Field(None, description="The decimal mark.")
     thousands: Literal[".", ",", " ", "'"] | None = Field(None, description="Groups digits.")
@@ -40,16 +40,6 @@ class SourceOptions(Section):
     quoting: bool = Field(True, description="Whether a cell may stand in double quotes.")
     escape: str | None = Field(None, description="What stands before a quote inside a cell.")
     missing: Strings = Field([], description="Cells that count as missing in every column.")
-
-    @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
-    @classmethod
-    def _default_to_train(cls, paths: Any) -> Any:
-        def as_texts(some: Any) -> Any:
-            some = as_list(as_text_if_path(some))
-            return list(map(as_text_if_path, some)) if isinstance(some, list | tuple) else some
-
-        by_split = paths if isinstance(paths, dict) else {"train": paths}
-        return {split: as_texts(some) for split, some in by_split.items()}
 
     @field_validator("delimiter")
     @classmethod
@@ -108,3 +98,19 @@ class SourceOptions(Section):
             return encoding and codecs.lookup(encoding).name.removesuffix("-sig")
         except (LookupError, UnicodeError):
             raise ValueError(f"unknown encoding {show(encoding or '')}; try cp1252") from None
+
+
+class SourceOptions(TableOptions):
+    paths: dict[SplitName, Strings] = Field(
+        {}, description="Files, folders and globs: a list for train, or lists by split."
+    )
+
+    @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
+    @classmethod
+    def _default_to_train(cls, paths: Any) -> Any:
+        def as_texts(some: Any) -> Any:
+            some = as_list(as_text_if_path(some))
+            return list(map(as_text_if_path, some)) if isinstance(some, list | tuple) else some
+
+        by_split = paths if isinstance(paths, dict) else {"train": paths}
+        return {split: as_texts(some) for split, some in by_split.items()}

@@ -52,6 +52,9 @@ class Spec(Section):
     images: Images | None = None
     windows: Windows | None = None
     steps: list[NamedStep] = Field([], description="What happens to the rows, in order.")
+    reuse: FilePath | None = Field(
+        None, description="A dataset whose vocabularies and scales serve."
+    )
     transform: Preprocessing | None = None
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")

@@ -9,6 +9,10 @@ from recordmill.schemas.limits import MAX_SPEC_BYTES, MAX_SPEC_DEPTH, MAX_SPEC_V
 from recordmill.schemas.spec import RUN_KEYS, Spec, parse_spec, spec_data
 
 Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+OWN_STEPS = """\
+# This spec alone does not make this dataset. It was written by WriteDataset in a Beam pipeline,
+# whose own steps are not recorded here.
+"""
 
 
 class OneLine(dict[str, Any]):

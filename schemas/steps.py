@@ -11,6 +11,15 @@ from recordmill.schemas.section import Section
 
 # By name only, below `recordmill.steps`, so that a job imports no step that it does not use.
 STEPS = {
+    "filter": "filter:Filter",
+    "derive": "derive:Derive",
+    "drop": "drop:Drop",
+    "sample": "sample:Sample",
+    "join": "join.step:Join",
+    "vocabulary": "vocabulary.step:Vocabulary",
+    "hash": "hash.step:Hash",
+    "scale": "scale:Scale",
+    "dense": "dense:Dense",
     "python": "python:Python",
 }
 

@@ -28,11 +28,17 @@ import tensorflow_transform as tft
 def preprocessing_fn(inputs):
     return {"fare": tft.scale_to_0_1(inputs["fare"]), "route": inputs["route"]}
 """
+ON_WINDOWS = (
+    {"sample": {"fraction": 0.5}},
+    {"derive": {"peak": "list_max(history)"}},
+    {"scale": {"features": ["peak", "history"]}},
+    {"vocabulary": {"features": "series"}},
+)
 SHARES = {"splits": {"train": 0.6, "valid": 0.4}}
 
 
 class Case(NamedTuple):
-    """`steps` are put before the function that rejects and drops some rows."""
+    """`steps` follow the example's own, before the function that rejects and drops some rows."""
 
     example: str
     keys: dict = SHARES
@@ -44,7 +50,13 @@ class Case(NamedTuple):
         spec["source"] = spec["source"] | {
             "paths": [f"{EXAMPLES / self.example}/{p}" for p in paths]
         }
-        spec["steps"] = [*self.steps, {"python": f"functions.py:{function}"}]
+        for join in (step["join"] for step in spec.get("steps", ()) if "join" in step):
+            join["paths"] = str(EXAMPLES / self.example / join["paths"])
+        spec["steps"] = [
+            *spec.get("steps", ()),
+            *self.steps,
+            {"python": f"functions.py:{function}"},
+        ]
         spec |= {"shuffle": True, "num_shards": 2, "max_rejects": 10**6}
         (folder / "functions.py").write_text(FUNCTIONS)
         (folder / "exact.py").write_text(EXACT_TRANSFORM)
@@ -62,6 +74,11 @@ SOURCES = {
     "jsonl": Case("tables"),
 }
 STEPS = {
+    # One job has many steps, since each job takes seconds.
+    "filter, sample, derive, vocabulary": Case("criteo"),
+    "join, drop, hash, scale": Case("movielens"),
+    "dense": Case("deepfm", steps=({"dense": {"name": "x", "size": 400, "first_index": 0}},)),
+    "steps on windows": Case("traffic", steps=ON_WINDOWS),
     "python": Case("ctr", steps=({"python": "functions.py:mark"},)),
     "tokenize": Case("reviews"),
     "wide windows": Case("traffic"),

@@ -51,3 +51,14 @@ def as_dict(payload):
 
 def records_of(folder, split="train"):
     return [as_dict(each) for path in shard_paths(folder, split) for each in payloads_of(path)]
+
+
+def columns_of(folder, split="train"):
+    """Each feature's values in each record, or None where a record lacks it."""
+    records = records_of(folder, split)
+    names = sorted({name for record in records for name in record})
+    return {name: [record.get(name) for record in records] for name in names}
+
+
+def singles_of(folder, name, split="train"):
+    return [values and values[0] for values in columns_of(folder, split)[name]]

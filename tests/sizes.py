@@ -16,3 +16,12 @@ def buckets_of(size):
 
 def window_batches_of(size):
     return patch("recordmill.steps.windows.cut.BATCH_BYTES", size)
+
+
+def parts_of(size):
+    """Steps that make rows larger divide a batch into parts of `size` bytes."""
+    return patch("recordmill.steps.nesting.PART_BYTES", size)
+
+
+def join_limit_of(size):
+    return patch("recordmill.steps.join.table.MAX_JOIN_BYTES", size)

@@ -1,8 +1,8 @@
 """Running an `Analysis`: observe, merge, finish."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import apache_beam as beam
@@ -17,19 +17,30 @@ Held = list[Any]
 
 @dataclass
 class Analyze(beam.PTransform):
-    """Write the files that an analysis makes of all elements to `folder`, and give `Staged`."""
+    """Write the files that an analysis makes of all elements to `folder`, and give `Staged`.
+
+    The local runner would hold every partial result in memory, so it is given `spill_folder`.
+    """
 
     analysis: Analysis[Any]
     folder: str
+    spill_folder: str | None = None
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        parts = (
-            elements
-            | "Observe" >> flat_map(observe, self.analysis, output=tuple[int, Any])
-            | "Merge" >> beam.CombinePerKey(Merge(self.analysis))
-        )
         start = elements.pipeline | "Start" >> beam.Impulse()
-        arguments = beam.pvalue.AsIter(parts), self.analysis, self.folder
+        load: Callable[[list[Any]], list[Any]] = list
+        if self.analysis.spills and self.spill_folder:
+            from recordmill.transforms.spilling import MergeThroughFiles, load_parts
+
+            merge = MergeThroughFiles(Merge(self.analysis), self.analysis, self.spill_folder)
+            parts, load = elements | merge, partial(load_parts, self.spill_folder)
+        else:
+            parts = (
+                elements
+                | "Observe" >> flat_map(observe, self.analysis, output=tuple[int, Any])
+                | "Merge" >> beam.CombinePerKey(Merge(self.analysis))
+            )
+        arguments = beam.pvalue.AsIter(parts), load, self.analysis, self.folder
         return start | "Finish" >> flat_map(finish, *arguments)
 
 
@@ -46,8 +57,8 @@ class Merge(beam.CombineFn):
     def create_accumulator(self) -> Held:
         return []
 
-    def add_input(self, held: Held, partial: Any) -> Held:
-        first, *later = map(self.analysis.size, held := [*held, partial])
+    def add_input(self, held: Held, new: Any) -> Held:
+        first, *later = map(self.analysis.size, held := [*held, new])
         return [self.analysis.merge(held)] if later and sum(later) >= first else held
 
     def merge_accumulators(self, accumulators: Iterable[Held]) -> Held:
@@ -58,7 +69,11 @@ class Merge(beam.CombineFn):
 
 
 def finish(
-    _: Any, parts: Iterable[tuple[int, Any]], analysis: Analysis[Any], folder: str
+    _: Any,
+    parts: Iterable[tuple[int, Any]],
+    load: Callable[[list[Any]], list[Any]],
+    analysis: Analysis[Any],
+    folder: str,
 ) -> Iterator[Staged]:
     ordered = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
-    yield Staged(folder, write_files(folder, analysis.finish(ordered)))
+    yield Staged(folder, write_files(folder, analysis.finish(load(ordered))))

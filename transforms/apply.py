@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import apache_beam as beam
@@ -11,10 +11,10 @@ from apache_beam.utils.shared import Shared
 
 from recordmill.core.batch import Batch
 from recordmill.core.chain import Link
-from recordmill.core.step import Learner, RowStep
+from recordmill.core.step import Learner, Loader, RowStep
 from recordmill.transforms.plumbing import flat_map_batches
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.workspace import Staged, Workspace
+from recordmill.transforms.workspace import Workspace
 
 
 class BeamLearner(Learner):
@@ -32,21 +32,32 @@ class BeamLearner(Learner):
 
 
 @dataclass
-class ApplyStep(beam.PTransform):
-    """A `Learner` is first loaded from the files that `learned` names."""
+class Loading:
+    """Where a `Loader` finds its files, once `learned` is complete.
 
+    All passes and threads of one process share the step that was loaded.
+    """
+
+    folder: str = ""
+    learned: beam.PCollection | None = None
+    shared: Shared = field(default_factory=Shared)
+
+
+@dataclass
+class ApplyStep(beam.PTransform):
     link: Link
     alarm: Alarm
-    learned: beam.PCollection | None = None
+    loading: Loading = field(default_factory=Loading)
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        if self.learned is None:
+        if not isinstance(self.link.step, Loader):
             return batches | "Apply" >> flat_map_batches(
                 apply_step, self.link, self.link.step, self.alarm
             )
-        apply = ApplyLearned(self.link, self.alarm)
-        staged = beam.pvalue.AsSingleton(self.learned)
-        return batches | "Apply" >> beam.ParDo(apply, staged).with_output_types(Batch)
+        folder, learned, shared = self.loading.folder, self.loading.learned, self.loading.shared
+        awaited = [] if learned is None else [beam.pvalue.AsSingleton(learned)]
+        apply = ApplyLoaded(self.link, self.alarm, folder, shared)
+        return batches | "Apply" >> beam.ParDo(apply, *awaited).with_output_types(Batch)
 
 
 def apply_step(batch: Batch, link: Link, step: RowStep, alarm: Alarm) -> Iterator[Batch]:
@@ -54,18 +65,16 @@ def apply_step(batch: Batch, link: Link, step: RowStep, alarm: Alarm) -> Iterato
         yield from link.apply(step, batch)
 
 
-class ApplyLearned(beam.DoFn):
-    """The threads of one process share one loaded step."""
-
-    def __init__(self, link: Link, alarm: Alarm) -> None:
-        self.link, self.alarm, self.shared = link, alarm, Shared()
+class ApplyLoaded(beam.DoFn):
+    def __init__(self, link: Link, alarm: Alarm, folder: str, shared: Shared) -> None:
+        self.link, self.alarm, self.folder, self.shared = link, alarm, folder, shared
         self.loaded: RowStep | None = None
 
-    def process(self, batch: Batch, staged: Staged) -> Iterator[Batch]:
-        learner = self.link.step
-        assert isinstance(learner, Learner)
+    def process(self, batch: Batch, awaited: Any = None) -> Iterator[Batch]:
+        loader = self.link.step
+        assert isinstance(loader, Loader)
         with self.alarm.guard():
-            self.loaded = self.loaded or self.shared.acquire(lambda: learner.load(staged.folder))
+            self.loaded = self.loaded or self.shared.acquire(lambda: loader.load(self.folder))
         return apply_step(batch, self.link, self.loaded, self.alarm)
 
 

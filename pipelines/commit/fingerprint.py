@@ -5,13 +5,17 @@ import json
 from functools import cache
 from importlib import metadata
 
-from recordmill.schemas.manifest import FORMAT_VERSION, MANIFEST
+from recordmill.schemas.manifest import FORMAT_VERSION, MANIFEST, SCHEMA
 from recordmill.schemas.section import with_files
 from recordmill.schemas.spec import RUN_KEYS, Spec, spec_data
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
+from recordmill.storage.protocol import FileInfo
 
-LIBRARIES = ["recordmill", "apache-beam", "pyarrow", "numpy", "numba", "pillow", "deflate"]
+LIBRARIES = [
+    *("recordmill", "apache-beam", "pyarrow", "numpy", "numba", "pillow", "deflate", "duckdb")
+]
+READ_BYTES = 256 << 20
 
 
 def make_fingerprint(spec: Spec, listing: Listing) -> str:
@@ -20,16 +24,25 @@ def make_fingerprint(spec: Spec, listing: Listing) -> str:
     data = {key: value for key, value in content.items() if key not in RUN_KEYS}
     # The listing says which files were meant, however they were named.
     data["source"]["paths"] = sorted(spec.source.paths)
+    if spec.steps:
+        data["steps"] = json.dumps(data["steps"])  # in which the order of keys matters
     return digest(json.dumps([FORMAT_VERSION, data, listing.files], sort_keys=True).encode())
 
 
 def content_digest(path: str) -> str:
-    if files.info(path):
-        return digest(files.read(path))
-    if files.info(f"{path}/{MANIFEST}"):
+    """Of a file, a dataset, a folder or a glob."""
+    if file := files.info(path):
+        return file_digest(file)
+    if files.info(f"{path}/{MANIFEST}") and files.info(f"{path}/{SCHEMA}"):
         return digest(files.read(f"{path}/{MANIFEST}"))
-    inside = [(file.path[len(path) :], digest(files.read(file.path))) for file in files.walk(path)]
+    root, found = (path, walked) if (walked := files.walk(path)) else ("", files.glob(path))
+    inside = [(file.path[len(root) :], file_digest(file)) for file in found if file.size >= 0]
     return digest(json.dumps(inside).encode())
+
+
+def file_digest(file: FileInfo) -> str:
+    """A large file goes by its size and time, as an input does."""
+    return digest(files.read(file.path) if file.size <= READ_BYTES else repr(file[1:]).encode())
 
 
 def digest(content: bytes) -> str:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from recordmill.dataset.tfds import tfds_files
 from recordmill.pipelines.commit import staging, swap
 from recordmill.pipelines.commit.audit import build_manifest
+from recordmill.pipelines.commit.id_ranges import sizes_of_ids
 from recordmill.pipelines.job import Job
 from recordmill.records.written_schema import merge_observed, written_schema
 from recordmill.schemas.errors import RecordmillError
@@ -99,6 +100,7 @@ def describe_dataset(
         sum(receipt.records for receipt in receipts),
         plan.features,
         plan.writing.sequences,
+        sizes_of_ids(plan.features, job.workspace.dataset, (r.ledger.ranges for r in receipts)),
     )
     checksums, contents = dict(staged), dict[str, bytes]()
     if all_rejected(manifest):

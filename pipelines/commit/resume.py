@@ -1,17 +1,22 @@
 """Keeping the work of a local run that was killed."""
 
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby
 
+from pydantic import TypeAdapter
+
 from recordmill.core.batch import is_whole
-from recordmill.schemas.manifest import MANIFEST, index_path
+from recordmill.schemas.manifest import MANIFEST, Checksum, index_path
 from recordmill.storage import files
 from recordmill.storage.checksums import file_checksum
 from recordmill.transforms.sink.pieces import Receipt, file_crc
 from recordmill.transforms.sink.shards import Note
-from recordmill.transforms.workspace import Workspace
+from recordmill.transforms.workspace import Staged, Workspace
+
+CHECKSUMS = TypeAdapter(dict[str, Checksum], config={"defer_build": True})
 
 
 def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
@@ -51,3 +56,17 @@ def check_shard(note: str, workspace: Workspace) -> dict[str, int]:
 
 def paths_in(folder: str, ending: str) -> list[str]:
     return [file.path for file in files.walk(folder) if file.path.endswith(ending)]
+
+
+def note_analysis(staged: Staged, workspace: Workspace, link: int) -> Iterator[Staged]:
+    files.write(workspace.path(f"learned-{link}.json"), CHECKSUMS.dump_json(staged.checksums))
+    yield staged
+
+
+def finished_analysis(workspace: Workspace, link: int) -> dict[str, Checksum] | None:
+    """What a killed run has learned for this link, if its files are intact."""
+    with suppress(FileNotFoundError, ValueError):
+        listed = CHECKSUMS.validate_json(files.read(workspace.path(f"learned-{link}.json")))
+        if all(file_checksum(f"{workspace.dataset}/{p}") == each for p, each in listed.items()):
+            return listed
+    return None

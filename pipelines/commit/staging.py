@@ -15,7 +15,7 @@ JOURNAL = "journal.json"
 # The paths that a dataset can have, for when the journal that lists its own is damaged.
 DATASET_PATH = re.compile(
     r"(index/)?[^/]+/[^/]+\.tfrecord(\.gz|\.idx)?|rejects/part-00000\.jsonl|transform/.+"
-    r"|vocabularies/[^/]+\.txt|(vocab|labels)\.txt|(dataset_info|features)\.json"
+    r"|vocabularies/[^/]+\.txt|steps/[a-z]+-\d+\.[a-z]+|(vocab|labels)\.txt|(dataset_info|features)\.json"
     r"|schema\.pbtxt|spec\.yaml|statistics\.pb|report\.html"
 )
 

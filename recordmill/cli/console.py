@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from recordmill.pipelines.runners.listener import Listener
-from recordmill.schemas.accounts import describe_later_steps
+from recordmill.schemas.accounts import describe_steps
 from recordmill.schemas.errors import counted, printable
 from recordmill.schemas.manifest import REJECTS, REPORT, Manifest
 
@@ -76,7 +76,7 @@ def summary(headline: str, manifest: Manifest, folder: str | None) -> str:
         if counts:
             each = (f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
             lines.append(f"{title}: {', '.join(each)}")
-    lines += [f"{name}: {counts}" for name, counts in describe_later_steps(manifest.steps)]
+    lines += [f"{name}: {counts}" for name, counts in describe_steps(manifest.steps)]
     lines += [f"warning: {warning}" for warning in manifest.warnings[:10]]
     if len(manifest.warnings) > 10:
         lines.append(f"and {len(manifest.warnings) - 10:,} more warnings, which --json lists")

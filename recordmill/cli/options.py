@@ -46,6 +46,8 @@ READING = [
 ]
 CHECKING = [
     option("--max-rejects", metavar="N|P%", help="Bad rows tolerated; 0 by default."),
+    option("--where", multiple=True, metavar="EXPR", help="Keep the rows for which this is true."),
+    option("--reuse", metavar="DIR", help="Take vocabularies and scales from this dataset."),
     option("--baseline", metavar="DIR", help="Hold the input to this earlier dataset."),
     option("--splits", metavar="NAME=SHARE,...", help="Divide train, as in train=0.8,valid=0.2."),
     option("--split-key", metavar="COLUMN", help="Keep rows that are equal in it together."),

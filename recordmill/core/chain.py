@@ -11,11 +11,13 @@ from recordmill.core.batch import Batch, number_parts, with_counts, without_faul
 from recordmill.core.checks import find_faults
 from recordmill.core.columns import arrow_type, canonical
 from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.passing import UNTYPED, Untyped, Wide
 from recordmill.core.sharing import is_shared, unshared
-from recordmill.core.step import RowStep, Step
+from recordmill.core.step import Place, RowStep, Step
 from recordmill.schemas.accounts import StepCounts
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
+from recordmill.schemas.patterns import fits_any
 
 # The number of a link in a user's own pipeline, whose rejects count as those of reading.
 BEFORE_THE_PLAN = -1
@@ -29,6 +31,7 @@ class Link:
     name: str
     step: Step
     features: Features
+    then: RowStep | None = None  # follows the step, and counts as a part of it
 
     def apply(self, step: RowStep, batch: Batch) -> Iterator[Batch]:
         """`step` is this link's own, or the one that it has learned."""
@@ -39,10 +42,13 @@ class Link:
         if not len(batch):
             return batch
         bare, faults = replace(batch, ledger=Ledger()), list[Fault]()
+        names = dict.fromkeys(batch.rows.schema.names)
+        self.refuse_late_matches(names)
         for name in self.step.needs(self.features):
-            if name not in batch.rows.schema.names:
-                raise self.missing_feature(name, batch.rows.schema.names)
-            if (feature := self.features.get(name)) and not is_shared(column := batch.rows[name]):
+            if name not in names:
+                raise self.missing_feature(name, names)
+            feature = self.features.get(name, UNTYPED)
+            if not isinstance(feature, Untyped) and not is_shared(column := batch.rows[name]):
                 if column.type != arrow_type(feature):
                     bare = bare.with_column(name, column := self.retyped(name, column, feature))
                 if column.null_count and not feature.may_be_absent:
@@ -50,12 +56,22 @@ class Link:
         admitted = self.counted(without_faults(bare, faults), rows_in=len(batch))
         return replace(admitted, ledger=batch.ledger + admitted.ledger)
 
+    def refuse_late_matches(self, names: Collection[str]) -> None:
+        """Patterns are matched before any data is read, and would pass over these in silence."""
+        patterns = [each for each in self.step.patterns() if "*" in each and each not in names]
+        for name in names if patterns else ():
+            if name not in self.features and fits_any(name, patterns):
+                raise UsageError(
+                    f"{self.name} has a pattern that matches {show(name)}, which your own code "
+                    "added. Patterns do not reach such features: list the names in its place."
+                )
+
     def missing_feature(self, name: str, known: Collection[str]) -> UsageError:
         hint = suggest(name, known) or f" It is given {first_few(list(known), 12)}."
         return UsageError(f"{self.name} needs the feature {show(name)}, which is not there.{hint}")
 
     def retyped(self, name: str, column: pa.Array, feature: Feature) -> pa.Array:
-        cast = canonical(name, unshared(column))
+        cast = canonical(name, unshared(column), isinstance(feature, Wide))
         if cast.type != arrow_type(feature):
             raise UsageError(
                 f"{self.name} takes {show(name)} as {arrow_type(feature)}, and an earlier step "
@@ -69,6 +85,8 @@ class Link:
             yield batch
             return
         parts = step.apply(replace(batch, ledger=Ledger()))
+        if then := self.then:
+            parts = (each for part in parts for each in (then.apply(part) if len(part) else [part]))
         parts = number_parts(parts, batch.position) if step.divides(batch) else parts
         for number, part in enumerate(parts):
             if part.split != batch.split and not step.changes_split:
@@ -86,23 +104,49 @@ class Link:
 
 
 def link_steps(
-    steps: Iterable[tuple[str, Step]], features: Features, may_lack_features: bool
+    steps: Iterable[tuple[str, Step]], place: Place, may_lack_features: bool = False
 ) -> tuple[list[Link], Features]:
-    """Prepare named steps. Return them, and the features that the last one gives."""
+    """Prepare named steps. Return them, and the features that the last one gives.
+
+    A step with no name is a part of the one before it.
+    """
     links: list[Link] = []
     for name, step in steps:
-        link = Link(len(links), name, step, features)
-        for needed in step.needs(features):
-            if needed not in features and not may_lack_features:
-                raise link.missing_feature(needed, features)
-        given = step.gives(features)
-        links.append(replace(link, step=step.prepare(features)))
-        features, may_lack_features = given, may_lack_features or step.adds_unknown_features
-    return links, features
+        ordinal = 1 + sum(link.name == name for link in links)
+        link = Link(len(links), name, step, place.features)
+        if not may_lack_features:
+            refuse_unknown_needs(link)
+        step = step.prepare(replace(place, ordinal=ordinal))
+        if name:
+            links.append(replace(link, step=step))
+        elif links and isinstance(step, RowStep):
+            links[-1] = replace(links[-1], then=step)
+        has_made_rows = place.follows_made_rows or step.makes_rows
+        place = replace(place, features=step.gives(place.features), follows_made_rows=has_made_rows)
+        may_lack_features |= step.adds_unknown_features
+    return links, place.features
+
+
+def rehearse(steps: Iterable[tuple[str, Step]], names: Iterable[str]) -> None:
+    """Refuse a misspelt feature when only the names are known, and not yet their types."""
+    features: Features = dict.fromkeys(names, UNTYPED)
+    for name, step in steps:
+        refuse_unknown_needs(Link(0, name, step, features))
+        if step.adds_unknown_features:
+            return
+        features = step.gives(features)
+
+
+def refuse_unknown_needs(link: Link) -> None:
+    for needed in link.step.needs(link.features):
+        if needed not in link.features:
+            raise link.missing_feature(needed, link.features)
 
 
 def step_counts(links: Sequence[Link], ledger: Ledger) -> list[StepCounts]:
-    counts: list[dict[str, Any]] = [{"name": link.name, "dropped": {}} for link in links]
+    counts: list[dict[str, Any]] = [
+        {"name": link.name, "dropped": {}, **link.step.tallies(ledger)} for link in links
+    ]
     for (number, name, reason), count in sorted(ledger.steps.items()):
         if number != BEFORE_THE_PLAN:
             own = counts[number]

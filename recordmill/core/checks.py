@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.batch import Batch, without_faults
-from recordmill.core.columns import ARROW_TYPES, canonical, depth_of
+from recordmill.core.columns import canonical, depth_of, value_type
 from recordmill.core.ledger import Fault
+from recordmill.core.passing import Wide
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.section import as_list
 
 
 def default_scalar(feature: Feature) -> pa.Scalar:
-    return pa.scalar(feature.default, ARROW_TYPES[feature.stored_type])
+    return pa.scalar(feature.default, value_type(feature))
 
 
 def with_default(column: pa.Array, feature: Feature) -> pa.Array:
@@ -60,7 +61,7 @@ def value_rules(feature: Feature) -> Iterator[Rule]:
     import pyarrow.compute as pc  # slow to import, and most jobs have no rule
 
     # Bounds are rounded as the values were, so that 0.1 is not above a max of 0.1.
-    kind = ARROW_TYPES[feature.stored_type]
+    kind = value_type(feature)
     for bound, holds, side in [
         (feature.min, pc.greater_equal, "below min"),
         (feature.max, pc.less_equal, "above max"),
@@ -109,7 +110,7 @@ def value_fault(
         value = values[bad[firsts[rows.searchsorted(row)]]].as_py()
         if isinstance(value, bytes):
             return f"{show(value)} {explain(value)}"
-        return f"{np.float32(value) if feature.type == 'float' else value!s} {explain(value)}"
+        return f"{np.float32(value) if values.type == pa.float32() else value!s} {explain(value)}"
 
     return Fault(rows, field, reason)
 
@@ -121,8 +122,8 @@ def validate_batch(batch: Batch, features: Features) -> Batch:
         index = rows.schema.get_field_index(name)
         if index < 0:
             raise UsageError(f"feature {show(name)} is in the spec, and not among the columns.")
-        column = canonical(name, rows.column(index))
+        column = canonical(name, rows.column(index), isinstance(feature, Wide))
         faults += find_faults(name, column, feature)
-        if feature.default is not None:
+        if feature.default is not None or isinstance(feature, Wide):
             rows = rows.set_column(index, name, with_default(column, feature))
     return without_faults(replace(batch, rows=rows), faults)

@@ -3,7 +3,7 @@
 A feature is a column of int64, float32 or large_binary: plain for one value a row, in a
 large_list for several, and in two large_lists for a feature list with several values a step.
 A null row is a missing value. Lists hold no null values, though a step may be null.
-Windows share their values instead: see `sharing.py`.
+Windows share their values instead: see `sharing.py`. Between steps, floats are float64.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from recordmill.core.passing import Wide
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Feature, StoredType
 
@@ -21,8 +22,12 @@ ARROW_TYPES: dict[StoredType, pa.DataType] = {
 }
 
 
+def value_type(feature: Feature) -> pa.DataType:
+    return pa.float64() if isinstance(feature, Wide) else ARROW_TYPES[feature.stored_type]
+
+
 def arrow_type(feature: Feature) -> pa.DataType:
-    kind = ARROW_TYPES[feature.stored_type]
+    kind = value_type(feature)
     if feature.sequence and feature.repeated:
         return pa.large_list(pa.large_list(kind))
     return pa.large_list(kind) if feature.is_list else kind
@@ -54,7 +59,7 @@ def stored_type(kind: pa.DataType) -> StoredType | None:
     return "bytes" if kind in texts else None
 
 
-def canonical(name: str, column: pa.Array) -> pa.Array:
+def canonical(name: str, column: pa.Array, is_wide: bool = False) -> pa.Array:
     """Cast a column made by a user's step to the layout that this module describes."""
     stored = stored_type(column.type)
     if stored is None or depth_of(column.type) > 2:
@@ -62,7 +67,7 @@ def canonical(name: str, column: pa.Array) -> pa.Array:
             f"column {show(name)} has type {column.type}, which a record cannot hold. "
             "Make it integers, floats or bytes, or lists of those."
         )
-    kind = ARROW_TYPES[stored]
+    kind = pa.float64() if is_wide and stored == "float" else ARROW_TYPES[stored]
     for _ in range(depth_of(column.type)):
         kind = pa.large_list(kind)
     if column.type == kind:
@@ -71,7 +76,7 @@ def canonical(name: str, column: pa.Array) -> pa.Array:
         cast = column.cast(kind)
     except pa.ArrowInvalid as error:
         raise UsageError(f"column {show(name)} does not fit {stored}: {error}") from None
-    infinities = infinities_in(cast) if stored == "float" else 0
+    infinities = infinities_in(cast) if stored == "float" and not is_wide else 0
     if infinities and infinities > infinities_in(column):
         raise UsageError(
             f"column {show(name)} holds a number too large for float32. "

@@ -65,6 +65,7 @@ class Ledger:
     windows: Counter[str] = field(default_factory=Counter)
     notices: Counter[str] = field(default_factory=Counter)
     absent: Counter[str] = field(default_factory=Counter)  # rows whose file lacks each column
+    tallies: Counter[str] = field(default_factory=Counter)  # under keys of each step's own
     ranges: Ranges = field(default_factory=Ranges)
     rows_made: int = 0  # by a step, as windows are
     rows_merged: int = 0  # into those

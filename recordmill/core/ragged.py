@@ -36,8 +36,8 @@ def offsets_of(array: pa.Array) -> np.ndarray:
 
 
 def numbers_of(array: pa.Array) -> np.ndarray:
-    """The values of an int64 or float32 array. Those of null rows are arbitrary."""
-    return view(array, 1, np.int64 if array.type == pa.int64() else np.float32)
+    """The values of an array of int64 or floats. Those of null rows are arbitrary."""
+    return view(array, 1, np.int64 if array.type == pa.int64() else f"f{array.type.byte_width}")
 
 
 def bytes_of(array: pa.Array) -> np.ndarray:

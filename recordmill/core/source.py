@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from recordmill.core.batch import Batch
+from recordmill.core.passing import widened
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
@@ -58,11 +60,13 @@ class Reading:
     tolerates_rejects: bool = False
     keeps_files_apart: bool = False  # no batch may hold rows of two files
     hashes_rows: bool = False  # so a row's origin must hold all its columns, read or not
+    is_wide: bool = False  # floats are read as float64
 
-    @property
+    @cached_property
     def features(self) -> Features:
         """The columns of every batch."""
-        return {**self.declared, **self.for_steps}
+        wide = {n: widened(each) for n, each in self.declared.items()} if self.is_wide else {}
+        return {**self.declared, **wide, **self.for_steps}
 
     def with_options(self, **options: Any) -> "Reading":
         return replace(self, options=self.options.model_copy(update=options))

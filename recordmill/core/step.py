@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,22 @@ from recordmill.core.batch import Batch
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.schemas.feature import Features
 from recordmill.schemas.section import Section
+from recordmill.storage.checksums import Content
 
 Element = TypeVar("Element")
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a step is told of its job."""
+
+    features: Features = field(default_factory=dict)  # those that reach it, as far as is known
+    ordinal: int = 1  # among the job's steps of its name
+    follows_made_rows: bool = False  # so a row is not one line of one file
+    seed: int = 0
+    splits: Collection[str] = ()  # all that the job can have, if that is known
+    input_folder: str = ""  # holds every input
+    dataset: str | None = None  # at serving time, the folder of the dataset that was written
 
 
 class Step(Section):
@@ -25,6 +40,7 @@ class Step(Section):
     resumable: ClassVar[bool] = False
     changes_split: ClassVar[bool] = False
     adds_unknown_features: ClassVar[bool] = False
+    makes_rows: ClassVar[bool] = False
 
     def reads(self) -> Features:
         """Columns that the source must read for this step, beside or in place of declared ones."""
@@ -34,18 +50,34 @@ class Step(Section):
         """The features that it uses, where `features` are those that reach it."""
         return self.reads().keys()
 
+    def patterns(self) -> Collection[str]:
+        """The names of features in its options, among which may be patterns."""
+        return ()
+
     def gives(self, features: Features) -> Features:
         return features
 
     def check(self) -> None:
         """On the launcher, before any input is read: refuse what no input could make work."""
 
-    def prepare(self, features: Features) -> "Step":
+    def prepare(self, place: Place) -> "Step":
         """On the launcher: the step to send to the workers, with whatever files it must read."""
         return self
 
-    def files(self) -> Mapping[str, bytes]:
+    def at_serving(self) -> "Step | None":
+        """What stands for it where each row must come out, and has no split."""
+        return self
+
+    def files(self) -> Mapping[str, Content]:
         """What a prepared step adds to the dataset, by relative path."""
+        return {}
+
+    def may_differ(self) -> Collection[str]:
+        """Features of a prepared step whose values are not alike in all splits and all runs."""
+        return ()
+
+    def tallies(self, ledger: Ledger) -> Mapping[str, Any]:
+        """At the end of a job: its own keys among its counts in the manifest."""
         return {}
 
     def warnings(self, ledger: Ledger) -> Iterable[str]:
@@ -55,6 +87,21 @@ class Step(Section):
     def explain_split(self, split: str, ledger: Ledger) -> str:
         """Sentences on why this split may have no records."""
         return ""
+
+
+class Placed(Step):
+    """A step that, once prepared, is the same step with its `place`."""
+
+    _place: Place = Place()
+
+    @property
+    def place(self) -> Place:
+        return self._place
+
+    def prepare(self, place: Place) -> Self:
+        placed = self.model_copy()
+        placed._place = place
+        return placed
 
 
 class RowStep(Step):
@@ -90,6 +137,9 @@ class Grouper(RowStep):
 class Analysis(ABC, Generic[Element]):
     """Sums up a whole collection as files. Partial results may be merged in any order."""
 
+    # Whether partial results can outgrow memory, and so must wait in files in a local run.
+    spills: ClassVar[bool] = False
+
     @abstractmethod
     def observe(self, element: Element) -> Iterable[tuple[int, Any]]:
         """Partial results, each with the number of its part. Parts are merged side by side."""
@@ -106,19 +156,33 @@ class Analysis(ABC, Generic[Element]):
         return part
 
     @abstractmethod
-    def finish(self, parts: Sequence[Any]) -> Mapping[str, bytes]:
+    def finish(self, parts: Sequence[Any]) -> Mapping[str, Content]:
         """Files, by relative path."""
 
 
-class Learner(Step):
-    """Sees all of `train` first, and leaves files in the dataset from which it makes a step."""
+class Loader(Step):
+    """Makes its row step from files of the dataset, which are too large to travel with a graph."""
 
     @abstractmethod
     def load(self, folder: str) -> RowStep:
         """Once in each worker process, with the dataset's folder."""
 
 
+class Learner(Loader):
+    """Sees all of `train` first, and writes what it has learned to the files that it loads."""
+
+
 class Analyzer(Learner, Analysis[Batch]):
     """A learner that observes the batches of `train`."""
 
-    without_train: ClassVar[str] = "it learns from the split train, and there is none."
+    without_train: ClassVar[str] = (
+        "it learns from the split train, and there is none. To take what an earlier dataset has "
+        "learned, use --reuse DIR."
+    )
+
+    @abstractmethod
+    def learned_paths(self) -> Collection[str]:
+        """The files that `finish` gives."""
+
+    def check_learned(self, folder: str) -> None:
+        """Refuse an earlier dataset whose files of those paths do not fit this step."""

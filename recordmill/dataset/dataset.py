@@ -16,6 +16,7 @@ from recordmill.schemas.manifest import (
     Split,
     is_own_work,
 )
+from recordmill.schemas.patterns import expand
 from recordmill.storage import files
 from recordmill.storage.checksums import check_meanings, manifest_in, read_listed
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
     from recordmill.dataset.lm_batches import LmBatch
     from recordmill.dataset.numpy_batches import Arrays
+    from recordmill.dataset.serving import Preparer
     from recordmill.dataset.shards import Run
     from recordmill.schemas.layout import Layout
 
@@ -81,6 +83,33 @@ class Dataset:
         from recordmill.schemas.layout import parse_schema
 
         return parse_schema(read_listed(self.path, self.manifest, SCHEMA), f"{self.path}/{SCHEMA}")
+
+    @cached_property
+    def cardinalities(self) -> dict[str, int]:
+        """The number of ids of each feature from `vocabulary` or `hash`, to size embeddings."""
+        from recordmill.schemas.layout import count_ids
+
+        return count_ids(self.schema)
+
+    def prepare(self, rows: "pd.DataFrame | pa.Table") -> "pd.DataFrame | pa.Table":
+        """What the records would hold for raw rows: a DataFrame or an Arrow table, as was given.
+
+        The dataset's steps are applied with what they learned. No row is left out, and one that
+        would be a reject raises DataError. A column that no step needs, such as the label, may be
+        absent. A `python` step runs the dataset's copy of its function.
+        """
+        import pyarrow as pa
+
+        table = self._preparer.prepare(self._preparer.as_table(rows))
+        if isinstance(rows, pa.Table | pa.RecordBatch):
+            return table
+        return as_frame(table).set_axis(rows.index)
+
+    @cached_property
+    def _preparer(self) -> "Preparer":
+        from recordmill.dataset.serving import Preparer
+
+        return Preparer(self.path, self.manifest)
 
     def count(self, split: str = "train") -> int:
         """The number of records, from the manifest."""
@@ -154,18 +183,7 @@ class Dataset:
         self, split: str = "train", *, features: Sequence[str] | None = None
     ) -> "pd.DataFrame":
         """A whole split in memory. Integers with gaps are `Int64`, and so stay exact."""
-        import pandas as pd
-        import pyarrow as pa
-
-        def series(column: pa.ChunkedArray) -> pd.Series:
-            has_gaps = column.type == pa.int64() and column.null_count
-            return column.to_pandas(
-                types_mapper={pa.int64(): pd.Int64Dtype()}.get if has_gaps else None,
-                integer_object_nulls=True,
-            )
-
-        table = self.to_arrow(split, features=features)
-        return pd.DataFrame({name: series(table[name]) for name in table.column_names})
+        return as_frame(self.to_arrow(split, features=features))
 
     def batches(
         self,
@@ -265,9 +283,8 @@ class Dataset:
         from recordmill.schemas.layout import layouts_of
 
         known = {layout.name: layout for layout in layouts_of(self.schema)}
-        names = dict.fromkeys(
-            [*(known if features is None else need_names("features", features)), *also]
-        )
+        asked = known if features is None else need_names("features", features)
+        names = dict.fromkeys([*expand(asked, known, "features"), *also])
         if not names:
             raise UsageError("features is empty. Name at least one, or leave it out to read all.")
         for name in names:
@@ -275,6 +292,20 @@ class Dataset:
                 hint = suggest(name, known) or f" It has: {', '.join(known):.500}."
                 raise UsageError(f"{self.path} has no feature {show(name)}.{hint}")
         return [known[name] for name in names]
+
+
+def as_frame(table: "pa.Table") -> "pd.DataFrame":
+    import pandas as pd
+    import pyarrow as pa
+
+    def series(column: pa.ChunkedArray) -> pd.Series:
+        has_gaps = column.type == pa.int64() and column.null_count
+        return column.to_pandas(
+            types_mapper={pa.int64(): pd.Int64Dtype()}.get if has_gaps else None,
+            integer_object_nulls=True,
+        )
+
+    return pd.DataFrame({name: series(table[name]) for name in table.column_names})
 
 
 def need_positive(**counts: int) -> None:

@@ -1,4 +1,4 @@
-"""Decimal text to int64 and float32, exactly.
+"""Decimal text to int64, float32 and float64, exactly.
 
 `quick_int` and `quick_float` read the common spellings a word at a time. When one does not end
 where the token does, the caller gives the token to `parse_int` or `parse_float`, which read any.
@@ -306,3 +306,28 @@ def parse_float(data: Bytes, at: int, stop: int, point: int, group: int) -> tupl
     if np.isinf(np.float32(number)):
         return 0.0, TOO_LARGE
     return -number if negative else number, OK
+
+
+@helper
+def parse_double(data: Bytes, at: int, stop: int, point: int, group: int) -> tuple[float, int]:
+    """Read a decimal as Python's `float` does."""
+    start, negative = after_sign(data, at, stop)
+    valid, digits, exponent, _ = scan_decimal(data, start, stop, point, group)
+    if not valid or digits == 0 or abs(exponent) > 400:
+        return parse_float(data, at, stop, point, group)
+    if digits < U64(2**53) and abs(exponent) <= 22:
+        power = EXACT_POWERS[abs(exponent)]
+        number = np.float64(digits) * power if exponent > 0 else np.float64(digits) / power
+    else:
+        number = nearest_double(data, start, stop, exponent)
+    return (0.0, TOO_LARGE) if np.isinf(number) else (-number if negative else number, OK)
+
+
+@inline
+def parse_for(
+    floats: np.ndarray, data: Bytes, at: int, stop: int, point: int, group: int
+) -> tuple[float, int]:
+    """Read a decimal that is to be stored in `floats`, which are float32 or float64."""
+    if floats.itemsize == 8:
+        return parse_double(data, at, stop, point, group)
+    return parse_float(data, at, stop, point, group)

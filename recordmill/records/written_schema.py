@@ -74,6 +74,7 @@ def written_schema(
     records: int,
     features: Mapping[str, Feature],
     sequences: Iterable[str],
+    id_counts: Mapping[str, int],
 ) -> Any:
     """A `schema_pb2.Schema`. Domains come from `features`, the declared ones that still hold."""
     from tensorflow_metadata.proto.v0 import schema_pb2
@@ -102,7 +103,11 @@ def written_schema(
             entry.shape.dim.add(size=seen.longest)
         else:
             entry.value_count.min = 0
-        if name in features and features[name].stored_type == seen.type:
+        if name in id_counts and seen.type == "int64":
+            entry.int_domain.MergeFrom(
+                schema_pb2.IntDomain(min=0, max=id_counts[name] - 1, is_categorical=True)
+            )
+        elif name in features and features[name].stored_type == seen.type:
             add_domain(entry, features[name])
     return schema
 

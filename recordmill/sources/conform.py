@@ -12,6 +12,7 @@ from recordmill.core.cells import Cells
 from recordmill.core.checks import default_scalar
 from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Fault
+from recordmill.core.passing import Wide, as_wide_as
 from recordmill.core.ragged import list_array, nulled, number_array, presence, view
 from recordmill.kernels.numbers import MISSING, OK
 from recordmill.schemas.feature import TICKS_A_SECOND as TICKS_A_SECOND
@@ -46,6 +47,7 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
         missing=feature.missing,
         separator=feature.separator,
     )
+    single = as_wide_as(single, feature)
     parts = []
     for source in feature.input_columns(name):
         column, faults, _ = read(source, feature)
@@ -117,6 +119,8 @@ def values_from(source: str, values: pa.Array, feature: Feature, options: Source
             if feature.type == "bool":
                 return Parsed(values)
         is_number = pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
+        if is_number and isinstance(feature, Wide):
+            return Parsed(values.cast(pa.float64(), safe=False))
         if is_number and feature.type in ("int64", "float"):
             return (floats_from if feature.type == "float" else integers_from)(source, values)
     if not is_text(kind):  # the marks of the input's text are not those that Arrow prints

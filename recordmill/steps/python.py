@@ -1,19 +1,24 @@
 """A user's own function as a step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
 from pydantic import model_serializer, model_validator
 
-from recordmill.core.batch import Batch
+from recordmill.core.batch import Batch, with_counts
+from recordmill.core.ledger import Ledger, Ranges
+from recordmill.core.passing import ID_RANGE, Ids
+from recordmill.core.ragged import numbers_of
 from recordmill.core.sharing import unshared
-from recordmill.core.step import RowStep, Step
+from recordmill.core.step import Place, RowStep, Step
 from recordmill.core.user_function import UserFunction
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import Features
+from recordmill.schemas.manifest import STEP_FILES
 from recordmill.schemas.section import FilePath
+from recordmill.steps.nesting import column_of, values_in
 from recordmill.storage import files
 
 
@@ -44,21 +49,40 @@ class Python(Step):
     def __get_pydantic_json_schema__(cls, *_: Any) -> Any:
         return {"type": "string", "pattern": ".:", "description": cls.__doc__}
 
-    def gives(self, features: Features) -> Features:
-        return {name: feature.of_any_value for name, feature in features.items()}
-
     def check(self) -> None:
-        own = self.prepare({}).own
+        own = UserFunction(self.file, self.function, files.read_named(self.file, "python"))
         with own.blamed([]):
             _ = own.function
 
-    def prepare(self, features: Features) -> "CallFunction":
-        source = files.read_named(self.file, "python")
-        return CallFunction(own=UserFunction(self.file, self.function, source))
+    def prepare(self, place: Place) -> "CallFunction":
+        copy = f"{STEP_FILES}/python-{place.ordinal}.py"
+        path = f"{place.dataset}/{copy}" if place.dataset else self.file
+        own = UserFunction(path, self.function, files.read_named(path, "python"))
+        ids = [name for name, each in place.features.items() if isinstance(each, Ids)]
+        return CallFunction(own=own, copy_path=copy, ids=ids)
 
 
 class CallFunction(RowStep):
+    adds_unknown_features = True
+
     own: UserFunction
+    copy_path: str
+    ids: list[str]
+
+    def gives(self, features: Features) -> Features:
+        return {name: feature.of_any_value for name, feature in features.items()}
+
+    def files(self) -> Mapping[str, bytes]:
+        return {self.copy_path: self.own.source}
+
+    def ranges_of_ids(self, batch: Batch) -> Ranges:
+        """The schema gives an id feature its range only if the function kept to that."""
+        ranges = Ranges()
+        for name in set(self.ids) & set(batch.rows.schema.names):
+            values = values_in(column_of(batch, name)).drop_null()
+            if values.type == pa.int64() and len(numbers := numbers_of(values)):
+                ranges[ID_RANGE + name] = int(numbers.min()), int(numbers.max())
+        return ranges
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         names, place = batch.rows.schema.names, f"{self.own.path}: {self.own.name}"
@@ -74,4 +98,4 @@ class CallFunction(RowStep):
         left_out = len(result.ledger.rejects) + result.ledger.dropped.total()
         if not result.rows.num_rows == len(result) == len(batch) - left_out:
             raise UsageError(f"{place} changed the number of rows. Use Batch.drop for that.")
-        yield result
+        yield with_counts(result, Ledger(ranges=self.ranges_of_ids(result)))

@@ -18,7 +18,8 @@ COUNTS = ["rows_read", "rows_used", "rejected", "dropped", "steps"]
 
 
 def test_every_source_and_step_has_a_case():
-    assert FORMATS.keys() == cases.SOURCES.keys() and STEPS.keys() <= cases.STEPS.keys()
+    assert FORMATS.keys() == cases.SOURCES.keys()
+    assert STEPS.keys() <= {step for name in cases.STEPS for step in name.split(", ")}
 
 
 class Job:

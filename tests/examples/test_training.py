@@ -6,7 +6,9 @@ import pytest
 import recordmill
 
 
-@pytest.mark.parametrize("name", ["ctr", "deepfm", "faces", "reviews", "traffic"])
+@pytest.mark.parametrize(
+    "name", ["criteo", "movielens", "ctr", "deepfm", "faces", "reviews", "traffic"]
+)
 def test_a_model_beats_the_trivial_guess_on_held_out_records(name, examples, tmp_path):
     script = runpy.run_path(str(examples / name / "train.py"))
     # The dataset is made as the script's docstring says.

@@ -15,7 +15,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from recordmill.core.step import RowStep, Step
+from recordmill.core.passing import Untyped
+from recordmill.core.step import Place, RowStep, Step
 from recordmill.schemas.errors import DataError, UsageError, show, to_install
 from recordmill.schemas.feature import Features
 from recordmill.schemas.preprocessing import Preprocessing
@@ -34,7 +35,7 @@ class Transform(BeamLearner):
     features: Features = {}
 
     def needs(self, features: Features) -> Collection[str]:
-        return features.keys()
+        return typed(features).keys()
 
     def gives(self, features: Features) -> Features:
         if sequences := [name for name, feature in features.items() if feature.sequence]:
@@ -47,8 +48,8 @@ class Transform(BeamLearner):
     def check(self) -> None:
         import_analysis()
 
-    def prepare(self, features: Features) -> Step:
-        return self.model_copy(update={"features": features})
+    def prepare(self, place: Place) -> Step:
+        return self.model_copy(update={"features": typed(place.features)})
 
     def load(self, folder: str) -> RowStep:
         return import_analysis().load_transform(folder, self.features)
@@ -75,6 +76,10 @@ class ReusedTransform(Transform):
         self, training: Callable[[], beam.PCollection], begin: Any, workspace: Workspace
     ) -> beam.PCollection:
         return begin | import_analysis().ReuseTransform(self.options, self.features, workspace)
+
+
+def typed(features: Features) -> Features:
+    return {name: each for name, each in features.items() if not isinstance(each, Untyped)}
 
 
 def import_analysis() -> ModuleType:

@@ -18,7 +18,7 @@ from recordmill.quality.report.template_cache import template_cache
 from recordmill.quality.statistics.drift import Comparison
 from recordmill.quality.statistics.findings import Finding
 from recordmill.quality.statistics.summary import Summary
-from recordmill.schemas.accounts import describe_later_steps
+from recordmill.schemas.accounts import describe_steps
 from recordmill.schemas.errors import counted, printable
 from recordmill.schemas.manifest import Manifest, all_rejected
 
@@ -53,7 +53,7 @@ class Page:
                 for split, records in self.records.items()
                 for record in records
             ],
-            later_steps=list(describe_later_steps(self.manifest.steps)),
+            steps=list(describe_steps(self.manifest.steps)),
             all_rejected=all_rejected(self.manifest),
             signature=Markup(SIGNATURE.decode()),
             style=Markup((HERE / "report.css").read_text("utf-8")),

@@ -8,6 +8,7 @@ from recordmill.quality.statistics.exemptions import may_drift
 from recordmill.quality.statistics.findings import Finding, grouped
 from recordmill.quality.statistics.profiles import Profile, Table, chance_gap, widest_shift
 from recordmill.schemas.errors import first_few, show, suggest
+from recordmill.schemas.patterns import fits
 
 
 class Change(NamedTuple):
@@ -75,7 +76,7 @@ def feature_changes(expected: Expectations, usual: Table, seen: Table) -> Iterat
     unknown = {
         name: suggest(name, seen.features).strip()
         for name in [*expected.drift.exempt, *expected.drift.watch]
-        if name not in seen.features and name not in usual.features
+        if not any(fits(each, name) for each in [*seen.features, *usual.features])
     }
     yield from grouped(unknown, "listed under drift, but not a feature", "Correct the spec.")
 

@@ -4,6 +4,7 @@ import re
 
 from recordmill.quality.expectations import Expectations
 from recordmill.quality.statistics.profiles import Profile
+from recordmill.schemas.patterns import fits_any
 
 ID_WORDS = {"id", "ids", "uid", "uuid", "guid", "qid", "key", "hash", "filename"}
 MOMENT_WORDS = {"timestamp", "datetime", "date", "ts", "dt"}
@@ -48,10 +49,10 @@ def is_id(name: str, profile: Profile, expected: Expectations) -> bool:
 
 
 def may_drift(name: str, profile: Profile, expected: Expectations) -> bool:
-    if name in expected.drift.watch:
+    if fits_any(name, expected.drift.watch):
         return False
     return (
-        name in expected.drift.exempt
+        fits_any(name, expected.drift.exempt)
         or is_time(name, profile, expected)
         or is_id(name, profile, expected)
     )

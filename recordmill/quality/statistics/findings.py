@@ -11,6 +11,7 @@ from recordmill.quality.statistics.exemptions import is_time, may_drift, words_o
 from recordmill.quality.statistics.profiles import Table, chance_gap, widest_shift
 from recordmill.quality.statistics.summary import FeatureSummary, Summary
 from recordmill.schemas.errors import show
+from recordmill.schemas.patterns import fits_any
 
 # In fewer records, one value throughout is no surprise.
 FEWEST_RECORDS = 20
@@ -167,7 +168,7 @@ def differing_splits(expected: Expectations, tables: dict[str, Table]) -> Iterat
         for name, profile in usual.features.items():
             if (
                 split == first
-                or name in expected.drift.exempt
+                or fits_any(name, expected.drift.exempt)
                 or divides_the_splits(expected, name)
             ):
                 continue

@@ -43,9 +43,11 @@ class Rows(NamedTuple):
         return rows[self.raw.data[at] != ord("q")]
 
 
-def read_rows(path: str, block: Block, newline: int, weighted: int, with_pairs: bool) -> Rows:
+def read_rows(
+    path: str, block: Block, newline: int, weighted: int, with_pairs: bool, is_wide: bool = False
+) -> Rows:
     room = count_occurrences(block.data, 0, block.size, COLON) + 1 if with_pairs else 0
-    ids, values = scratch(room, np.int64), scratch(room, np.float32)
+    ids, values = scratch(room, np.int64), scratch(room, np.float64 if is_wide else np.float32)
     rows, offsets = table(9, block.line_ends + 1), scratch(block.line_ends + 2, np.int64)
     count, blanks, comments = split_pairs(
         block.data, block.size, newline, weighted, rows, offsets, ids, values

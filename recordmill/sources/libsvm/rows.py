@@ -7,7 +7,7 @@ from recordmill.kernels.machine import Bytes, byte_at, find_either, load32
 from recordmill.kernels.numbers import (
     NO_MARK,
     OK,
-    parse_float,
+    parse_for,
     parse_int,
     quick_float,
     quick_int,
@@ -43,7 +43,7 @@ def token_end(data: Bytes, at: int, stop: int) -> int:
 
 
 @inline
-def read_pair(data: Bytes, at: int, stop: int) -> tuple[int, float, int, bool]:
+def read_pair(data: Bytes, at: int, stop: int, values: Array) -> tuple[int, float, int, bool]:
     """Read the token at `at` as (index, value, its end, whether it is a pair)."""
     index, colon = quick_int(data, at, stop)
     if 0 <= colon < stop and byte_at(data, colon) == COLON:
@@ -54,7 +54,7 @@ def read_pair(data: Bytes, at: int, stop: int) -> tuple[int, float, int, bool]:
     colon = find_either(data, at, end, COLON, COLON)
     point, group = np.int64(POINT), np.int64(NO_MARK)
     index, index_status = parse_int(data, at, colon, point, group)
-    value, value_status = parse_float(data, min(colon + 1, end), end, point, group)
+    value, value_status = parse_for(values, data, min(colon + 1, end), end, point, group)
     return index, value, end, index_status == OK and value_status == OK
 
 
@@ -95,7 +95,7 @@ def split_pairs(
                 at = skip_spaces(data, end, content_end)
                 if at == content_end:
                     break
-                index, value, end, is_pair = read_pair(data, at, content_end)
+                index, value, end, is_pair = read_pair(data, at, content_end, values)
                 if not is_pair:
                     rows[BAD, count], rows[BAD_STOP, count] = at, end
                     break

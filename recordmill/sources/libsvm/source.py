@@ -24,7 +24,7 @@ from recordmill.sources.libsvm.reasons import (
 from recordmill.sources.libsvm.rows import ALL_ROWS, NO_ROWS, UNINDENTED_ROWS
 from recordmill.sources.libsvm.side_values import SideColumns, SideFiles
 from recordmill.sources.libsvm.sided import SIDE_TYPES, SidedSource, WithSides, first_row
-from recordmill.sources.narrowing import holds_zeros, measure_pairs
+from recordmill.sources.narrowing import Losses, holds_zeros, measure_pairs
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.opening import Head
@@ -87,7 +87,9 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
                     raise UsageError(f"LibSVM {column} are lists. Split by qid or label instead.")
                 if feature.type != kind:
                     raise UsageError(f"LibSVM {column} are lists of {kind}. Declare type: {kind}.")
-                features[name] = feature.model_copy(update={"repeated": not feature.sequence})
+                features[name] = features[name].model_copy(
+                    update={"repeated": not feature.sequence}
+                )
         return Resolved(self.reading.with_declared(features), warnings=self.unnamed_sides(files))
 
     def rows_in(self, span: Span, with_pairs: bool) -> Iterator[tuple[Rows, int]]:
@@ -127,7 +129,9 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
             weighted = UNINDENTED_ROWS if has_lists else ALL_ROWS
         elif layout.shows_weights is None and self.has_optional_label and not has_weight_file:
             raise DataError(f"{path}: the rows begin with a pair, not a label. {WEIGHT_OR_PAIR}")
-        return read_rows(path, block, layout.syntax.newline, weighted, with_pairs)
+        return read_rows(
+            path, block, layout.syntax.newline, weighted, with_pairs, self.reading.is_wide
+        )
 
     def read(self, unit: Unit) -> Iterator[Batch]:
         for span in unit.spans:
@@ -156,6 +160,10 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
 
     def parse_column(self, name: str, feature: Feature, rows: Rows) -> Parsed:
         column = feature.input_columns(name)[0]
+        if column == "values" and self.reading.is_wide:
+            # The list as a whole is measured when the steps are done, but not index by index.
+            by_index = measure_pairs(column, rows.raw, has_zeros=False).measures[1:]
+            return rows.pairs[column]._replace(losses=Losses(measures=by_index))
         if column == "values":
             has_zeros = holds_zeros(rows.pairs[column].column)
             return rows.pairs[column]._replace(losses=measure_pairs(column, rows.raw, has_zeros))

@@ -26,7 +26,7 @@ from recordmill.kernels.numbers import (
     ZERO,
     is_missing_word,
     item_at,
-    parse_float,
+    parse_for,
     parse_int,
     quick_float,
     quick_int,
@@ -68,7 +68,7 @@ def store_carefully(
     if len(ints):
         ints[index], status = parse_int(data, at, stop, point, group)
         return status
-    number, status = parse_float(data, at, stop, point, group)
+    number, status = parse_for(floats, data, at, stop, point, group)
     floats[index] = number
     return rounding(number) if status == OK else status
 

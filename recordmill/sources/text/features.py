@@ -10,6 +10,7 @@ from recordmill.core.batch import Batch, Origin, without_faults
 from recordmill.core.cells import Cells
 from recordmill.core.checks import default_scalar
 from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.passing import Wide
 from recordmill.core.ragged import list_array, nulled
 from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
 from recordmill.schemas.errors import UsageError, show
@@ -46,7 +47,9 @@ def parse_feature(
     worst = values.statuses.max(initial=0)
     rounded = int(np.count_nonzero(values.statuses == ROUNDED)) if worst else 0
     losses = Losses(rounded)
-    if feature.type == "float":
+    if isinstance(feature, Wide):
+        losses = Losses()  # they are measured when the steps are done
+    elif feature.type == "float":
         marks = marks_of(options, (feature.separator or ",") if in_one_cell else None)
         has_zeros = holds_zeros(values.array)
         measures = (

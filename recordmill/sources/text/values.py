@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.cells import Cells
+from recordmill.core.passing import Wide
 from recordmill.core.ragged import (
     binary_array,
     bytes_of,
@@ -46,7 +47,7 @@ def single_values(cells: Cells, feature: Feature, options: SourceOptions) -> Val
     if feature.type == "bytes":
         return texts(cells)
     if feature.type in ("int64", "float"):
-        return numbers(cells, feature.type == "float", marks_of(options))
+        return numbers(cells, feature.type == "float", marks_of(options), isinstance(feature, Wide))
     as_numbers = numbers(cells, False, marks_of(options))
     if feature.type == "timestamp":
         return timestamps(cells, as_numbers, feature, options)
@@ -58,7 +59,8 @@ def single_values(cells: Cells, feature: Feature, options: SourceOptions) -> Val
 def list_values(cells: Cells, feature: Feature, options: SourceOptions) -> Values:
     separator = feature.separator or ","
     if feature.type in ("int64", "float"):
-        return numbers(cells, feature.type == "float", marks_of(options, separator))
+        marks = marks_of(options, separator)
+        return numbers(cells, feature.type == "float", marks, isinstance(feature, Wide))
     whole = texts(cells)
     pieces, offsets, is_sound = split_texts(whole.array, separator, feature)
     if feature.type == "bytes":
@@ -86,11 +88,13 @@ def split_texts(
     return pieces.values, pieces.offsets.to_numpy().astype(np.int64), np.ones(len(whole), bool)
 
 
-def numbers(cells: Cells, as_float: bool, marks: tuple[int, int, int]) -> Values:
+def numbers(
+    cells: Cells, as_float: bool, marks: tuple[int, int, int], is_wide: bool = False
+) -> Values:
     is_list = marks[0] != NO_MARK
     # A value and its separator take two bytes or more.
     room = len(cells) + 1 + (size_of(cells) // 2 if is_list else 0)
-    values = scratch(room, np.float32 if as_float else np.int64)
+    values = scratch(room, np.float64 if is_wide else np.float32 if as_float else np.int64)
     ints, floats = (NO_INTS, values) if as_float else (values, NO_FLOATS)
     offsets = scratch(len(cells) + 1, np.int64) if is_list else NO_INTS
     statuses = np.empty(len(cells), np.uint8)

@@ -1,22 +1,35 @@
 """The files that give a dataset's values their meaning, and so go on with its records."""
 
 import hashlib
+import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recordmill.core.source import Reading
 from recordmill.schemas.errors import UsageError, first_few
-from recordmill.schemas.manifest import LABELS, SPEC, TRANSFORM, VOCABULARY
+from recordmill.schemas.manifest import (
+    LABELS,
+    SPEC,
+    STEP_FILES,
+    TRANSFORM,
+    VOCABULARIES,
+    VOCABULARY,
+)
 from recordmill.schemas.spec_yaml import load_yaml
 from recordmill.sources.tfrecord import datasets
 from recordmill.storage.listing import InputFile
 from recordmill.storage.protocol import Storage
 
 CLASS_ID = "image/class/label"
+# Of the files of steps, only a scale changes what a value means.
+CARRIED = re.compile(r"[^/]+|transform(/[^.][^/]*)+|vocabularies/.+\.txt|steps/scale-\d+\.json")
 HOW_TO_SHARE = {
     VOCABULARY: "Convert their data in one job, or with tokenize: {{vocabulary: {path}}} in each.",
     LABELS: "Convert their images in one job.",
     TRANSFORM: "Convert their data in one job, or with transform: {{reuse: {path}}} in each.",
+    VOCABULARIES: "Convert their data in one job, or the second's with --reuse {folder}.",
+    STEP_FILES: "Convert their data in one job, or the second's with --reuse {folder}.",
 }
 
 
@@ -61,9 +74,9 @@ def files_to_carry(storage: Storage, files: Sequence[InputFile], reading: Readin
 
 def paths_of(storage: Storage, folder: str, name: str) -> dict[str, str]:
     place = f"{folder}/{name}"
-    found = storage.walk(place) if name == TRANSFORM else filter(None, [storage.info(place)])
+    found = filter(None, [storage.info(place)]) if "." in name else storage.walk(place)
     names = (file.path[len(folder) + 1 :] for file in found)
-    return {each: f"{folder}/{each}" for each in names if "/." not in each}
+    return {each: f"{folder}/{each}" for each in names if CARRIED.fullmatch(each)}
 
 
 def digest(storage: Storage, folder: str, names: Iterable[str]) -> dict[str, bytes]:
@@ -77,6 +90,11 @@ def dependent_features(storage: Storage, folder: str, name: str) -> set[str]:
     features = datasets.features_of(storage, folder)
     if name == TRANSFORM:
         return set(features)
+    if name == STEP_FILES:
+        scales = (json.loads(storage.read(p)) for p in paths_of(storage, folder, name).values())
+        return features.keys() & {each for own in scales for each in own["features"]} or {*features}
+    if name == VOCABULARIES and (ids := datasets.id_features(storage, folder)):
+        return ids
     place = f"{folder}/{SPEC}"
     spec = load_yaml(storage.read(place), place) if storage.info(place) else {}
     known = {
@@ -84,7 +102,7 @@ def dependent_features(storage: Storage, folder: str, name: str) -> set[str]:
         for each, keys in spec.get("features", {}).items()
         if ("tokenize" in keys if name == VOCABULARY else keys.get("column", each) == CLASS_ID)
     }
-    if known and not spec.keys() & {"steps", "transform"}:
+    if known and name != VOCABULARIES and not spec.keys() & {"steps", "transform"}:
         return known
     return {each for each, feature in features.items() if feature.type == "int64"}
 
@@ -97,7 +115,7 @@ def is_read(column: str, reading: Reading) -> bool:
 
 def refusal(name: str, first: str, other: str, has_own: bool, mixed: list[str]) -> UsageError:
     cause = f"differs from {other}/{name}" if has_own else f"is missing from {other}"
-    fixes = [HOW_TO_SHARE[name].format(path=f"{first}/{name}")]
+    fixes = [HOW_TO_SHARE[name].format(path=f"{first}/{name}", folder=first)]
     if not has_own:
         fixes.append(f"If the values do mean the same, copy {name} into {other}.")
     if name != TRANSFORM:

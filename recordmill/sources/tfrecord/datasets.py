@@ -69,6 +69,12 @@ def made_from_others(storage: Storage, folders: Sequence[str]) -> list[str]:
     return made
 
 
+def id_features(storage: Storage, folder: str) -> set[str]:
+    from recordmill.schemas.layout import count_ids, parse_schema
+
+    return set(count_ids(parse_schema(read_own(storage, folder, SCHEMA), f"{folder}/{SCHEMA}")))
+
+
 def features_of(storage: Storage, folder: str) -> dict[str, Feature]:
     from recordmill.schemas.layout import layouts_of, parse_schema
 

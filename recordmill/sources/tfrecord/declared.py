@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import Cells
+from recordmill.core.columns import value_type
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import nulled, numbers_of, presence
 from recordmill.records.decode import TYPES, Column, Examples, Key
@@ -47,7 +48,8 @@ class FeatureReader:
                 type=feature.type, format=feature.format, unit=feature.unit, missing=feature.missing
             )
             parts = [self.single(each, single) for each in sources]
-            return self.kept(packed_columns(name, feature, parts))
+            wide = [part.cast(value_type(feature)) for part in parts]
+            return self.kept(packed_columns(name, feature, wide))
         if name == SPLIT_KEY and feature.type == "bytes":
             return self.text(sources[0])
         if feature.is_list and not feature.separator:

@@ -8,7 +8,7 @@ import pyarrow as pa
 from recordmill.core.batch import Batch, with_counts, without_faults
 from recordmill.core.checks import validate_batch
 from recordmill.core.ledger import Fault, Ledger
-from recordmill.core.step import Analyzer, RowStep, Step
+from recordmill.core.step import Analyzer, Place, RowStep, Step
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.manifest import VOCABULARY
@@ -58,7 +58,7 @@ class Tokenize(Analyzer):
         """Those of the vocabulary, in which all features agree."""
         return tokenized(self.features)[0][2]
 
-    def prepare(self, features: Features) -> Step:
+    def prepare(self, place: Place) -> Step:
         (first, _, options), *others = tokenized(self.features)
         for name, _, own in others:
             for key in ("vocabulary", "min_count", "max_size"):
@@ -67,7 +67,7 @@ class Tokenize(Analyzer):
                         f"features {first} and {name} share one vocabulary, and differ in "
                         f"tokenize.{key}. Give both the same."
                     )
-        if not options.vocabulary:
+        if not options.vocabulary or place.dataset:
             return self
         content = files.read_named(options.vocabulary, "vocabulary")
         on_spaces = all(own.split is None for _, _, own in tokenized(self.features))
@@ -99,6 +99,9 @@ class Tokenize(Analyzer):
     def finish(self, parts: Sequence[pa.RecordBatch]) -> Mapping[str, bytes]:
         return {VOCABULARY: vocabulary_file(built_vocabulary(parts, self.options))}
 
+    def learned_paths(self) -> Collection[str]:
+        return [VOCABULARY]
+
     def load(self, folder: str) -> RowStep:
         lines = files.read(f"{folder}/{VOCABULARY}").decode().split("\n")[:-1]
         return LookUpWords(features=self.features, words=pa.array(lines, pa.large_string()))
@@ -114,6 +117,9 @@ class LookUpWords(RowStep):
 
     def needs(self, features: Features) -> Collection[str]:
         return self.features.keys()
+
+    def gives(self, features: Features) -> Features:
+        return {**features, **self.features}
 
     def files(self) -> Mapping[str, bytes]:
         return {VOCABULARY: vocabulary_file(self.words)}

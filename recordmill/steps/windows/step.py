@@ -20,6 +20,7 @@ class CutWindows(RowStep):
     """`shares` divide `train` by series, and `cutoffs` by time. Other splits are left alone."""
 
     changes_split = True
+    makes_rows = True
 
     windows: Windows
     shares: dict[str, float] | None

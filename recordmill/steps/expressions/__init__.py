@@ -1,0 +1,1 @@
+"""Expressions in DuckDB's SQL, evaluated on whole batches."""

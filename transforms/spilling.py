@@ -1,0 +1,66 @@
+"""Merging the partial results of a local analysis through files, one part at a time."""
+
+import pickle
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import apache_beam as beam
+
+from recordmill.core.step import Analysis
+from recordmill.storage import files
+from recordmill.transforms.plumbing import flat_map
+
+Numbered = tuple[int, Any]
+
+
+@dataclass
+class MergeThroughFiles(beam.PTransform):
+    """Give the number of each part, with the path of its sum."""
+
+    merge: beam.CombineFn
+    analysis: Analysis[Any]
+    folder: str
+
+    def expand(self, elements: beam.PCollection) -> beam.PCollection:
+        files.delete_folder(self.folder)  # a killed run's
+        return (
+            elements
+            | "Spill" >> flat_map(spill, self.analysis, self.folder, output=Numbered)
+            | "ByPart" >> beam.GroupByKey()
+            | "Merge" >> flat_map(merge_part, self.merge, self.folder, output=Numbered)
+        )
+
+
+def spill(element: Any, analysis: Analysis[Any], folder: str) -> list[Numbered]:
+    """Write an element's partial results to one file, and give the place of each."""
+    name, places = uuid.uuid4().hex, []
+    with files.create(f"{folder}/{name}") as file:
+        for part, found in analysis.observe(element):
+            places.append((part, (name, file.tell())))
+            pickle.dump(found, file, protocol=5)
+    return places
+
+
+def merge_part(
+    part: tuple[int, Iterable[tuple[str, int]]], merge: beam.CombineFn, folder: str
+) -> Iterator[Numbered]:
+    held = merge.create_accumulator()
+    for name, offset in part[1]:
+        held = merge.add_input(held, load_at(f"{folder}/{name}", offset))
+    with files.create(path := f"{folder}/part-{part[0]}") as file:
+        pickle.dump(merge.extract_output(held), file, protocol=5)
+    yield part[0], path
+
+
+def load_at(path: str, offset: int) -> Any:
+    with files.open_file(path) as file:
+        file.seek(offset)
+        return pickle.load(file)
+
+
+def load_parts(folder: str, paths: list[str]) -> list[Any]:
+    parts = [load_at(path, 0) for path in paths]
+    files.delete_folder(folder)
+    return parts
