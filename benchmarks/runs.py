@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks import generators as make
 from benchmarks.inputs import TAXI, Input
+from examples.criteo.generate import write as write_criteo
 from examples.ctr.generate import write as write_clicks
 from examples.deepfm.generate import write as write_libsvm
 
@@ -21,6 +22,9 @@ FEW_CLICKS = replace(CLICKS, rows=100, is_fixed=True)
 FLAWED_CLICKS = replace(
     CLICKS, name="flawed", about="the click log with bad rows", write=make.write_flawed_clicks
 )
+CRITEO = Input("criteo", "generated Criteo rows", 2 * MILLION, write_criteo, ".tsv")
+MUCH_CRITEO = replace(CRITEO, name="criteo-10", rows=20 * MILLION)
+LITTLE_CRITEO = replace(CRITEO, name="criteo-small", rows=100_000)
 LIBSVM = Input("libsvm", "generated LibSVM", 2 * MILLION, write_libsvm, ".libsvm")
 TABLE = Input(TRIPS, f"{ORIGIN}, repeated", 5 * MILLION, make.write_table, ".csv")
 SMALL_TABLE = replace(TABLE, about=f"the start of {ORIGIN}", rows=100, is_fixed=True)
@@ -81,5 +85,6 @@ def file_copy(source: Input) -> Run:
 
 
 TFX_BSL = peer("pyarrow + tfx-bsl", CLICKS, "tfx_bsl_pool", INPUT, OUTPUT, is_slow=False)
+DUCKDB = peer("DuckDB + tfx-bsl", CRITEO, "duckdb_pool", INPUT, OUTPUT, is_slow=False)
 TENSORFLOW = peer("TensorFlow loop", PHOTOS, "tensorflow_images", INPUT, OUTPUT)
 IMPORT_BEAM = Run("import apache_beam", SMALL_TABLE, (sys.executable, "-c", "import apache_beam"))

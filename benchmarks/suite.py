@@ -10,6 +10,7 @@ from benchmarks.timing import Result
 
 CTR, DEEPFM = "examples/ctr/spec.yaml", "examples/deepfm/spec.yaml"
 SPECS = "benchmarks/specs"
+CRITEO = f"{SPECS}/criteo.yaml"
 TABLE, TRAFFIC = f"{SPECS}/table.yaml", "examples/traffic/spec.yaml"
 
 
@@ -74,6 +75,12 @@ def suite() -> dict[str, Benchmark]:
     shuffled = replace(ours(runs.MANY_CLICKS, CTR, "--shuffle"), file_limit=256)
     windows = ours(runs.ROADS, TRAFFIC, "--no-shuffle")
     flawed = ours(runs.FLAWED_CLICKS, CTR, "--max-rejects=1%")
+    prepared = ours(runs.CRITEO, CRITEO)
+    much_prepared = replace(ours(runs.MUCH_CRITEO, CRITEO), is_slow=True)
+    # Its own input, since its ids are not the same.
+    for_transform = replace(runs.LITTLE_CRITEO, about="generated Criteo rows, for tf.Transform")
+    transformed = ours(for_transform, f"{SPECS}/criteo_transform.yaml")
+    transformed = replace(transformed, program="tf.Transform", is_slow=True)
     figures = {
         ("clicks", "click log"): [
             faster(clicks, textbook_beam(runs.CLICKS, "clicks"), 8),
@@ -92,6 +99,14 @@ def suite() -> dict[str, Benchmark]:
             faster(inferred, loop(runs.TABLE, "table"), 4),
             slower(inferred, ours(runs.TABLE, TABLE), "the same with a spec", 1.5),
             memory(inferred),
+        ],
+        ("criteo", "Criteo, prepared"): [faster(prepared, runs.DUCKDB, 2), memory(prepared)],
+        ("criteo-growth", "Criteo, ten times the rows"): [
+            slower(much_prepared, prepared, "2 million rows", 11),
+            memory(much_prepared),
+        ],
+        ("criteo-transform", "Criteo, 100,000 rows"): [
+            faster(ours(runs.LITTLE_CRITEO, CRITEO), transformed),
         ],
         ("gzip", "gzip output"): [
             faster(gzipped, gzip_loop, 3),

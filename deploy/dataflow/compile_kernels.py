@@ -25,6 +25,9 @@ def main(examples: Path, scratch: str) -> None:
 
     for name in ("deepfm", "faces", "records", "sensors", "tables", "traffic"):
         convert(examples / name / "spec.yaml")
+    for name in ("criteo", "movielens"):
+        convert(examples / name / "spec.yaml")
+    convert(examples / "deepfm" / "spec.yaml", where="label > 0")  # reads float64
     convert(inputs=f"{convert(examples / 'reviews' / 'spec.yaml')}/train")
     convert(inputs=f"{convert(examples / 'ctr' / 'spec.yaml')}/train")
     clicks, splits = examples / "ctr" / "data", {"train": 0.5, "valid": 0.5}

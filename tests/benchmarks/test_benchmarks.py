@@ -12,7 +12,7 @@ from benchmarks.__main__ import main
 from benchmarks.agreement import Written, written_in
 from benchmarks.chart import svg
 from benchmarks.measure import Cost, Failed, measure
-from benchmarks.peers import loop, textbook_beam, tfx_bsl_pool
+from benchmarks.peers import duckdb_pool, loop, textbook_beam, tfx_bsl_pool
 from benchmarks.peers.files import write_records
 from benchmarks.report import markdown, summary
 from benchmarks.suite import suite
@@ -50,6 +50,15 @@ def test_the_peers_write_the_records_that_recordmill_writes(name, convert, examp
     for theirs in (tmp_path / "peers").iterdir():
         assert records_in(theirs) == records_of(ours)
         assert written_in(theirs)[:2] == written_in(ours)[:2]
+
+
+def test_duckdb_prepares_the_records_that_recordmill_does(convert, examples, tmp_path, monkeypatch):
+    folder = runs.CRITEO.folder(tmp_path, 0.0005)
+    ours = convert(folder, examples.parent / "benchmarks/specs/criteo.yaml", statistics=False)
+    monkeypatch.setattr(duckdb_pool, "in_pool", lambda work, paths: list(map(work, paths)))
+    duckdb_pool.main(folder, tmp_path / "peer")
+    assert written_in(tmp_path / "peer")[:2] == written_in(ours)[:2]
+    assert written_in(ours).records == 1000
 
 
 def test_the_generated_table_fits_the_spec_of_the_taxi_file(convert, examples, write):

@@ -1,0 +1,6 @@
+source: {delimiter: "\t", names: [label, "I{1..13}", "C{1..26}"]}
+features:
+  label: {type: int64}
+  "I*": {type: int64, default: 0}
+  "C*": {type: bytes, default: ""}
+transform: {file: ../peers/criteo_transform.py}
