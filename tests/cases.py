@@ -34,6 +34,10 @@ ON_WINDOWS = (
     {"scale": {"features": ["peak", "history"]}},
     {"vocabulary": {"features": "series"}},
 )
+FIRST_PAIRS = (
+    {"derive": {"ids": "ids[:13]", "values": '"values"[:13]'}},
+    {"dense": {"name": "x", "size": 20}},
+)
 SHARES = {"splits": {"train": 0.6, "valid": 0.4}}
 
 
@@ -75,9 +79,9 @@ SOURCES = {
 }
 STEPS = {
     # One job has many steps, since each job takes seconds.
-    "filter, sample, derive, vocabulary": Case("criteo"),
+    "filter, sample, derive, vocabulary": Case("criteo", SHARES | {"exclude": ["C1*", "C2*"]}),
     "join, drop, hash, scale": Case("movielens"),
-    "dense": Case("deepfm", steps=({"dense": {"name": "x", "size": 400, "first_index": 0}},)),
+    "dense": Case("deepfm", steps=FIRST_PAIRS),
     "steps on windows": Case("traffic", steps=ON_WINDOWS),
     "python": Case("ctr", steps=({"python": "functions.py:mark"},)),
     "tokenize": Case("reviews"),

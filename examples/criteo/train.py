@@ -27,10 +27,10 @@ def train(folder: str) -> tuple[float, float]:
     training = dataset.to_tensorflow("train", label="label", shuffle=True, seed=0).map(with_weight)
     held_out = dataset.to_tensorflow("valid", label="label").map(with_weight)
 
-    inputs = {"counts": keras.Input([len(COUNTS)])}
+    inputs = {"counts": keras.Input([len(COUNTS)], name="counts")}
     scores = [keras.layers.Dense(1, kernel_initializer="zeros")(inputs["counts"])]
     for name, size in dataset.cardinalities.items():
-        inputs[name] = keras.Input([], dtype="int64")
+        inputs[name] = keras.Input([], dtype="int64", name=name)
         weights = keras.layers.Embedding(
             size, 1, embeddings_regularizer=keras.regularizers.L1(0.004)
         )

@@ -28,10 +28,10 @@ def train(folder: str) -> tuple[float, float]:
         for split in ("train", "valid")
     )
 
-    inputs = {name: keras.Input([]) for name in NUMBERS}
+    inputs = {name: keras.Input([], name=name) for name in NUMBERS}
     parts = [keras.ops.stack(list(inputs.values()), axis=1)]
     for name in IDS:
-        inputs[name] = keras.Input([None] if name == "genres" else [], dtype="int64")
+        inputs[name] = keras.Input([None] if name == "genres" else [], dtype="int64", name=name)
         vectors = keras.layers.Embedding(dataset.cardinalities[name], 4)(inputs[name])
         parts.append(keras.ops.sum(vectors, axis=1) if name == "genres" else vectors)
     liked = keras.layers.Dense(1, activation="sigmoid")(keras.layers.concatenate(parts))

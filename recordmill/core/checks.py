@@ -11,6 +11,7 @@ from recordmill.core.batch import Batch, without_faults
 from recordmill.core.columns import canonical, depth_of, value_type
 from recordmill.core.ledger import Fault
 from recordmill.core.passing import Wide
+from recordmill.core.ragged import number_array, numbers_of, presence
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.section import as_list
@@ -23,6 +24,12 @@ def default_scalar(feature: Feature) -> pa.Scalar:
 def with_default(column: pa.Array, feature: Feature) -> pa.Array:
     if feature.default is None or not column.null_count:
         return column
+    if feature.stored_type != "bytes" and column.type == value_type(feature):
+        # Arrow's `fill_null` takes several times as long, and imports pandas.
+        numbers = numbers_of(column)
+        return number_array(
+            np.where(presence(column), numbers, numbers.dtype.type(feature.default))
+        )
     default: Any = as_list(feature.default) if depth_of(column.type) else feature.default
     default = [default] if depth_of(column.type) == 2 else default
     return column.fill_null(pa.scalar(default, column.type))

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.ragged import bytes_of, frozen, offsets_of, scratch
-from recordmill.kernels.hashing import hash_bytes
+from recordmill.kernels.hashing import GOLDEN, mix
 from recordmill.kernels.jit import inline, kernel
 from recordmill.kernels.machine import Bytes, load64, prefetch, signed
 
@@ -29,8 +29,17 @@ def as_texts(values: pa.Array) -> pa.Array:
 def hash_texts(data: Bytes, offsets: Array, seeds: Array, hashes: Array) -> None:
     """Equal texts with different seeds never have the same hash, since each step can be undone."""
     for row in range(len(hashes)):
-        seed = seeds[row] if len(seeds) else 0
-        hashes[row] = hash_bytes(data, offsets[row], offsets[row + 1], signed(seed))
+        at, stop = offsets[row], offsets[row + 1]
+        state = (U64(seeds[row] if len(seeds) else 0) << U64(32) | U64(stop - at)) * GOLDEN
+        while at + 8 < stop:
+            state, at = mix(state ^ load64(data, at)), at + 8
+        if at + 8 <= len(data) and at < stop:
+            last = load64(data, at) & (~U64(0) >> U64(64 - 8 * (stop - at)))
+        else:
+            last = U64(0)
+            for place in range(stop - at):
+                last |= U64(data[at + place]) << U64(8 * place)
+        hashes[row] = mix(state ^ last)
 
 
 @inline

@@ -78,7 +78,7 @@ def ranked(rows: pa.RecordBatch, *first: str) -> pa.RecordBatch:
 
 def commonest(parts: Sequence[bytes], owner: int, most: int | None) -> pa.Array:
     """One vocabulary's values in the order of their ids, from what `worth_listing` gave."""
-    own = [pa.RecordBatch.from_pylist([], COUNTS)]
+    own = [pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in COUNTS.types], schema=COUNTS)]
     for rows in map(parse_counts, parts):
         start, stop = view(rows["owner"], 1, np.int32).searchsorted(
             np.array([owner, owner + 1], np.int32)
