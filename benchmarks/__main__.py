@@ -7,18 +7,20 @@ from benchmarks.chart import svg
 from benchmarks.inputs import ROOT
 from benchmarks.measure import Failed
 from benchmarks.report import markdown, summary
+from benchmarks.shapes import shapes
 from benchmarks.suite import suite
 from benchmarks.timing import check_agreement, time_runs
 
-SUITE = suite()
+SUITE = suite() | shapes()
+GROUPS = {"shapes": list(shapes())}
 HOME = ROOT / ".build" / "bench"
 CHART = ROOT / "docs" / "images" / "benchmarks.svg"
 PATH = click.Path(path_type=Path, resolve_path=True)
 COUNT = click.IntRange(min=1)
 
 
-@click.command(epilog=f"NAMES: {', '.join(SUITE)}. All by default.")
-@click.argument("names", nargs=-1, type=click.Choice(list(SUITE)), metavar="[NAMES]...")
+@click.command(epilog=f"NAMES: {', '.join(SUITE)}; shapes for every shape. All others by default.")
+@click.argument("names", nargs=-1, type=click.Choice([*SUITE, *GROUPS]), metavar="[NAMES]...")
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Of the rows.")
 @click.option("--repeat", type=COUNT, default=3, show_default=True, help="Runs of each command.")
 @click.option("--slow-repeat", type=COUNT, default=1, show_default=True, help="Of slow commands.")
@@ -48,7 +50,7 @@ def main(
         CHART.write_text(svg(json.loads(saved.read_text())))
         click.echo(markdown(json.loads(saved.read_text())))
         return
-    chosen = {name: SUITE[name] for name in names or SUITE}
+    chosen = {name: SUITE[name] for each in names or suite() for name in GROUPS.get(each, [each])}
     runs = list(dict.fromkeys(run for benchmark in chosen.values() for run in benchmark.runs))
     try:
         results = time_runs(runs, home, scale, repeat, slow_repeat, warm_up)

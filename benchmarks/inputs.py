@@ -23,10 +23,14 @@ class Input:
     ending: str
     copies: int = 1
     is_fixed: bool = False  # one file of `rows` rows, whatever the scale
+    files: int = CORES
+    least_scale: float = 0  # of a warm-up, which must leave no split empty
 
     def shape(self, scale: float) -> tuple[int, int]:
         """How many files are generated, and the rows in each."""
-        return (1, self.rows) if self.is_fixed else (CORES, max(1, int(self.rows * scale / CORES)))
+        if self.is_fixed:
+            return 1, self.rows
+        return self.files, max(1, int(self.rows * scale / self.files))
 
     def folder(self, home: Path, scale: float) -> Path:
         files, rows = self.shape(scale)

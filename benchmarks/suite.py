@@ -42,6 +42,10 @@ def time_ratio(one: Result, other: Result) -> float:
     return one.seconds / other.seconds
 
 
+def memory_ratio(one: Result, other: Result) -> float:
+    return one.memory / other.memory
+
+
 def faster(run: Run, peer: Run, at_least: float | None = None) -> Figure:
     return Figure(f"speed against {peer.program}", [peer, run], time_ratio, at_least=at_least)
 
@@ -119,8 +123,7 @@ def suite() -> dict[str, Benchmark]:
         ],
         ("growth", "ten times the rows"): [
             slower(many, clicks, "the click log", 11),
-            Figure("memory against the click log", [many, clicks],
-                   lambda large, small: large.memory / small.memory, at_most=1.25),
+            Figure("memory against the click log", [many, clicks], memory_ratio, at_most=1.25),
             memory(many),
         ],
         ("startup", "a 100-row file"): [

@@ -27,6 +27,10 @@ class Result:
         return median(cost.seconds for cost in self.costs)
 
     @property
+    def cpu_seconds(self) -> float:
+        return median(cost.cpu_seconds for cost in self.costs)
+
+    @property
     def memory(self) -> float:
         return median(cost.memory for cost in self.costs)
 
@@ -45,7 +49,8 @@ def time_runs(
         for run in runs if warm_up else ():
             print(f"warming up {run.key}", file=sys.stderr)
             shutil.rmtree(output, ignore_errors=True)
-            measure(run.command(run.input.folder(home, min(scale, WARM_UP_SCALE)), output))
+            small = run.input.folder(home, min(scale, max(WARM_UP_SCALE, run.input.least_scale)))
+            measure(run.command(small, output), refusal=run.refusal)
         for done in range(max(repeat, slow_repeat)):
             for run in runs:
                 if done < (slow_repeat if run.is_slow else repeat):
@@ -59,8 +64,9 @@ def time_once(run: Run, folder: Path, output: Path, result: Result) -> None:
     shutil.rmtree(output, ignore_errors=True)
     result.input_bytes = read_through(folder)
     os.sync()
-    cost = measure(run.command(folder, output), run.file_limit)
-    print(f"{run.key}: {cost.seconds:.2f} s, {cost.memory / 1e6:.0f} MB", file=sys.stderr)
+    cost = measure(run.command(folder, output), run.file_limit, run.refusal)
+    times = f"{cost.seconds:.2f} s, {cost.cpu_seconds:.2f} s of processor"
+    print(f"{run.key}: {times}, {cost.memory / 1e6:.0f} MB", file=sys.stderr)
     result.costs.append(cost)
     if run.writes_records and len(result.costs) == 1:
         result.written = written_in(output)

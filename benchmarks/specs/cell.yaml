@@ -1,0 +1,3 @@
+features:
+  id: {type: int64}
+  values: {type: int64, separator: " "}
