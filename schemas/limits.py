@@ -1,6 +1,7 @@
 """Sizes past which input is refused, so that a damaged file cannot exhaust memory."""
 
 MAX_ROW_BYTES = 64 << 20
+MAX_ROW_VALUES = 10_000_000  # in all the lists of a row, unless it is a wide time series
 MAX_COLUMNS = 10_000  # features of a record, and columns of a table other than a wide time series
 MAX_JSON_DEPTH = 64
 MAX_RECORD_BYTES = 256 << 20

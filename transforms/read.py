@@ -4,10 +4,12 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import apache_beam as beam
 
+from recordmill.core import weights
 from recordmill.core.batch import (
     SPLIT_KEY,
     Batch,
@@ -142,13 +144,16 @@ def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> I
 def read_and_join(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:
     """At least one batch, with those of small files put together."""
     held: list[Batch] = []
-    size, has_yielded = 0, False
+    size, weight, has_yielded = 0, 0, False
+    defaults, is_alone = weights.default_bytes(source.reading.features), len(unit.spans) == 1
     with guarded(unit, alarm):
-        for batch in source.read(unit):
+        parts = (weights.divide_for_defaults(batch, defaults) for batch in source.read(unit))
+        for batch in chain.from_iterable(parts):
             held.append(batch)
-            size += source.unit_bytes if len(unit.spans) == 1 else batch.rows.nbytes
-            if size >= source.unit_bytes:
+            size += source.unit_bytes if is_alone else batch.rows.nbytes
+            weight += 0 if is_alone else weights.unseen_bytes(batch, defaults)
+            if size >= source.unit_bytes or weight > weights.MAX_GRID_BYTES:
                 yield join_batches(held)
-                held, size, has_yielded = [], 0, True
+                held, size, weight, has_yielded = [], 0, 0, True
         if held or not has_yielded:
             yield join_batches(held or [empty_batch(source.reading.features, Ledger())])

@@ -40,6 +40,13 @@ def conform(
 
 
 def feature_from(read: ColumnReader, name: str, feature: Feature, options: SourceOptions) -> Parsed:
+    sources = feature.input_columns(name)
+    parts = [typed(source, read(source, feature), feature, options) for source in sources]
+    return joined_parts(name, feature, parts)
+
+
+def typed(source: str, given: Parsed, feature: Feature, options: SourceOptions) -> Parsed:
+    """One of a feature's input columns, in the feature's type."""
     single = Feature(
         type=feature.type,
         format=feature.format,
@@ -48,11 +55,11 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
         separator=feature.separator,
     )
     single = as_wide_as(single, feature)
-    parts = []
-    for source in feature.input_columns(name):
-        column, faults, _ = read(source, feature)
-        part = lists_from(source, column, single, feature, options)
-        parts.append(part._replace(faults=[*faults, *part.faults]))
+    part = lists_from(source, given.column, single, feature, options)
+    return part._replace(faults=[*given.faults, *part.faults])
+
+
+def joined_parts(name: str, feature: Feature, parts: Sequence[Parsed]) -> Parsed:
     if not feature.columns:
         return parts[0]
     column, gaps, _ = packed_columns(name, feature, [part.column for part in parts])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -35,10 +36,46 @@ def read_column(
     tree: Tree, name: str, feature: Feature, parents: frozenset[str], options: SourceOptions
 ) -> Parsed:
     """`parents` are the names whose fields the spec deals with, and which may so be objects."""
+    return read_below(tree, ROOT, name, name, feature, name in parents, options)
+
+
+def read_sparse(
+    tree: Tree, name: str, feature: Feature, parents: frozenset[str], options: SourceOptions
+) -> tuple[np.ndarray, Parsed]:
+    """The rows that may have a value, and the column for those alone."""
+    node, rest = ROOT, cast(str | None, name)
+    while rest is not None and tree.holder_rows(node) is not None:
+        ways = list(ways_down(tree, node, rest))
+        if not ways:
+            return np.arange(0), Parsed(wrapped(pa.nulls(0, TEXT), list_levels(feature)))
+        if len(ways) > 1:
+            break
+        node, rest = ways[0]
+    return tree.rows_of(node), read_below(tree, node, rest, name, feature, name in parents, options)
+
+
+def read_below(
+    tree: Tree,
+    node: int,
+    rest: str | None,
+    name: str,
+    feature: Feature,
+    may_be_object: bool,
+    options: SourceOptions,
+) -> Parsed:
+    """An entry for each token of `node`."""
     point = POINT if feature.type == "bytes" else marks_of(options, feature.separator)[1]
-    walk = Walk(tree, name, name in parents, feature.type in ("int64", "float"), point)
-    rows = np.arange(len(tree))
-    return Parsed(walk.column(ROOT, rows, rows, name, list_levels(feature)), walk.faults)
+    walk = Walk(tree, name, may_be_object, feature.type in ("int64", "float"), point)
+    rows = np.arange(len(tree.tokens(node).kinds))
+    return Parsed(walk.column(node, rows, rows, rest, list_levels(feature)), walk.faults)
+
+
+def ways_down(tree: Tree, node: int, rest: str) -> Iterator[tuple[int, str | None]]:
+    """Each child whose key begins the name `rest`, and what is then left of that."""
+    steps = rest.split("/")
+    for count in range(1, len(steps) + 1):
+        for child in tree.fields[node].get("/".join(steps[:count]), ()):
+            yield child, "/".join(steps[count:]) if count < len(steps) else None
 
 
 @dataclass
@@ -84,13 +121,8 @@ class Walk:
             if (has_text := tokens.kinds >= STRING).any():
                 yield wrapped(self.texts(tokens, has_text, places, rows), depth)
             return
-        steps = rest.split("/")
-        for count in range(1, len(steps) + 1):
-            for child in self.tree.fields[node].get("/".join(steps[:count]), ()):
-                below = "/".join(steps[count:]) if count < len(steps) else None
-                yield from self.parts(
-                    child, places[self.tree.tokens(child).owners], rows, below, depth
-                )
+        for child, below in ways_down(self.tree, node, rest):
+            yield from self.parts(child, places[self.tree.tokens(child).owners], rows, below, depth)
 
     def lists(
         self,

@@ -24,7 +24,7 @@ PARENT, COUNT, LAST_OWNER, ITEM_NODE = 2, 3, 4, 5
 ITEM = -1
 # Why a line is bad, and where, stand in these rows of its table.
 CAUSE, PLACE = 3, 4
-SYNTAX, NOT_AN_OBJECT, REPEATED_KEY, TOO_DEEP, TRAILING_TEXT, NO_ROOM = range(1, 7)
+SYNTAX, NOT_AN_OBJECT, REPEATED_KEY, TOO_DEEP, TRAILING_TEXT, NO_ROOM, TOO_MANY = range(1, 8)
 
 QUOTE, BACKSLASH, COLON, COMMA, MINUS, PLUS, POINT, ZERO, SPACE = b'"\\:,-+.0 '
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY, LETTER_E, LETTER_U = b"{}[]eu"
@@ -165,6 +165,8 @@ def read_object(
             kind, end = bare_value(data, at, stop)
         if end < 0:
             return count, SYNTAX, at
+        if count == len(tokens):
+            return count, TOO_MANY, at
         tokens[count, START], tokens[count, STOP], tokens[count, KIND] = start, end, kind
         tokens[count, OWNER], tokens[count, NODE] = owner, node
         nodes[node, COUNT] += 1
@@ -225,8 +227,9 @@ def split_values(
     stack: Array,
     good: Array,
     bad: Array,
-) -> tuple[int, int, int, int]:
-    """Return the numbers of tokens (-1 if `nodes` is too small) and of good, bad and blank lines.
+) -> tuple[int, int, int, int, int]:
+    """Read as many lines as `tokens` has room for. Return the numbers of tokens (-1 if `nodes` is
+    too small), of good, bad and blank lines, and of bytes.
 
     `nodes` and `slots` start as zeros, and `used[0]`, the number of nodes, as 1.
     """
@@ -245,10 +248,12 @@ def split_values(
         if start >= end:
             blanks += 1
         elif cause == NO_ROOM:
-            return -1, 0, 0, 0
+            return -1, 0, 0, 0, 0
         elif cause:
             for token in range(count, added):
                 nodes[tokens[token, NODE], COUNT] -= 1
+            if cause == TOO_MANY:
+                break
             bad[START, bads], bad[STOP, bads], bad[LINE, bads] = start, end, line
             bad[CAUSE, bads], bad[PLACE, bads] = cause, place - start
             bads += 1
@@ -256,7 +261,7 @@ def split_values(
             good[START, goods], good[STOP, goods], good[LINE, goods] = start, end, line
             count, goods = added, goods + 1
         at, line = stop + 1, line + 1
-    return count, goods, bads, blanks
+    return count, goods, bads, blanks, min(at, size)
 
 
 @inline

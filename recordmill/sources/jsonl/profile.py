@@ -24,7 +24,7 @@ from recordmill.sources.inference.census import (
     with_parents,
 )
 from recordmill.sources.inference.gaps import count_gaps
-from recordmill.sources.jsonl.columns import read_column
+from recordmill.sources.jsonl.columns import read_sparse
 from recordmill.sources.jsonl.kernels import ARRAY, BOOL, EMPTY_ARRAY, NUMBER, STRING
 from recordmill.sources.jsonl.tree import ROOT, Tokens, Tree
 from recordmill.sources.text.values import is_listed, marks_of
@@ -69,7 +69,7 @@ def census_of(tree: Tree, reading: Reading, place: tuple[int, ...]) -> Census:
             empties += 0 if level else int(np.count_nonzero(kinds == EMPTY_ARRAY))
         if empties:
             fields[EMPTY_LISTS.format(name)] = Field(order, empties)
-        fields[name] = Field(order, int(has_value.sum()), depth, sorts)
+        fields[name] = Field(order, int(np.count_nonzero(has_value)), depth, sorts)
     return Census(len(tree), fields, frozenset(met))
 
 
@@ -142,6 +142,7 @@ def with_gaps(census: Census, tree: Tree, options: SourceOptions) -> Census:
     for name, seen in columns_of(census).fields.items():
         if seen.depth in (1, 2):
             listed = Feature(type="bytes", repeated=True, sequence=seen.depth == 2)
-            gaps = count_gaps(read_column(tree, name, listed, frozenset(), options).column, options)
+            column = read_sparse(tree, name, listed, frozenset(), options)[1].column
+            gaps = count_gaps(column, options)
             fields[name] += Field(seen.first, sorts=Counter({"gap": gaps}))
     return replace(census, fields=fields)

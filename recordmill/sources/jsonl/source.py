@@ -1,34 +1,30 @@
 """JSON Lines files as a source."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import BinaryIO
 
-import numpy as np
-import pyarrow as pa
-
-from recordmill.core.batch import Batch, Origin
+from recordmill.core.batch import Batch, with_counts
 from recordmill.core.cells import padded
-from recordmill.core.ragged import presence
-from recordmill.core.source import Profiled, Reading, Resolved, Unit, count_absent
+from recordmill.core.ledger import Ledger
+from recordmill.core.source import Profiled, Reading, Resolved, Unit
+from recordmill.core.weights import most_rows
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.feature import Feature, Features
+from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.conform import conform, list_levels, wrapped
-from recordmill.sources.inference.census import Census, infer_features, with_parents
-from recordmill.sources.jsonl.columns import read_column
+from recordmill.sources.inference.census import Census, infer_features
+from recordmill.sources.jsonl.batches import TreeReader
 from recordmill.sources.jsonl.profile import census_of, columns_of, with_gaps
-from recordmill.sources.jsonl.tree import read_tree
+from recordmill.sources.jsonl.tree import read_trees
 from recordmill.sources.partitions import (
     find_partitions,
     infer_partitions,
-    partition_column,
     partition_names,
 )
 from recordmill.sources.text.blocks import Block
-from recordmill.sources.text.features import Parsed, batch_of
 from recordmill.sources.text.opening import Head
 from recordmill.sources.text.row_bounds import Syntax
 from recordmill.sources.text.source import Layout, TextSource
@@ -62,9 +58,8 @@ class JsonlSource(TextSource[Layout], Profiled):
         for number, head in enumerate(self.sample(files)):
             block = Block(padded(head.text), len(head.text), 1, head.text.count(head.newline))
             try:
-                census += census_of(
-                    read_tree(head.path, head.newline[0], block), reading, (number,)
-                )
+                for tree in read_trees(head.path, head.newline[0], block):
+                    census += census_of(tree, reading, (number,))
             except DataError:  # too many to name, which is no obstacle to reading declared ones
                 return []
         fields = columns_of(census).fields
@@ -74,28 +69,18 @@ class JsonlSource(TextSource[Layout], Profiled):
     def listed_features(self, files: Sequence[InputFile]) -> Features:
         return infer_partitions(files, self.reading.options)
 
-    def parse(self, path: str, layout: Layout, block: Block) -> Batch:
-        tree, features = read_tree(path, layout.syntax.newline, block), self.reading.features
-        names = [column for name, each in features.items() for column in each.input_columns(name)]
-        parents = frozenset(
-            p for n in [*names, *self.reading.exclude] for p in with_parents(n)[:-1]
-        )
-        partitions, found = find_partitions(path, self.reading.options), set()
+    @cached_property
+    def rows_a_block(self) -> int:
+        """A tree has no cell for a value that is not there, so features add nothing to it."""
+        return most_rows({})
 
-        def read(name: str, feature: Feature) -> Parsed:
-            own = read_column(tree, name, feature, parents, self.reading.options)
-            if name in partitions:
-                folder = partition_column(partitions[name], len(tree))
-                choices = np.arange(len(tree)) + len(tree) * presence(own.column)
-                both = pa.concat_arrays([wrapped(folder, list_levels(feature)), own.column])
-                own = own._replace(column=both.take(choices))
-            if own.faults or own.column.null_count < len(tree):
-                found.add(name)
-            return own
-
-        parsed = conform(read, features, self.reading.options)
-        absent = count_absent(features, found, tree.ledger.rows_read)
-        return batch_of(parsed, Origin.of(tree.passage), replace(tree.ledger, absent=absent))
+    def batches(self, path: str, layout: Layout, block: Block, used: int) -> Iterator[Batch]:
+        done = counted = 0
+        for tree in read_trees(path, layout.syntax.newline, block):
+            for batch, size in TreeReader(tree, self.reading).batches():
+                done += size
+                before, counted = counted, used * done // max(block.size, 1)
+                yield with_counts(batch, Ledger(bytes_read=counted - before))
 
     def profile(self, unit: Unit) -> Census:
         census = Census()
@@ -103,11 +88,11 @@ class JsonlSource(TextSource[Layout], Profiled):
             partitions = find_partitions(span.file.path, self.reading.options)
             census += Census(excluded=frozenset(partitions.keys() & self.reading.exclude))
             for layout, block, _ in self.blocks(span):
-                tree = read_tree(span.file.path, layout.syntax.newline, block)
-                seen = census_of(tree, self.reading, (unit.number, number))
-                census += with_gaps(seen, tree, self.reading.options)
-                if tree.ledger.rejects and not census.first_reject:
-                    census = replace(census, first_reject=str(tree.ledger.rejects[0]))
+                for tree in read_trees(span.file.path, layout.syntax.newline, block):
+                    seen = census_of(tree, self.reading, (unit.number, number))
+                    census += with_gaps(seen, tree, self.reading.options)
+                    if len(tree.broken.lines) and not census.first_reject:
+                        census = replace(census, first_reject=str(next(tree.rejects(0, 1))))
         return census
 
     def infer(self, profile: Census) -> Resolved:

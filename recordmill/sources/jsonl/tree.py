@@ -2,23 +2,39 @@
 
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from recordmill.core.batch import Origin, Passage
-from recordmill.core.ledger import Ledger
+from recordmill.core.cells import Cells
+from recordmill.core.ledger import Ledger, Reject
+from recordmill.core.weights import too_many_values
 from recordmill.kernels.jit import kernel
 from recordmill.schemas.errors import show
-from recordmill.schemas.limits import MAX_JSON_DEPTH
+from recordmill.schemas.limits import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_ROW_VALUES
 from recordmill.sources.jsonl import kernels
-from recordmill.sources.jsonl.kernels import CAUSE, COUNT, ITEM, ITEM_NODE, NODE, PARENT, PLACE
+from recordmill.sources.jsonl.kernels import (
+    ARRAY,
+    CAUSE,
+    COUNT,
+    EMPTY_ARRAY,
+    ITEM,
+    ITEM_NODE,
+    NODE,
+    PARENT,
+    PLACE,
+)
 from recordmill.sources.text.blocks import START, STOP, Block, passage_of, table
+from recordmill.sources.text.row_bounds import Syntax, walk_rows
 
 ROOT = 0
 FIRST_NODE_ROOM = 1 << 10
+# A value takes about 80 bytes on its way into a column.
+MOST_TOKENS = 4 << 20
 
 
 class Tokens(NamedTuple):
@@ -32,15 +48,60 @@ class Tokens(NamedTuple):
 
 @dataclass
 class Tree:
+    """The lines of data[:size]: `passage` has the sound ones, and `causes` explains the rest."""
+
     data: np.ndarray
+    size: int
     nodes: np.ndarray
     ordered: np.ndarray
     ends: np.ndarray
     passage: Passage
-    ledger: Ledger
+    broken: Passage
+    causes: np.ndarray
+    blanks: int
+    # By node, for `holder_rows`.
+    known_rows: dict[int, np.ndarray | None] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.passage.lines)
+
+    def lines(self, start: int, stop: int) -> tuple[Origin, Ledger]:
+        """These sound lines, and the account of them and of the broken ones up to the next."""
+        file, lines, raw = self.passage
+        assert isinstance(raw, Cells)
+        first = int(self.broken.lines.searchsorted(lines[start])) if start else 0
+        last = len(self.broken.lines)
+        last = int(self.broken.lines.searchsorted(lines[stop])) if stop < len(self) else last
+        ledger = Ledger(
+            rows_read=stop - start + last - first,
+            rejects=tuple(self.rejects(first, last)),
+            skipped=Counter(blank_lines=0 if start else self.blanks),
+        )
+        cells = Cells(raw.data, raw.starts[start:stop], raw.stops[start:stop])
+        return Origin.of(Passage(file, lines[start:stop], cells)), ledger
+
+    def rejects(self, first: int, last: int) -> Iterator[Reject]:
+        """Of these among the broken lines."""
+        text, causes = self.broken.raw.text, self.causes
+        return Origin.of(self.broken).rejects(
+            (row, None, explain(text(row), causes[CAUSE, row], causes[PLACE, row]))
+            for row in range(first, last)
+        )
+
+    def rows_of(self, node: int) -> np.ndarray:
+        """The line of each token of a node that is in no list."""
+        if node == ROOT:
+            return np.arange(len(self))
+        above = self.holder_rows(int(self.nodes[node, PARENT]))
+        assert above is not None
+        return above[self.tokens(node).owners]
+
+    def holder_rows(self, node: int) -> np.ndarray | None:
+        """The same, remembered for the node's many fields. None if it holds a list."""
+        if node not in self.known_rows:
+            has_lists = np.isin(self.tokens(node).kinds, (ARRAY, EMPTY_ARRAY)).any()
+            self.known_rows[node] = None if has_lists else self.rows_of(node)
+        return self.known_rows[node]
 
     def tokens(self, node: int) -> Tokens:
         return Tokens(*self.ordered[:, self.ends[node] - self.nodes[node, COUNT] : self.ends[node]])
@@ -77,35 +138,43 @@ def sort_by_node(tokens: np.ndarray, cursors: np.ndarray, ordered: np.ndarray) -
         cursors[node] += 1
 
 
-def read_tree(path: str, newline: int, block: Block) -> Tree:
+def read_trees(path: str, newline: int, block: Block) -> Iterator[Tree]:
+    """One tree, or several if the block is dense with values."""
+    while True:
+        tree = read_tree(path, newline, block, MOST_TOKENS)
+        if block.size and not tree.size:
+            end = walk_rows(block.data, 0, 1, block.size, True, Syntax(newline).codes, False)
+            line = block._replace(size=end, line_ends=1)
+            tree = read_tree(path, newline, line, MAX_ROW_VALUES + MAX_COLUMNS)
+            if not tree.size:
+                raise too_many_values(f"{path}, line {block.line}")
+        yield tree
+        if tree.size == block.size:
+            return
+        lines = len(tree) + len(tree.broken.lines) + tree.blanks
+        rest = block.data[tree.size :], block.size - tree.size
+        block = Block(*rest, block.line + lines, block.line_ends - lines)
+
+
+def read_tree(path: str, newline: int, block: Block, most_tokens: int) -> Tree:
+    """Of the first lines, as many as hold `most_tokens` values."""
     lines = block.line_ends + 1
     # A value and its comma take two bytes or more, and a broken line may open many arrays.
-    tokens = table(block.size // 2 + MAX_JSON_DEPTH + 2, 5)
+    tokens = table(min(block.size // 2 + MAX_JSON_DEPTH + 2, most_tokens), 5)
     good, bad, stack = table(3, lines), table(5, lines), np.empty(MAX_JSON_DEPTH, np.int64)
     room, count = FIRST_NODE_ROOM, -1
     while count < 0:
         nodes, slots = np.zeros((room, 6), np.int32), np.zeros(4 * room, np.int32)
         used = np.ones(1, np.int64)
-        count, goods, bads, blanks = kernels.split_values(
+        count, goods, bads, blanks, size = kernels.split_values(
             block.data, block.size, newline, tokens, nodes, slots, used, stack, good, bad
         )
         room *= 16
     nodes = nodes[: used[0]]
     cursors, ordered = np.cumsum(nodes[:, COUNT]) - nodes[:, COUNT], table(4, count)
     sort_by_node(tokens[:count], cursors, ordered)
-    broken = passage_of(path, block, bad[:, :bads])
-    reasons = (
-        (row, None, explain(broken.raw.text(row), bad[CAUSE, row], bad[PLACE, row]))
-        for row in range(bads)
-    )
-    ledger = Ledger(
-        rows_read=goods + bads,
-        rejects=tuple(Origin.of(broken).rejects(reasons)),
-        skipped=Counter(blank_lines=blanks),
-    )
-    return Tree(
-        block.data, nodes, ordered, cursors, passage_of(path, block, good[:, :goods]), ledger
-    )
+    sound, broken = passage_of(path, block, good[:, :goods]), passage_of(path, block, bad[:, :bads])
+    return Tree(block.data, size, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
 
 
 def explain(line: bytes, cause: int, place: int) -> str:

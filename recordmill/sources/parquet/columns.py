@@ -98,6 +98,10 @@ class TypedRows:
     shown: Mapping[str, pa.Array]  # the same, but for times that had wrapped round
     count: int
 
+    @property
+    def nbytes(self) -> int:
+        return sum(column.get_total_buffer_size() for column in self.columns.values())
+
     def text(self, index: int) -> bytes:
         row = {name: plain(column.slice(index, 1))[0] for name, column in self.shown.items()}
         return json.dumps(row, ensure_ascii=False).encode()

@@ -6,27 +6,26 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recordmill.core import weights
 from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.limits import MAX_ROW_VALUES
 from recordmill.sources.parquet.columns import flattened
+from recordmill.sources.parquet.rows import Rows, gather
+from recordmill.sources.parquet.sizes import Bound, bound_of, may_grow
 from recordmill.sources.partitions import input_root, parse_partitions
 from recordmill.storage.protocol import Storage
 
 READ_BUFFER_BYTES = 256 << 10
-PROBE_ROWS = 64
+PROBE_ROWS, MAX_PROBE_BYTES = 64, 256 << 20
 MAX_BATCH_ROWS = 1 << 18
-
-
-class Rows(NamedTuple):
-    """`seconds` has INT96 columns once more, since as nanoseconds they may have wrapped round."""
-
-    size: int
-    columns: dict[str, pa.Array]
-    seconds: dict[str, pa.Array]
+# A batch that may turn out too large is put together from short reads.
+FEWEST_READS, MAX_READ_ROWS = 8, 4096
 
 
 @dataclass
@@ -67,28 +66,63 @@ class ParquetFile:
         return max(info.total_byte_size, 8 * info.num_rows * info.num_columns, 1)
 
     def batches(
-        self, groups: Sequence[int], names: Collection[str], batch_bytes: int
+        self, groups: Sequence[int], names: Collection[str], batch_bytes: int, most_rows: int
     ) -> Iterator[Rows]:
+        """Batches of equal length, or shorter ones where the rows turn out to be large."""
         groups = [group for group in groups if self.rows_in([group])]
         fields = {self.columns[name][0] for name in names}
         if not groups:
             return
+        leaves = {n: field for n, (field, _) in enumerate(self.columns.values()) if field in fields}
+        bound = self.bound_of(groups, leaves)
+        size = min(self.usual_rows(groups, fields, batch_bytes, bound.row), most_rows)
+        if bound.total <= weights.MAX_CONTENT_BYTES:
+            yield from self.read(groups, names, size)
+            return
+        step = min(
+            size // FEWEST_READS, MAX_READ_ROWS, weights.MAX_CONTENT_BYTES // (bound.row + 1)
+        )
+        stops = np.arange(size, self.rows_in(groups), size)
+        schema = self.reader.schema_arrow
+        if any(pa.types.is_dictionary(each.type) for each in schema if each.name in fields):
+            # pyarrow ends a batch where a dictionary does.
+            stops = np.union1d(stops, np.cumsum([self.rows_in([group]) for group in groups]))
+        growing = [n for n in names if not pa.types.is_primitive(self.columns[n][1])]
+        yield from gather(self.read(groups, names, max(step, 1)), stops, growing, batch_bytes)
 
-        def read(rows: int) -> Iterator[pa.RecordBatch]:
-            return self.reader.iter_batches(rows, groups, sorted(fields), use_threads=False)
+    def bound_of(self, groups: Sequence[int], leaves: dict[int, str]) -> Bound:
+        schema = self.reader.schema
+        if not any(may_grow(schema.column(leaf)) for leaf in leaves):
+            return Bound(0)
+        reader = self.open_again(metadata=self.reader.metadata, read_dictionary=list(leaves))
+        bounds = [bound_of(reader, group, leaves, schema) for group in groups]
+        for group, bound in zip(groups, bounds, strict=True):
+            if bound.values > MAX_ROW_VALUES:
+                raise weights.too_many_values(f"{self.path}, row group {group + 1}")
+        return Bound(sum(each.total for each in bounds), max(each.row for each in bounds))
 
-        width = max(self.weight_of(group) / self.rows_in([group]) for group in groups)
-        if self.rows_in(groups) > PROBE_ROWS and width * PROBE_ROWS < batch_bytes:
-            # The footer does not tell how long a dictionary's strings or packed lists are.
-            flat = flat_columns(next(read(PROBE_ROWS), pa.record_batch({}))).values()
-            width = max(width, sum(column.nbytes for column in flat) / PROBE_ROWS)
+    def usual_rows(
+        self, groups: Sequence[int], fields: Collection[str], batch_bytes: int, row_bytes: int
+    ) -> int:
+        """From the footer and the first rows. The order of shuffled records depends on it."""
         total = self.rows_in(groups)
+        width = max(self.weight_of(group) / self.rows_in([group]) for group in groups)
+        may_probe = row_bytes * PROBE_ROWS <= MAX_PROBE_BYTES
+        if total > PROBE_ROWS and width * PROBE_ROWS < batch_bytes and may_probe:
+            # The footer does not tell how long a dictionary's strings or packed lists are.
+            first = self.reader.iter_batches(PROBE_ROWS, groups, sorted(fields), use_threads=False)
+            flat = flat_columns(next(first, pa.record_batch({}))).values()
+            width = max(width, sum(column.nbytes for column in flat) / PROBE_ROWS)
         count = max(round(total * width / batch_bytes), -(-total // MAX_BATCH_ROWS), 1)
-        size, again = max(-(-total // count), 1), None
+        return max(-(-total // count), 1)
+
+    def read(self, groups: Sequence[int], names: Collection[str], size: int) -> Iterator[Rows]:
+        fields = {self.columns[name][0] for name in names}
+        total, again = self.rows_in(groups), None
         if old_fields := sorted(fields & self.int96_fields):
             coarse = self.open_again(coerce_int96_timestamp_unit="s")
             again = coarse.iter_batches(size, groups, old_fields, use_threads=False)
-        for batch in read(size):
+        for batch in self.reader.iter_batches(size, groups, sorted(fields), use_threads=False):
             total -= len(batch)
             columns, seconds = flat_columns(batch), flat_columns(next(again)) if again else {}
             wide = {n: c for n, c in seconds.items() if n in names and c.type != columns[n].type}

@@ -13,6 +13,7 @@ from recordmill.core.columns import column_index, depth_of
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import list_array, nulled, presence
 from recordmill.core.source import Profiled, Resolved, Span, Unit, count_absent, gather_small_files
+from recordmill.core.weights import most_rows, refuse_long_rows
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.limits import MAX_COLUMNS
@@ -33,8 +34,14 @@ from recordmill.sources.inference.census import (
 )
 from recordmill.sources.inference.gaps import count_gaps
 from recordmill.sources.parquet.columns import TypedRows, innermost, sorts_of
-from recordmill.sources.parquet.file import ParquetFile, Rows, hashed_partitions, open_parquet
+from recordmill.sources.parquet.file import (
+    MAX_BATCH_ROWS,
+    ParquetFile,
+    hashed_partitions,
+    open_parquet,
+)
 from recordmill.sources.parquet.int96 import unwrapped
+from recordmill.sources.parquet.rows import Rows
 from recordmill.sources.partitions import (
     Partitions,
     find_partitions,
@@ -128,8 +135,9 @@ class ParquetSource(Profiled):
             folders = hashed_partitions(parquet.path, options.paths[span.file.split])
             folders = {key: value for key, value in folders.items() if key not in parquet.columns}
             line, total = 1 + parquet.rows_in(range(groups.start)), parquet.rows_in(groups)
-            for rows in parquet.batches(groups, wanted, self.unit_bytes):
+            for rows in parquet.batches(groups, wanted, self.unit_bytes, most_rows(features)):
                 count = rows.size
+                refuse_long_rows(rows.columns.values(), parquet.path, line + np.arange(count))
                 parsed = conform(partial(read_column, rows, partitions, sources), features, options)
                 raw = rows.columns | {key: pa.repeat(each, count) for key, each in folders.items()}
                 shown = raw | in_microseconds(rows)
@@ -181,7 +189,11 @@ class ParquetSource(Profiled):
             raise too_many_columns(parquet.path, kept)
         order = {name: (*place, index) for index, name in enumerate(kept)}
         census = Census(excluded=frozenset(self.reading.exclude))
-        for rows in parquet.batches(groups_of(span, parquet), kept, self.unit_bytes):
+        groups = groups_of(span, parquet)
+        line = 1 + parquet.rows_in(range(groups.start))
+        for rows in parquet.batches(groups, kept, self.unit_bytes, MAX_BATCH_ROWS):
+            lines = line + census.rows + np.arange(rows.size)
+            refuse_long_rows(rows.columns.values(), parquet.path, lines)
             columns = rows.columns | in_microseconds(rows)
             fields = {name: self.field_of(column, order[name]) for name, column in columns.items()}
             census += Census(rows.size, fields)

@@ -1,6 +1,7 @@
 """Reading text in blocks of whole rows, from a stream or from a scanned range."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -8,10 +9,17 @@ import numpy as np
 from recordmill.core.batch import Passage
 from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ragged import frozen, scratch
+from recordmill.core.weights import even_cuts
 from recordmill.schemas.limits import MAX_ROW_BYTES
 from recordmill.sources.text.masks import masked
 from recordmill.sources.text.opening import row_too_long
-from recordmill.sources.text.row_bounds import BROKEN, Syntax, count_occurrences, walk_rows
+from recordmill.sources.text.row_bounds import (
+    BROKEN,
+    Syntax,
+    count_occurrences,
+    find_rows,
+    walk_rows,
+)
 
 LOOKAHEAD_BYTES = 64 << 10
 NOTHING = np.empty(0, np.uint8)
@@ -82,6 +90,24 @@ def stream_blocks(
             line += line_ends
         if len(kept) > MAX_ROW_BYTES:
             raise row_too_long(path, line)
+
+
+def divide_block(block: Block, syntax: Syntax, most_rows: int) -> Iterator[Block]:
+    """Blocks of at most `most_rows` rows, each of which has the text after it as its padding."""
+    bounds = [0, block.size]
+    if block.line_ends >= most_rows:
+        starts, mask = scratch(block.line_ends + 1, np.int32), masked(*block[:2], syntax)
+        rows = find_rows(mask, block.size, syntax.codes, starts)
+        bounds[1:1] = starts[even_cuts(rows, most_rows)[1:-1]].tolist()
+        del starts, mask
+    if len(bounds) == 2:
+        yield block
+        return
+    line = block.line
+    for start, stop in pairwise(bounds):
+        line_ends = count_occurrences(block.data, start, stop, syntax.newline)
+        yield Block(block.data[start : stop + PADDING], stop - start, line, line_ends)
+        line += line_ends
 
 
 def scan_range(

@@ -10,7 +10,7 @@ import numpy as np
 
 from recordmill.kernels.jit import inline, kernel
 from recordmill.kernels.machine import Bytes, count_byte, find_either
-from recordmill.kernels.quoting import QUOTE, SPACE, STRAY, close_quote
+from recordmill.kernels.quoting import QUOTE, RETURN, SPACE, STRAY, close_quote
 from recordmill.schemas.limits import MAX_ROW_BYTES
 
 NEED_MORE, BROKEN = -1, -2
@@ -99,6 +99,21 @@ def walk_rows(
             break
         at = end
     return at
+
+
+@kernel
+def find_rows(data: Bytes, stop: int, syntax: tuple[int, ...], starts: np.ndarray) -> int:
+    """Write where each row of data[:stop] starts, blank ones aside, and return their number."""
+    at = count = 0
+    while at < stop:
+        end = row_end(data, at, stop, True, syntax, False)
+        if end == BROKEN:
+            end = find_either(data, at, stop, syntax[0], syntax[0]) + 1
+        if end - at > 2 or data[at] > RETURN:
+            starts[count] = at
+            count += 1
+        at = end
+    return count
 
 
 @kernel

@@ -4,13 +4,17 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, BinaryIO, Generic, TypeVar
 
 from recordmill.core.batch import Batch, empty_batch, with_counts
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Span, Unit
+from recordmill.core.weights import most_rows, refuse_long_rows
+from recordmill.schemas.limits import MAX_ROW_VALUES
 from recordmill.sources.text.blocks import (
     Block,
+    divide_block,
     fold_ranges,
     read_range,
     scan_range,
@@ -39,12 +43,22 @@ class TextSource(Scanned, Generic[L]):
     """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
 
     last_layout: tuple[Head, L] | None = None
+    limits_values = True
 
     @abstractmethod
     def layout(self, head: Head) -> L: ...
 
-    @abstractmethod
-    def parse(self, path: str, layout: L, block: Block) -> Batch: ...
+    def parse(self, path: str, layout: L, block: Block) -> Batch:
+        """A subclass writes this, or else `batches`."""
+        raise NotImplementedError
+
+    def batches(self, path: str, layout: L, block: Block, used: int) -> Iterator[Batch]:
+        """At least one batch. Between them they count `used` bytes as read."""
+        batch = self.parse(path, layout, block)
+        if block.size > MAX_ROW_VALUES and self.limits_values:
+            lines = batch.origin.passages[0].lines[batch.origin.indices]
+            refuse_long_rows(batch.rows.columns, path, lines)
+        yield with_counts(batch, Ledger(bytes_read=used))
 
     def layout_again(self, head: Head) -> L:
         """A worker meets one file in unit after unit, so the last layout is remembered."""
@@ -87,6 +101,18 @@ class TextSource(Scanned, Generic[L]):
 
     def blocks(self, span: Span) -> Iterator[tuple[L, Block, int]]:
         """Each block of a span, with the number of the file's bytes that it used up."""
+        for layout, whole, used in self.read_blocks(span):
+            done = 0
+            for block in divide_block(whole, layout.syntax, self.rows_a_block):
+                before, done = done, done + block.size
+                size = max(whole.size, 1)
+                yield layout, block, used * done // size - used * before // size
+
+    @cached_property
+    def rows_a_block(self) -> int:
+        return most_rows(self.reading.features)
+
+    def read_blocks(self, span: Span) -> Iterator[tuple[L, Block, int]]:
         path = span.file.path
         with self.storage.open(path) as file:
             head = self.head(file, path)
@@ -111,8 +137,6 @@ class TextSource(Scanned, Generic[L]):
             is_empty = True
             for layout, block, used in self.blocks(span):
                 is_empty = False
-                yield with_counts(
-                    self.parse(span.file.path, layout, block), Ledger(bytes_read=used)
-                )
+                yield from self.batches(span.file.path, layout, block, used)
             if is_empty:
                 yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))

@@ -18,6 +18,7 @@ from recordmill.core.batch import (
 )
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit, count_absent
+from recordmill.core.weights import refuse_long_rows
 from recordmill.records.decode import Examples, parse
 from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records
 from recordmill.records.header import may_hold_records
@@ -164,6 +165,7 @@ class TfRecordSource(Scanned, Profiled):
             records, is_empty = examples.records, False
             columns, faults = FeatureReader(examples, features, self.reading.options).read()
             numbers = records.before + 1 + np.arange(len(records))
+            refuse_long_rows(columns.values(), records.path, numbers)
             origin = Origin.of(Passage(records.path, numbers, records.payloads))
             rows = pa.RecordBatch.from_pydict(columns)
             absent = count_absent(features, {key.name for key in examples.ranges}, len(records))

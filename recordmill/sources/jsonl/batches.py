@@ -1,0 +1,85 @@
+"""The lines of a tree as batches of the spec's features."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from recordmill.core.batch import Batch
+from recordmill.core.ragged import presence
+from recordmill.core.source import Reading, count_absent
+from recordmill.core.weights import even_cuts, most_rows
+from recordmill.schemas.feature import Feature
+from recordmill.sources.conform import conform, joined_parts, list_levels, typed, wrapped
+from recordmill.sources.inference.census import with_parents
+from recordmill.sources.jsonl.columns import read_column, read_sparse
+from recordmill.sources.jsonl.sparse import Run, SparseColumn
+from recordmill.sources.jsonl.tree import Tree
+from recordmill.sources.partitions import find_partitions, partition_column
+from recordmill.sources.text.features import Parsed, batch_of
+
+
+class TreeReader:
+    def __init__(self, tree: Tree, reading: Reading) -> None:
+        self.tree, self.features, self.options = tree, reading.features, reading.options
+        names = [c for name, each in self.features.items() for c in each.input_columns(name)]
+        self.parents = frozenset(
+            parent for name in [*names, *reading.exclude] for parent in with_parents(name)[:-1]
+        )
+        self.partitions = find_partitions(tree.passage.file, self.options)
+        self.found: set[str] = set()
+
+    def batches(self) -> Iterator[tuple[Batch, int]]:
+        """Each with its share of the tree's bytes."""
+        tree, cuts = self.tree, even_cuts(len(self.tree), most_rows(self.features))
+        if len(cuts) == 2:
+            parsed = conform(self.read_whole, self.features, self.options)
+            yield self.batch(parsed, 0, len(tree)), tree.size
+            return
+        columns = {
+            name: [
+                self.read_sparse(source, feature, cuts) for source in feature.input_columns(name)
+            ]
+            for name, feature in self.features.items()
+        }
+        for number, (start, stop) in enumerate(pairwise(cuts)):
+            run = Run(number, start, stop, {})
+            parsed = {
+                name: joined_parts(name, feature, [each.part(run) for each in columns[name]])
+                for name, feature in self.features.items()
+            }
+            size = tree.size * stop // len(tree) - tree.size * start // len(tree)
+            yield self.batch(parsed, start, stop), size
+
+    def batch(self, parsed: dict[str, Parsed], start: int, stop: int) -> Batch:
+        origin, ledger = self.tree.lines(start, stop)
+        rows = len(self.tree) + len(self.tree.broken.lines)
+        absent = Counter[str]() if start else count_absent(self.features, self.found, rows)
+        return batch_of(parsed, origin, replace(ledger, absent=absent))
+
+    def read_whole(self, name: str, feature: Feature) -> Parsed:
+        own, rows = (
+            read_column(self.tree, name, feature, self.parents, self.options),
+            len(self.tree),
+        )
+        if name in self.partitions:
+            folder = wrapped(partition_column(self.partitions[name], rows), list_levels(feature))
+            choices = np.arange(rows) + rows * presence(own.column)
+            own = own._replace(column=pa.concat_arrays([folder, own.column]).take(choices))
+        self.note(name, own)
+        return own
+
+    def read_sparse(self, name: str, feature: Feature, cuts: list[int]) -> SparseColumn:
+        if name in self.partitions:
+            rows, own = np.arange(len(self.tree)), self.read_whole(name, feature)
+        else:
+            rows, own = read_sparse(self.tree, name, feature, self.parents, self.options)
+            self.note(name, own)
+        return SparseColumn(rows, typed(name, own, feature, self.options), cuts)
+
+    def note(self, name: str, own: Parsed) -> None:
+        if own.faults or own.column.null_count < len(own.column):
+            self.found.add(name)
