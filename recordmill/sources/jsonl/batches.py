@@ -16,7 +16,7 @@ from recordmill.schemas.feature import Feature
 from recordmill.sources.conform import conform, joined_parts, list_levels, typed, wrapped
 from recordmill.sources.inference.census import with_parents
 from recordmill.sources.jsonl.columns import read_column, read_sparse
-from recordmill.sources.jsonl.sparse import Run, SparseColumn
+from recordmill.sources.jsonl.sparse import Lanes, Run, SparseColumn
 from recordmill.sources.jsonl.tree import Tree
 from recordmill.sources.partitions import find_partitions, partition_column
 from recordmill.sources.text.features import Parsed, batch_of
@@ -31,6 +31,7 @@ class TreeReader:
         )
         self.partitions = find_partitions(tree.passage.file, self.options)
         self.found: set[str] = set()
+        self.lanes = Lanes(len(tree))
 
     def batches(self) -> Iterator[tuple[Batch, int]]:
         """Each with its share of the tree's bytes."""
@@ -46,7 +47,7 @@ class TreeReader:
             for name, feature in self.features.items()
         }
         for number, (start, stop) in enumerate(pairwise(cuts)):
-            run = Run(number, start, stop, {})
+            run = Run(number, start, stop)
             parsed = {
                 name: joined_parts(name, feature, [each.part(run) for each in columns[name]])
                 for name, feature in self.features.items()
@@ -78,7 +79,7 @@ class TreeReader:
         else:
             rows, own = read_sparse(self.tree, name, feature, self.parents, self.options)
             self.note(name, own)
-        return SparseColumn(rows, typed(name, own, feature, self.options), cuts)
+        return SparseColumn(rows, typed(name, own, feature, self.options), cuts, self.lanes)
 
     def note(self, name: str, own: Parsed) -> None:
         if own.faults or own.column.null_count < len(own.column):

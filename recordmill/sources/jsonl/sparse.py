@@ -5,7 +5,7 @@ parsing each column again for each short run of lines would take as long.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -17,19 +17,33 @@ from recordmill.sources.narrowing import Losses
 from recordmill.sources.text.features import Parsed
 
 
-class Run(NamedTuple):
-    """Consecutive rows, the `number`th such run. `nulls` keeps an empty column of each type."""
+@dataclass
+class Run:
+    """Consecutive rows, the `number`th such run, with the memory that its columns share."""
 
     number: int
     start: int
     stop: int
-    nulls: dict[pa.DataType, pa.Array]
+    nulls: dict[pa.DataType, pa.Array] = field(default_factory=dict)
+    lanes: dict[tuple[int, np.dtype], np.ndarray] = field(default_factory=dict)
+
+
+class Lanes:
+    """Columns of numbers that have no row in common can keep their values in one array, a lane."""
+
+    def __init__(self, rows: int) -> None:
+        self.first_free = np.zeros(rows, np.int32)
+
+    def claim(self, rows: np.ndarray) -> int:
+        lane = int(self.first_free[rows].max(initial=0))
+        self.first_free[rows] = lane + 1
+        return lane
 
 
 class SparseColumn:
     """`parsed` has an entry for each of `rows`, which ascend. `cuts` bound the runs."""
 
-    def __init__(self, rows: np.ndarray, parsed: Parsed, cuts: Sequence[int]) -> None:
+    def __init__(self, rows: np.ndarray, parsed: Parsed, cuts: Sequence[int], lanes: Lanes) -> None:
         self.losses, self.values = parsed.losses, parsed.column
         self.faults = [(rows, fault) for fault in parsed.faults if len(fault.rows)]
         if self.values.null_count:
@@ -39,6 +53,7 @@ class SparseColumn:
         self.is_list = depth_of(self.type) > 0
         self.is_ragged = self.is_list or self.type == pa.large_binary()
         self.entries = (offsets_of if self.is_ragged else numbers_of)(self.values)
+        self.lane = (0 if self.is_ragged else lanes.claim(rows), self.entries.dtype)
 
     def part(self, run: Run) -> Parsed:
         faults = [within(run, *each) for each in self.faults]
@@ -64,7 +79,8 @@ class SparseColumn:
             else:
                 buffers.append(self.values.buffers()[2][start:stop])
         else:
-            numbers = np.zeros(count, self.entries.dtype)
+            if (numbers := run.lanes.get(self.lane)) is None:
+                numbers = run.lanes[self.lane] = np.zeros(count, self.entries.dtype)
             numbers[places] = self.entries[first:last]
             buffers.append(pa.py_buffer(numbers))
         return pa.Array.from_buffers(self.type, count, buffers, count - len(places), 0, children)
