@@ -87,12 +87,12 @@ def refuse_long_rows(columns: Iterable[pa.Array], path: str, lines: np.ndarray) 
     if rows and content_between(lists, np.array([0, rows]), counts_text=False)[0] > limit:
         is_long = content_between(lists, np.arange(rows + 1), counts_text=False) > limit
         if is_long.any():
-            raise too_many_values(f"{path}, line {lines[is_long.argmax()]}")
+            raise too_many_values(f"{path}, line {lines[is_long.argmax()]}", MAX_ROW_VALUES)
 
 
-def too_many_values(place: str) -> DataError:
+def too_many_values(place: str, limit: int) -> DataError:
     return DataError(
-        f"{place}: a row holds more than the limit of {MAX_ROW_VALUES:,} values. "
+        f"{place}: a row holds more than the limit of {limit:,} values. "
         "Divide its lists among several rows."
     )
 

@@ -1,25 +1,45 @@
 """The first records of a file as plain Python values, for people to look at."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from recordmill.records.decode import Examples, Key, parse
 from recordmill.records.frames import Records, records_in
 from recordmill.storage.protocol import Storage
 
 PREVIEW_BYTES = 256 << 10
+LONG_LIST_BYTES = 1 << 20
 
 
 def first_records(storage: Storage, path: str, count: int) -> list[dict[str, list]]:
     """Up to `count` records as {name: values}, without the features that are missing.
 
     A feature list is a list of values for each step, with None for a step that has no kind.
+    They end before a record with a huge list, which as Python objects could take gigabytes.
     """
-    return list(iterate_records(storage, path, count))
+    return list(python_records(takewhile(has_short_lists, first_examples(storage, path, count))))
 
 
 def iterate_records(storage: Storage, path: str, count: int) -> Iterator[dict[str, list]]:
-    for examples in parse(leading(records_in(storage, path, PREVIEW_BYTES), count)):
+    return python_records(first_examples(storage, path, count))
+
+
+def first_examples(storage: Storage, path: str, count: int) -> Iterator[Examples]:
+    return parse(leading(records_in(storage, path, PREVIEW_BYTES), count))
+
+
+def has_short_lists(examples: Examples) -> bool:
+    """A feature may be large only if it is a few texts, such as an image."""
+    for key, ranges in examples.ranges.items():
+        if (ranges[:, 1] - ranges[:, 0]).max(initial=0) > LONG_LIST_BYTES:
+            texts = examples.column(key, "bytes")
+            if not texts.is_typed.any() or len(texts.values) > LONG_LIST_BYTES // 8:
+                return False
+    return True
+
+
+def python_records(blocks: Iterable[Examples]) -> Iterator[dict[str, list]]:
+    for examples in blocks:
         records: list[dict[str, list]] = [{} for _ in range(len(examples))]
         for key in sorted(examples.ranges, key=lambda key: key.order):
             name = examples.title_of(key)

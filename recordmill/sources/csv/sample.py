@@ -18,6 +18,7 @@ NOT_A_VALUE = {"", *(word.to_bytes(8, "little").rstrip(b"\0").decode() for word 
 # Lone surrogates are in no decoded text, so they can stand for what the csv module must not see.
 LONG, HIDDEN = "\ud900", 0xD800
 REVEALED = {HIDDEN + code: code for code in range(128)}
+STRETCH = 256 << 10  # a cell of up to twice this length is sampled whole
 
 
 class Dialect(NamedTuple):
@@ -75,11 +76,12 @@ def size_of(lines: Sequence[str]) -> int:
 
 def rows_of(lines: Sequence[str], top: int, dialect: Dialect) -> list[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
-    plain = [plain_line(line, dialect) for line in lines]
     is_long = len(dialect.delimiter) > 1
+    delimiter = LONG if is_long else dialect.delimiter
+    plain = [abridged(plain_line(line, dialect), delimiter, dialect.quoting) for line in lines]
     rules = csv.reader(
         [],
-        delimiter=LONG if is_long else dialect.delimiter,
+        delimiter=delimiter,
         skipinitialspace=dialect.skip_spaces,
         quoting=csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE,
         escapechar=None if dialect.quoting else dialect.escape,
@@ -114,6 +116,24 @@ def plain_line(line: str, dialect: Dialect) -> str:
     if len(dialect.delimiter) > 1:
         return line.replace(dialect.delimiter, LONG)
     return line.strip(" ") if dialect.skip_spaces and dialect.delimiter == " " else line
+
+
+def abridged(line: str, delimiter: str, quoting: bool) -> str:
+    """Without the middle of each huge cell, of which the csv module holds four bytes a letter."""
+    if len(line) <= 2 * STRETCH:
+        return line
+    kept, quotes, is_quoted, was_inside = [], 0, False, False
+    for start in range(0, len(line), STRETCH):
+        part = line[start : start + STRETCH]
+        last_quote = part.rfind('"')
+        is_inside = last_quote < 0 and (is_quoted or delimiter not in part)
+        if not (is_inside and was_inside and start + STRETCH < len(line)):
+            kept.append(part)
+        if quoting and last_quote >= 0:
+            quotes, at = quotes + part.count('"'), start + last_quote
+            is_quoted = quotes % 2 == 1 and (at == 0 or line[at - 1] == delimiter)
+        was_inside = is_inside
+    return "".join(kept)
 
 
 def revealed(cell: str, dialect: Dialect) -> str:

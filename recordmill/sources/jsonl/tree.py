@@ -15,7 +15,7 @@ from recordmill.core.ledger import Ledger, Reject
 from recordmill.core.weights import too_many_values
 from recordmill.kernels.jit import kernel
 from recordmill.schemas.errors import show
-from recordmill.schemas.limits import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_ROW_VALUES
+from recordmill.schemas.limits import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_JSON_VALUES
 from recordmill.sources.jsonl import kernels
 from recordmill.sources.jsonl.kernels import (
     ARRAY,
@@ -145,9 +145,10 @@ def read_trees(path: str, newline: int, block: Block) -> Iterator[Tree]:
         if block.size and not tree.size:
             end = walk_rows(block.data, 0, 1, block.size, True, Syntax(newline).codes, False)
             line = block._replace(size=end, line_ends=1)
-            tree = read_tree(path, newline, line, MAX_ROW_VALUES + MAX_COLUMNS)
+            # The lists themselves are tokens too.
+            tree = read_tree(path, newline, line, MAX_JSON_VALUES + MAX_COLUMNS)
             if not tree.size:
-                raise too_many_values(f"{path}, line {block.line}")
+                raise too_many_values(f"{path}, line {block.line}", MAX_JSON_VALUES)
         yield tree
         if tree.size == block.size:
             return

@@ -9,7 +9,6 @@ import numpy as np
 from recordmill.core.batch import Batch, Origin, empty_batch, with_counts
 from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.source import Profiled, Resolved, Span, Unit
-from recordmill.core.weights import refuse_long_rows
 from recordmill.schemas.errors import DataError, UsageError, counted, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.sources.libsvm.columns import Rows, read_rows
@@ -149,7 +148,6 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
     def make_batch(self, rows: Rows) -> Batch:
         features = self.reading.features.items()
         parsed = {name: self.parse_column(name, feature, rows) for name, feature in features}
-        refuse_long_rows([rows.pairs["ids"].column], rows.passage.file, rows.passage.lines)
         ledger = rows.ledger
         if not self.is_named("weight") and (count := int(np.count_nonzero(rows.has("weight")))):
             ledger += Ledger(notices=Counter({UNREAD_WEIGHTS: count}))

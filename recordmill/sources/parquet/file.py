@@ -98,7 +98,7 @@ class ParquetFile:
         bounds = [bound_of(reader, group, leaves, schema) for group in groups]
         for group, bound in zip(groups, bounds, strict=True):
             if bound.values > MAX_ROW_VALUES:
-                raise weights.too_many_values(f"{self.path}, row group {group + 1}")
+                raise weights.too_many_values(f"{self.path}, row group {group + 1}", MAX_ROW_VALUES)
         return Bound(sum(each.total for each in bounds), max(each.row for each in bounds))
 
     def usual_rows(

@@ -84,8 +84,6 @@ def split_points(
 class WideSeriesSource(CsvSource):
     """Gives each row's id, and its points as a list in which a missing one is null."""
 
-    limits_values = False
-
     def __post_init__(self) -> None:
         super().__post_init__()
         self.unit_bytes = min(self.unit_bytes, WIDE_UNIT_BYTES)

@@ -10,8 +10,7 @@ from typing import Any, BinaryIO, Generic, TypeVar
 from recordmill.core.batch import Batch, empty_batch, with_counts
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Span, Unit
-from recordmill.core.weights import most_rows, refuse_long_rows
-from recordmill.schemas.limits import MAX_ROW_VALUES
+from recordmill.core.weights import most_rows
 from recordmill.sources.text.blocks import (
     Block,
     divide_block,
@@ -43,7 +42,6 @@ class TextSource(Scanned, Generic[L]):
     """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
 
     last_layout: tuple[Head, L] | None = None
-    limits_values = True
 
     @abstractmethod
     def layout(self, head: Head) -> L: ...
@@ -54,11 +52,7 @@ class TextSource(Scanned, Generic[L]):
 
     def batches(self, path: str, layout: L, block: Block, used: int) -> Iterator[Batch]:
         """At least one batch. Between them they count `used` bytes as read."""
-        batch = self.parse(path, layout, block)
-        if block.size > MAX_ROW_VALUES and self.limits_values:
-            lines = batch.origin.passages[0].lines[batch.origin.indices]
-            refuse_long_rows(batch.rows.columns, path, lines)
-        yield with_counts(batch, Ledger(bytes_read=used))
+        yield with_counts(self.parse(path, layout, block), Ledger(bytes_read=used))
 
     def layout_again(self, head: Head) -> L:
         """A worker meets one file in unit after unit, so the last layout is remembered."""
