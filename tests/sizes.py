@@ -1,12 +1,30 @@
 """The one place where tests reach inside: with small sizes, tiny data takes the large path."""
 
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 
 def units_of(size):
     """Inside it, jobs cut their input into units of `size` bytes. None leaves the usual size."""
     return patch("recordmill.core.source.UNIT_BYTES", size) if size else nullcontext()
+
+
+def batches_weighing(size):
+    """A batch is cut where its cells, or its texts and lists, would take over `size` bytes."""
+    return patch.multiple("recordmill.core.weights", MAX_GRID_BYTES=size, MAX_CONTENT_BYTES=size)
+
+
+def json_trees_of(values):
+    return patch("recordmill.sources.jsonl.tree.MOST_TOKENS", values)
+
+
+@contextmanager
+def rows_of_at_most(values):
+    with (
+        patch("recordmill.core.weights.MAX_ROW_VALUES", values),
+        patch("recordmill.sources.jsonl.tree.MAX_JSON_VALUES", values),
+    ):
+        yield
 
 
 def buckets_of(size):

@@ -39,6 +39,13 @@ def most_rows(features: Features) -> int:
     return max(MAX_GRID_BYTES // row_bytes, 1)
 
 
+def most_rows_of_cells(rows: int, cells: int) -> int:
+    """How many of these rows one batch may have, if their lists have `cells` between them."""
+    if cells * CELL_BYTES <= MAX_GRID_BYTES:
+        return rows
+    return max(rows * (MAX_GRID_BYTES // 4) // (cells * CELL_BYTES), 1)
+
+
 def text_bytes(value: object) -> int:
     return len(value.encode()) if isinstance(value, str) else 0
 

@@ -11,21 +11,38 @@ import pyarrow as pa
 from recordmill.core.batch import Batch
 from recordmill.core.ragged import presence
 from recordmill.core.source import Reading, count_absent
-from recordmill.core.weights import even_cuts, most_rows
+from recordmill.core.weights import even_cuts, most_rows, most_rows_of_cells
 from recordmill.schemas.feature import Feature
 from recordmill.sources.conform import conform, joined_parts, list_levels, typed, wrapped
 from recordmill.sources.inference.census import with_parents
-from recordmill.sources.jsonl.columns import read_column, read_sparse
+from recordmill.sources.jsonl.columns import count_list_cells, read_column, read_sparse
 from recordmill.sources.jsonl.sparse import Lanes, Run, SparseColumn
-from recordmill.sources.jsonl.tree import Tree
+from recordmill.sources.jsonl.tree import ROOT, Tree, read_trees
 from recordmill.sources.partitions import find_partitions, partition_column
+from recordmill.sources.text.blocks import Block, divide_block
 from recordmill.sources.text.features import Parsed, batch_of
+from recordmill.sources.text.row_bounds import Syntax
+
+
+def read_batches(
+    path: str, syntax: Syntax, block: Block, reading: Reading
+) -> Iterator[tuple[Batch, int]]:
+    """Each with its share of the block's bytes. Lines whose lists are too heavy are read again."""
+    for tree in read_trees(path, syntax.newline, block):
+        reader = TreeReader(tree, reading)
+        rows = most_rows_of_cells(len(tree), reader.list_cells)
+        if rows >= len(tree):
+            yield from reader.batches()
+            continue
+        for part in divide_block(tree.block, syntax, rows):
+            yield from read_batches(path, syntax, part, reading)
 
 
 class TreeReader:
     def __init__(self, tree: Tree, reading: Reading) -> None:
         self.tree, self.features, self.options = tree, reading.features, reading.options
         names = [c for name, each in self.features.items() for c in each.input_columns(name)]
+        self.list_cells = sum(count_list_cells(tree, ROOT, name) for name in names)
         self.parents = frozenset(
             parent for name in [*names, *reading.exclude] for parent in with_parents(name)[:-1]
         )
@@ -38,7 +55,7 @@ class TreeReader:
         tree, cuts = self.tree, even_cuts(len(self.tree), most_rows(self.features))
         if len(cuts) == 2:
             parsed = conform(self.read_whole, self.features, self.options)
-            yield self.batch(parsed, 0, len(tree)), tree.size
+            yield self.batch(parsed, 0, len(tree)), tree.block.size
             return
         columns = {
             name: [
@@ -52,7 +69,7 @@ class TreeReader:
                 name: joined_parts(name, feature, [each.part(run) for each in columns[name]])
                 for name, feature in self.features.items()
             }
-            size = tree.size * stop // len(tree) - tree.size * start // len(tree)
+            size = tree.block.size * stop // len(tree) - tree.block.size * start // len(tree)
             yield self.batch(parsed, start, stop), size
 
     def batch(self, parsed: dict[str, Parsed], start: int, stop: int) -> Batch:
@@ -62,11 +79,9 @@ class TreeReader:
         return batch_of(parsed, origin, replace(ledger, absent=absent))
 
     def read_whole(self, name: str, feature: Feature) -> Parsed:
-        own, rows = (
-            read_column(self.tree, name, feature, self.parents, self.options),
-            len(self.tree),
-        )
+        own = read_column(self.tree, name, feature, self.parents, self.options)
         if name in self.partitions:
+            rows = len(self.tree)
             folder = wrapped(partition_column(self.partitions[name], rows), list_levels(feature))
             choices = np.arange(rows) + rows * presence(own.column)
             own = own._replace(column=pa.concat_arrays([folder, own.column]).take(choices))

@@ -16,6 +16,7 @@ from recordmill.sources.conform import TEXT, list_levels, too_deep, wrapped
 from recordmill.sources.jsonl.kernels import (
     ARRAY,
     BOOL,
+    COUNT,
     EMPTY_ARRAY,
     NUMBER,
     OBJECT,
@@ -76,6 +77,16 @@ def ways_down(tree: Tree, node: int, rest: str) -> Iterator[tuple[int, str | Non
     for count in range(1, len(steps) + 1):
         for child in tree.fields[node].get("/".join(steps[:count]), ()):
             yield child, "/".join(steps[count:]) if count < len(steps) else None
+
+
+def count_list_cells(tree: Tree, node: int, rest: str | None) -> int:
+    """A column below a list has a cell for every item, even one that lacks the field."""
+    ways = [] if rest is None else list(ways_down(tree, node, rest))
+    cells = 0
+    if items := tree.items(node):
+        ways.append((items, rest))
+        cells = int(tree.nodes[items, COUNT])
+    return cells + sum(count_list_cells(tree, *way) for way in ways)
 
 
 @dataclass

@@ -16,7 +16,7 @@ from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.inference.census import Census, infer_features
-from recordmill.sources.jsonl.batches import TreeReader
+from recordmill.sources.jsonl.batches import read_batches
 from recordmill.sources.jsonl.profile import census_of, columns_of, with_gaps
 from recordmill.sources.jsonl.tree import read_trees
 from recordmill.sources.partitions import (
@@ -76,11 +76,10 @@ class JsonlSource(TextSource[Layout], Profiled):
 
     def batches(self, path: str, layout: Layout, block: Block, used: int) -> Iterator[Batch]:
         done = counted = 0
-        for tree in read_trees(path, layout.syntax.newline, block):
-            for batch, size in TreeReader(tree, self.reading).batches():
-                done += size
-                before, counted = counted, used * done // max(block.size, 1)
-                yield with_counts(batch, Ledger(bytes_read=counted - before))
+        for batch, size in read_batches(path, layout.syntax, block, self.reading):
+            done += size
+            before, counted = counted, used * done // max(block.size, 1)
+            yield with_counts(batch, Ledger(bytes_read=counted - before))
 
     def profile(self, unit: Unit) -> Census:
         census = Census()

@@ -48,10 +48,9 @@ class Tokens(NamedTuple):
 
 @dataclass
 class Tree:
-    """The lines of data[:size]: `passage` has the sound ones, and `causes` explains the rest."""
+    """The lines of `block`: `passage` has the sound ones, and `causes` explains the rest."""
 
-    data: np.ndarray
-    size: int
+    block: Block
     nodes: np.ndarray
     ordered: np.ndarray
     ends: np.ndarray
@@ -64,6 +63,10 @@ class Tree:
 
     def __len__(self) -> int:
         return len(self.passage.lines)
+
+    @property
+    def data(self) -> np.ndarray:
+        return self.block.data
 
     def lines(self, start: int, stop: int) -> tuple[Origin, Ledger]:
         """These sound lines, and the account of them and of the broken ones up to the next."""
@@ -142,18 +145,18 @@ def read_trees(path: str, newline: int, block: Block) -> Iterator[Tree]:
     """One tree, or several if the block is dense with values."""
     while True:
         tree = read_tree(path, newline, block, MOST_TOKENS)
-        if block.size and not tree.size:
+        if block.size and not tree.block.size:
             end = walk_rows(block.data, 0, 1, block.size, True, Syntax(newline).codes, False)
             line = block._replace(size=end, line_ends=1)
             # The lists themselves are tokens too.
             tree = read_tree(path, newline, line, MAX_JSON_VALUES + MAX_COLUMNS)
-            if not tree.size:
+            if not tree.block.size:
                 raise too_many_values(f"{path}, line {block.line}", MAX_JSON_VALUES)
         yield tree
-        if tree.size == block.size:
+        size, lines = tree.block.size, tree.block.line_ends
+        if size == block.size:
             return
-        lines = len(tree) + len(tree.broken.lines) + tree.blanks
-        rest = block.data[tree.size :], block.size - tree.size
+        rest = block.data[size:], block.size - size
         block = Block(*rest, block.line + lines, block.line_ends - lines)
 
 
@@ -175,7 +178,10 @@ def read_tree(path: str, newline: int, block: Block, most_tokens: int) -> Tree:
     cursors, ordered = np.cumsum(nodes[:, COUNT]) - nodes[:, COUNT], table(4, count)
     sort_by_node(tokens[:count], cursors, ordered)
     sound, broken = passage_of(path, block, good[:, :goods]), passage_of(path, block, bad[:, :bads])
-    return Tree(block.data, size, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
+    read = (
+        block if size == block.size else Block(block.data, size, block.line, goods + bads + blanks)
+    )
+    return Tree(read, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
 
 
 def explain(line: bytes, cause: int, place: int) -> str:
