@@ -55,9 +55,7 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(
-    command: Sequence[str], file_limit: int | None = None, refusal: str | None = None
-) -> Cost:
+def measure(command: Sequence[str], file_limit: int | None = None) -> Cost:
     """Sampling can miss a burst of open files, so `file_limit` makes one fail the command."""
     if file_limit:
         command = ["sh", "-c", f'ulimit -n {file_limit} && exec "$@"', "sh", *command]
@@ -71,6 +69,6 @@ def measure(
     seconds = time.perf_counter() - start
     sampler.ended.set()
     sampler.join()
-    if bool(process.returncode) != bool(refusal) or (refusal or "") not in printed:
+    if process.returncode:
         raise Failed(f"{' '.join(command)} ended with status {process.returncode}:\n{printed}")
     return Cost(seconds, children_cpu() - cpu, sampler.memory, sampler.open_files)

@@ -45,16 +45,15 @@ class Run:
     words: tuple[str, ...]
     is_slow: bool = False
     file_limit: int | None = None
-    refusal: str | None = None  # words of the error with which it must fail
 
     @property
     def key(self) -> str:
-        size = "fixed" if self.input.is_fixed else f"x{self.input.copies}"
+        size = "100" if self.input.is_fixed else f"x{self.input.copies}"
         return f"{self.input.name}-{size}".removesuffix("-x1") + f": {self.program}"
 
     @property
     def writes_records(self) -> bool:
-        return self.words[0] != "cp" and OUTPUT in self.words and not self.refusal
+        return self.words[0] != "cp" and OUTPUT in self.words
 
     def command(self, folder: Path, output: Path) -> list[str]:
         return [{INPUT: str(folder), OUTPUT: str(output)}.get(word, word) for word in self.words]

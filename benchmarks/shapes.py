@@ -103,15 +103,8 @@ def many_splits() -> list[Figure]:
 
 
 def long_cell() -> list[Figure]:
-    about = "one cell of {} values"
-    runs = [job(each, "cell") for each in sizes("cell", about, MILLION, make.write_long_cell)]
-    beyond = replace(file_of("cell", about, 30 * MILLION, make.write_long_cell), is_fixed=True)
-    refused = replace(job(beyond, "cell"), refusal="more than the limit")
-    return growth(
-        runs,
-        seconds(refused, "time to refuse 30N"),
-        replace(memory(refused), label="peak memory to refuse 30N"),
-    )
+    inputs = sizes("cell", "one cell of {} values", 3 * MILLION, make.write_long_cell)
+    return growth([job(each, "cell") for each in inputs])
 
 
 def short_series(layout: str, write: Write) -> list[Figure]:

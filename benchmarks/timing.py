@@ -50,7 +50,7 @@ def time_runs(
             print(f"warming up {run.key}", file=sys.stderr)
             shutil.rmtree(output, ignore_errors=True)
             small = run.input.folder(home, min(scale, max(WARM_UP_SCALE, run.input.least_scale)))
-            measure(run.command(small, output), refusal=run.refusal)
+            measure(run.command(small, output))
         for done in range(max(repeat, slow_repeat)):
             for run in runs:
                 if done < (slow_repeat if run.is_slow else repeat):
@@ -64,7 +64,7 @@ def time_once(run: Run, folder: Path, output: Path, result: Result) -> None:
     shutil.rmtree(output, ignore_errors=True)
     result.input_bytes = read_through(folder)
     os.sync()
-    cost = measure(run.command(folder, output), run.file_limit, run.refusal)
+    cost = measure(run.command(folder, output), run.file_limit)
     times = f"{cost.seconds:.2f} s, {cost.cpu_seconds:.2f} s of processor"
     print(f"{run.key}: {times}, {cost.memory / 1e6:.0f} MB", file=sys.stderr)
     result.costs.append(cost)

@@ -1,4 +1,4 @@
-"""A batch stays small in memory whatever the shape of its input, and cutting it changes no record."""
+"""A batch stays small whatever the shape of its input, and cutting it changes no record."""
 
 import json
 import random
@@ -43,7 +43,7 @@ def present(folder):
 
 def accounts(folder):
     manifest = manifest_of(folder)
-    return {key: manifest[key] for key in ("rows", "skipped", "dropped", "warnings")}
+    return {key: manifest[key] for key in ("rows_read", "skipped", "warnings")}
 
 
 def test_sparse_json_keys(weighed, write):

@@ -178,10 +178,9 @@ def read_tree(path: str, newline: int, block: Block, most_tokens: int) -> Tree:
     cursors, ordered = np.cumsum(nodes[:, COUNT]) - nodes[:, COUNT], table(4, count)
     sort_by_node(tokens[:count], cursors, ordered)
     sound, broken = passage_of(path, block, good[:, :goods]), passage_of(path, block, bad[:, :bads])
-    read = (
-        block if size == block.size else Block(block.data, size, block.line, goods + bads + blanks)
-    )
-    return Tree(read, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
+    if size < block.size:
+        block = block._replace(size=size, line_ends=goods + bads + blanks)
+    return Tree(block, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
 
 
 def explain(line: bytes, cause: int, place: int) -> str:
