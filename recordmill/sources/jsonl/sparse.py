@@ -16,6 +16,8 @@ from recordmill.core.ragged import numbers_of, offsets_of, presence
 from recordmill.sources.narrowing import Losses
 from recordmill.sources.text.features import Parsed
 
+NO_LOSSES = Losses()
+
 
 @dataclass
 class Run:
@@ -57,7 +59,7 @@ class SparseColumn:
 
     def part(self, run: Run) -> Parsed:
         faults = [within(run, *each) for each in self.faults]
-        return Parsed(self.spread(run), faults, Losses() if run.number else self.losses)
+        return Parsed(self.spread(run), faults, NO_LOSSES if run.number else self.losses)
 
     def spread(self, run: Run) -> pa.Array:
         first, last = self.firsts[run.number : run.number + 2]
