@@ -10,7 +10,7 @@ import recordmill
 from recordmill import DataError, UsageError
 from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import padded
-from recordmill.sources.jsonl.tree import read_tree
+from recordmill.sources.jsonl.tree import read_trees
 from recordmill.sources.text.blocks import Block
 from tests.reading import read_all
 
@@ -250,7 +250,7 @@ def test_damaged_lines_are_judged_as_the_json_module_does():
             line = line[:at] + chance.choice(pieces) + line[at + chance.choice([0, 1, 1, 999]) :]
         lines.append(line)
     text = "\n".join(lines).encode()
-    tree = read_tree("f", ord("\n"), Block(padded(text), len(text), 0, len(lines) - 1))
+    (tree,) = read_trees("f", ord("\n"), Block(padded(text), len(text), 0, len(lines) - 1))
     expected = [number for number, line in enumerate(lines) if is_an_object(line)]
     assert tree.passage.lines.tolist() == expected and 0 < len(expected) < len(lines)
 
