@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from recordmill.dataset.tfds import tfds_files
 from recordmill.pipelines.commit import staging, swap
@@ -27,8 +28,9 @@ from recordmill.storage import files
 from recordmill.storage.checksums import checksum_of, manifest_in, write_files
 from recordmill.transforms.sink.pieces import Receipt
 
-READ_AHEAD = 32
+READ_AHEAD, READ_AHEAD_BYTES = 32, 64 << 20
 Checksums = Mapping[str, Checksum]
+T = TypeVar("T")
 
 
 def publish(
@@ -105,7 +107,8 @@ def describe_dataset(
     checksums, contents = dict(staged), dict[str, bytes]()
     if all_rejected(manifest):
         found = read_each([r for r in receipts if r.rejected], Receipt.read_rejects, pieces)
-        checksums |= write_files(job.workspace.dataset, {REJECTS: (lines for _, lines in found)})
+        blocks = (block for _, own in found for block in own)
+        checksums |= write_files(job.workspace.dataset, {REJECTS: blocks})
     if folder:
         # A step's file, such as a new vocabulary, goes before the input's own.
         assets = dict(job.source.assets(listing.files)) if job.source else {}
@@ -129,10 +132,12 @@ def describe_dataset(
 
 
 def read_each(
-    receipts: Sequence[Receipt], read: Callable[[Receipt, str], bytes], folder: str
-) -> Iterator[tuple[str, bytes]]:
+    receipts: Sequence[Receipt], read: Callable[[Receipt, str], T], folder: str
+) -> Iterator[tuple[str, T]]:
     """Each receipt's split, with what `read` gives. A store's latency is met side by side."""
+    largest = max((receipt.statistics_bytes for receipt in receipts), default=0)
+    ahead = min(READ_AHEAD, READ_AHEAD_BYTES // (largest + 1) + 1)
     with ThreadPoolExecutor(1 if files.is_local(folder) else READ_AHEAD) as pool:
-        for start in range(0, len(receipts), READ_AHEAD):
-            some = receipts[start : start + READ_AHEAD]
+        for start in range(0, len(receipts), ahead):
+            some = receipts[start : start + ahead]
             yield from pool.map(lambda each: (each.split, read(each, folder)), some)
