@@ -1,10 +1,10 @@
 """How many rejects a job tolerates, and stopping it as soon as there are more."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import islice
 
 from recordmill.core.batch import Batch, Position
-from recordmill.core.ledger import Reject
+from recordmill.core.ledger import MANY_REJECTS, Reject, Rejects
 from recordmill.schemas.errors import DataError, counted
 from recordmill.transforms.signals import LauncherState
 
@@ -28,10 +28,12 @@ class RejectBudget(LauncherState):
             return self.limit
         return int(float(self.limit[:-1]) * rows_read / 100 + 1e-9)
 
-    def spend(self, position: Position, rejects: Sequence[Reject], in_bundle: int) -> None:
+    def spend(self, position: Position, rejects: Rejects, in_bundle: int) -> None:
         """Away from the launcher a retry could count twice, so only one bundle's rejects count."""
         if rejects and isinstance(self.limit, int):
-            ranked = [((position, n), each) for n, each in enumerate(rejects[:SHOWN_REJECTS])]
+            ranked = [
+                ((position, n), each) for n, each in enumerate(islice(rejects, SHOWN_REJECTS))
+            ]
             with self.lock:
                 self.spent = self.spent + len(rejects) if self.is_heard else in_bundle
                 self.earliest = sorted(dict(self.earliest + ranked).items())[:SHOWN_REJECTS]
@@ -56,9 +58,13 @@ class RejectBudget(LauncherState):
         return TooManyRejects("\n".join(lines))
 
 
-def in_input_order(batch: Batch) -> tuple[Reject, ...]:
+def in_input_order(batch: Batch) -> Rejects:
     """Each step adds its own rejects after those of the steps before it."""
-    if len(batch.ledger.rejects) < 2:
-        return batch.ledger.rejects
+    if len(rejects := batch.ledger.rejects) < 2:
+        return rejects
     order = {passage.file: number for number, passage in enumerate(batch.origin.passages)}
-    return tuple(sorted(batch.ledger.rejects, key=lambda r: (order.get(r.file, -1), r.line or 0)))
+    if len(rejects) < MANY_REJECTS:
+        return tuple(sorted(rejects, key=lambda r: (order.get(r.file, -1), r.line or 0)))
+    from recordmill.core.reject_table import RejectTable
+
+    return RejectTable.of(rejects).in_order(order)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.columns import arrow_type
-from recordmill.core.ledger import Fault, Ledger, Reject, sum_ledgers
+from recordmill.core.ledger import MANY_REJECTS, Fault, Ledger, Reject, Rejects, sum_ledgers
 from recordmill.schemas.errors import DataError, UsageError, show, suggest
 from recordmill.schemas.feature import Feature, Features
 
@@ -182,17 +182,39 @@ def keep_rows(batch: Batch, mask: np.ndarray) -> Batch:
 
 def without_faults(batch: Batch, faults: Iterable[Fault]) -> Batch:
     """Turn faulty rows into rejects. A row with several faults is rejected once, for the first."""
-    if not (reasons := first_reasons(faults)):
+    if not (faults := first_faults(faults)):
         return batch
-    rejects = tuple(batch.origin.rejects(reasons))
-    return with_counts(without_rows(batch, reasons), Ledger(rejects=rejects))
+    sound = np.ones(len(batch), bool)
+    sound[np.concatenate([fault.rows for fault in faults])] = False
+    return with_counts(keep_rows(batch, sound), Ledger(rejects=rejects_of(batch.origin, faults)))
+
+
+def rejects_of(origin: Origin, faults: Sequence[Fault]) -> Rejects:
+    """In order of their rows, none of which may have two faults."""
+    # Rows that were regrouped have their passages in files.
+    if sum(len(fault.rows) for fault in faults) < MANY_REJECTS or not origin.passages:
+        return tuple(origin.rejects(first_reasons(faults)))
+    from recordmill.core.reject_table import tabulate
+
+    return tabulate(origin, faults)
+
+
+def first_faults(faults: Iterable[Fault]) -> list[Fault]:
+    """Each fault with the rows that no earlier one has, if there are any."""
+    found = [fault for fault in faults if len(fault.rows)]
+    is_taken = np.zeros(max((fault.rows.max() + 1 for fault in found), default=0), bool)
+    firsts = []
+    for fault in found:
+        if len(rows := fault.rows[~is_taken[fault.rows]]):
+            is_taken[rows] = True
+            is_ordered = (rows[1:] > rows[:-1]).all()
+            firsts.append(fault._replace(rows=rows if is_ordered else np.unique(rows)))
+    return firsts
 
 
 def first_reasons(faults: Iterable[Fault]) -> list[tuple[int, str | None, str]]:
     """Each faulty row in order, with the field and the reason of its first fault."""
-    first: dict[int, Fault] = {}
-    for fault in faults:
-        first = dict.fromkeys(fault.rows.tolist(), fault) | first
+    first = {row: fault for fault in first_faults(faults) for row in fault.rows.tolist()}
     return [(row, first[row].field, first[row].reason(row)) for row in sorted(first)]
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.batch import Batch, without_faults
+from recordmill.core.cells import Cells
 from recordmill.core.columns import canonical, depth_of, value_type
-from recordmill.core.ledger import Fault
+from recordmill.core.ledger import Alike, Fault, Reasons
 from recordmill.core.passing import Wide
-from recordmill.core.ragged import number_array, numbers_of, presence
+from recordmill.core.ragged import number_array, numbers_of, presence, texts_array
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.section import as_list
@@ -56,7 +57,8 @@ def length_fault(field: str, column: pa.Array, feature: Feature) -> Fault:
         limit = f"min_length is {low}" if lengths[row] < low else f"max_length is {high}"
         return f"the list has length {lengths[row]}, and {limit}."
 
-    return Fault(np.flatnonzero(is_bad & np.asarray(column.is_valid())), field, reason)
+    reasons = Reasons(reason, lambda rows: Alike(lengths[rows]))
+    return Fault(np.flatnonzero(is_bad & np.asarray(column.is_valid())), field, reasons)
 
 
 Rule = tuple[Callable[[pa.Array], pa.Array], Callable[[Any], str]]
@@ -119,7 +121,22 @@ def value_fault(
             return f"{show(value)} {explain(value)}"
         return f"{np.float32(value) if values.type == pa.float32() else value!s} {explain(value)}"
 
-    return Fault(rows, field, reason)
+    def alike(some: np.ndarray) -> Alike:
+        return alike_values(values.take(bad[firsts[rows.searchsorted(some)]]))
+
+    return Fault(rows, field, Reasons(reason, alike))
+
+
+def alike_values(values: pa.Array) -> Alike:
+    """The reasons of numbers differ in nothing but the number, unless that is NaN."""
+    if pa.types.is_large_binary(values.type):
+        return Alike(values.dictionary_encode().indices.to_numpy())
+    numbers = values.to_numpy()
+    if pa.types.is_integer(values.type):
+        return Alike(np.zeros(len(numbers), bool), Cells.of(values.cast(pa.large_string())))
+    distinct, choices = np.unique(numbers.view(f"i{numbers.itemsize}"), return_inverse=True)
+    texts = texts_array([str(number).encode() for number in distinct.view(numbers.dtype)])
+    return Alike(np.isnan(numbers), Cells.of(texts).take(choices))
 
 
 def validate_batch(batch: Batch, features: Features) -> Batch:

@@ -3,11 +3,18 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from recordmill.schemas.errors import printable
+
+if TYPE_CHECKING:
+    from recordmill.core.cells import Cells
+    from recordmill.core.reject_table import RejectTable
+
+# From this many on, the rejects of a batch are held and written as a table.
+MANY_REJECTS = 256
 
 
 class Reject(NamedTuple):
@@ -22,6 +29,28 @@ class Reject(NamedTuple):
         place += [f"line {self.line}"] if self.line else []
         place += [f"column {self.field}"] if self.field else []
         return printable(f"{', '.join(place)}: {self.reason}".replace("\n", "\\n"))
+
+
+Rejects: TypeAlias = "tuple[Reject, ...] | RejectTable"
+
+
+class Alike(NamedTuple):
+    """Rows of one key have one reason, but for their own ASCII `values`, which stand in it `at`."""
+
+    keys: np.ndarray
+    values: "Cells | None" = None
+    at: int = 0
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """A fault's `reason` that need not be asked of every row, since it knows which are alike."""
+
+    of_row: Callable[[int], str]
+    alike: Callable[[np.ndarray], Alike]
+
+    def __call__(self, row: int) -> str:
+        return self.of_row(row)
 
 
 class Fault(NamedTuple):
@@ -59,7 +88,7 @@ class Ledger:
 
     rows_read: int = 0
     bytes_read: int = 0
-    rejects: tuple[Reject, ...] = ()
+    rejects: Rejects = ()
     dropped: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     windows: Counter[str] = field(default_factory=Counter)
@@ -87,4 +116,8 @@ class Ledger:
 
 
 def sum_ledgers(ledgers: Iterable[Ledger]) -> Ledger:
-    return sum(ledgers, Ledger())
+    """In pairs, so that what each holds is not copied once for every later one."""
+    sums = [Ledger(), *ledgers]
+    while len(sums) > 1:
+        sums = [sum(sums[at + 1 : at + 2], sums[at]) for at in range(0, len(sums), 2)]
+    return sums[0]

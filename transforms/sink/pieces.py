@@ -8,9 +8,9 @@ batch's rejects, its statistics, and a line of JSON.
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
 import google_crc32c
@@ -82,28 +82,36 @@ class Receipt:
     def path(self, folder: str) -> str:
         return f"{folder}/{self.position.name}.receipt"
 
-    def read_rejects(self, folder: str) -> bytes:
-        with files.open_file(self.path(folder)) as file:
-            return file.read(self.reject_bytes)
+    def read_rejects(self, folder: str) -> Iterator[bytes]:
+        """In blocks, of which the first is read at once, so that many can be read side by side."""
+
+        def blocks() -> Iterator[bytes]:
+            with files.open_file(self.path(folder)) as file:
+                for start in range(0, self.reject_bytes, CHUNK_BYTES):
+                    yield file.read(min(CHUNK_BYTES, self.reject_bytes - start))
+
+        rest = blocks()
+        return chain([next(rest, b"")], rest)
 
     def read_statistics(self, folder: str) -> bytes:
         with files.open_file(self.path(folder)) as file:
             file.seek(self.reject_bytes)
             return file.read(self.statistics_bytes)
 
-    def save(self, folder: str, rejects: bytes, statistics: bytes) -> None:
-        content = rejects + statistics
-        data = vars(self) | {
-            "ledger": self.ledger.to_json(),
-            "content_crc32c": extend_crc(0, content),
-        }
-        files.write(self.path(folder), content + b"\n" + json.dumps(data).encode())
+    def save(self, folder: str, rejects: Iterable[Any], statistics: bytes) -> "Receipt":
+        """`rejects` are buffers of bytes. Returns the receipt with their size."""
+        with files.create(self.path(folder)) as file:
+            size, crc = write_parts(file, chain(rejects, [statistics]))
+            saved = replace(self, reject_bytes=size - len(statistics))
+            data = vars(saved) | {"ledger": self.ledger.to_json(), "content_crc32c": crc}
+            file.write(b"\n" + json.dumps(data).encode())
+        return saved
 
     @staticmethod
     def parse(saved: bytes) -> "Receipt":
-        content, _, line = saved.rpartition(b"\n")
-        data = json.loads(line)
-        if data.pop("content_crc32c") != extend_crc(0, content):
+        end = saved.rindex(b"\n")
+        data = json.loads(saved[end:])
+        if data.pop("content_crc32c") != extend_crc(0, np.frombuffer(saved, np.uint8, end)):
             raise ValueError("the receipt is damaged")
         unit, parts, last, next_unit = data["position"]
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
@@ -141,12 +149,16 @@ def cut_into_chunks(ends: np.ndarray) -> Iterator[tuple[int, int]]:
 
 def write_checksummed(path: str, parts: Iterable[Any]) -> tuple[int, int]:
     """Write buffers of bytes as one file. Return its size and CRC-32C."""
-    size = crc = 0
     with files.create(path) as file:
-        for part in parts:
-            crc = extend_crc(crc, part)
-            size += len(part)
-            file.write(memoryview(part))
+        return write_parts(file, parts)
+
+
+def write_parts(file: BinaryIO, parts: Iterable[Any]) -> tuple[int, int]:
+    size = crc = 0
+    for part in parts:
+        crc = extend_crc(crc, part)
+        size += len(part)
+        file.write(memoryview(part))
     return size, crc
 
 

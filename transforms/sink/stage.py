@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, starmap
+from itertools import chain, islice, starmap
 
 import apache_beam as beam
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 from apache_beam.metrics import Metrics
 
 from recordmill.core.batch import Batch
-from recordmill.core.ledger import Reject
+from recordmill.core.ledger import Reject, Rejects
 from recordmill.core.sharing import is_shared
 from recordmill.records.arrange import random_order, taken
 from recordmill.records.encode import Encoder, encodable, encode
@@ -93,7 +93,7 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
 
         statistics = summarize(rows, batch.position, writing.seed)
     rejects = batch.ledger.rejects
-    reject_lines = b"".join(map(reject_line, rejects))
+    first = tuple(reject._replace(raw="") for reject in islice(rejects, SHOWN_REJECTS))
     receipt = Receipt(
         position=batch.position,
         split=batch.split,
@@ -102,16 +102,13 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
         record_bytes=record_bytes,
         crc32c=crc,
         holds_columns=holds_columns,
-        reject_bytes=len(reject_lines),
+        reject_bytes=0,
         statistics_bytes=len(statistics),
         rejected=len(rejects),
-        ledger=replace(
-            batch.ledger, rejects=tuple(r._replace(raw="") for r in rejects[:SHOWN_REJECTS])
-        ),
+        ledger=replace(batch.ledger, rejects=first),
         columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
     )
-    receipt.save(workspace.pieces, reject_lines, statistics)
-    return receipt
+    return receipt.save(workspace.pieces, lines_of(rejects), statistics)
 
 
 def write_piece(
@@ -148,6 +145,14 @@ def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writi
 
 def seed_for(seed: int, name: str) -> int:
     return (seed * 0x9E3779B97F4A7C15 + zlib.crc32(name.encode())) % 2**63
+
+
+def lines_of(rejects: Rejects) -> Iterable[bytes | np.ndarray]:
+    if isinstance(rejects, tuple):
+        return map(reject_line, rejects)
+    from recordmill.transforms.sink.reject_lines import reject_lines
+
+    return reject_lines(rejects)
 
 
 def reject_line(reject: Reject) -> bytes:

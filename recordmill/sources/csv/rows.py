@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recordmill.core.batch import Origin, Passage
+from recordmill.core.batch import Origin, Passage, rejects_of
 from recordmill.core.cells import Cells, padded
-from recordmill.core.ledger import Ledger
+from recordmill.core.ledger import Alike, Fault, Ledger, Reasons
 from recordmill.schemas.errors import counted
 from recordmill.sources.csv.doubts import advice_on_escapes
 from recordmill.sources.csv.escapes import unescaped
 from recordmill.sources.csv.layout import CsvLayout
 from recordmill.sources.csv.row_kernels import BROKEN_QUOTE, CELLS, split_rows
-from recordmill.sources.text.blocks import LINE, START, Block, passage_of, table
+from recordmill.sources.text.blocks import LINE, START, STOP, Block, passage_of, table
 from recordmill.sources.text.masks import masked
 from recordmill.sources.text.row_bounds import Syntax
 
@@ -87,14 +87,10 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
     if layout.syntax.escape and columns:
         columns, doubtful = unescaped(columns, layout.syntax)
         notices[doubled_escape_notice(path, layout.syntax)] = doubtful
-    reasons = (
-        (row, None, explain_row(int(cells), bad.raw.text(row), layout))
-        for row, cells in enumerate(found.bad[CELLS])
-    )
     is_first = block.line == layout.preamble_lines + 1
     ledger = Ledger(
         rows_read=len(good.lines) + len(bad.lines),
-        rejects=tuple(Origin.of(bad).rejects(reasons)),
+        rejects=rejects_of(Origin.of(bad), [malformed(bad, found.bad, layout, block)]),
         skipped=Counter(
             blank_lines=found.blanks,
             repeated_headers=found.headers,
@@ -105,6 +101,22 @@ def read_rows(path: str, layout: CsvLayout, block: Block, wanted: Sequence[int])
         notices=notices,
     )
     return Rows(dict(zip(wanted, columns, strict=True)), good, ledger)
+
+
+def malformed(bad: Passage, found: np.ndarray, layout: CsvLayout, block: Block) -> Fault:
+    """`found` is the table of bad rows."""
+
+    def reason(row: int) -> str:
+        return explain_row(int(found[CELLS, row]), bad.raw.text(row), layout)
+
+    def alike(rows: np.ndarray) -> Alike:
+        """Only escapes and line ends make a reason depend on more than the number of cells."""
+        text, syntax = block.data[: block.size], layout.syntax
+        marks = np.flatnonzero((text == (syntax.escape or ord("\\"))) | (text == syntax.newline))
+        is_marked = marks.searchsorted(found[START, rows]) < marks.searchsorted(found[STOP, rows])
+        return Alike(np.where(is_marked, BROKEN_QUOTE - 1 - rows, found[CELLS, rows]))
+
+    return Fault(np.arange(len(bad.lines)), None, Reasons(reason, alike))
 
 
 def doubled_escape_notice(path: str, syntax: Syntax) -> str:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from recordmill.core.batch import Batch, Origin, without_faults
 from recordmill.core.cells import Cells
 from recordmill.core.checks import default_scalar
-from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.ledger import Alike, Fault, Ledger, Reasons
 from recordmill.core.passing import Wide
 from recordmill.core.ragged import list_array, nulled
 from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
@@ -124,7 +124,12 @@ def cell_fault(
         hint = end_row_hint(text, is_last, options) if is_odd else ""
         return explain_cell(text, name, feature, options) + hint
 
-    return Fault(np.flatnonzero(statuses > MISSING), column, reason)
+    def alike(rows: np.ndarray) -> Alike:
+        from recordmill.sources.text.alike_cells import alike_cells
+
+        return alike_cells(cells, statuses, feature, rows)
+
+    return Fault(np.flatnonzero(statuses > MISSING), column, Reasons(reason, alike))
 
 
 def batch_of(

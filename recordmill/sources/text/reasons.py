@@ -1,4 +1,7 @@
-"""Why a cell is not of its feature's type, and what would settle it."""
+"""Why a cell is not of its feature's type, and what would settle it.
+
+`alike_cells.py` relies on what a reason can depend on.
+"""
 
 import json
 import re
