@@ -8,6 +8,7 @@ import apache_beam as beam
 
 from recordmill.core.batch import Batch
 from recordmill.records.encode import encodable, encode
+from recordmill.records.oversize import without_oversize
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec, need_spec
 from recordmill.transforms.plumbing import flat_map
@@ -36,6 +37,7 @@ class EncodeExamples(beam.PTransform):
 
 
 def records_of(batch: Batch, sequences: frozenset[str], keep_rejects: bool) -> Iterator[Any]:
+    batch = without_oversize(batch, sequences)
     for reject in batch.ledger.rejects:
         if not keep_rejects:
             raise DataError(f"{reject}\nCorrect the row, or pass keep_rejects=True.")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
+from recordmill.core.chain import steps_on_input_rows
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
 from recordmill.core.step import Grouper
@@ -41,6 +42,7 @@ from recordmill.storage.listing import Listing
 from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
 from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.row_ceiling import RowCeiling
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import long_name
 from recordmill.transforms.workspace import Workspace
@@ -156,12 +158,13 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
     for _, step in list_steps(given):
         step.check()
     (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
+    plan, source = Plan.of(spec, listing), open_source(spec)
     return Job(
-        Plan.of(spec, listing),
-        open_source(spec),
+        plan,
+        source,
         inputs,
         workspace,
-        RejectBudget(spec.max_rejects),
+        RejectBudget(spec.max_rejects, RowCeiling(source, inputs), steps_on_input_rows(plan.links)),
         runner.is_local,
         warnings=warnings,
         input_columns=columns,
@@ -184,7 +187,7 @@ def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
             runner.run(lambda p: graph.convert_inputs(p, job, progress, kept), job.alarm)
         except TooManyRejects as refusal:
             # Another worker may since have met earlier ones.
-            raise job.budget.overspent() if job.budget.earliest else refusal from None
+            raise job.budget.overspent() if job.budget.is_overspent else refusal from None
 
 
 def first_rejects(folder: str) -> list[Reject]:

@@ -43,3 +43,8 @@ def parts_of(size):
 
 def join_limit_of(size):
     return patch("recordmill.steps.join.table.MAX_JOIN_BYTES", size)
+
+
+def records_of_at_most(size):
+    """Writers take records of more than `size` bytes for too large."""
+    return patch("recordmill.records.oversize.MAX_RECORD_BYTES", size)

@@ -28,7 +28,7 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
     ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
-    rows = row_counts(job, ledger, rejected)
+    rows = row_counts(job, ledger, rejected, records.total())
     later = [(step.rejected, step.rows_in) for step in steps_on_made_rows(rows["steps"])]
     # A share is one of the rows that a step was given, which after windows are not the input's.
     shares = [(rows["rejected"], ledger.rows_read), *later]
@@ -77,9 +77,9 @@ def sum_counts(receipts: Sequence[Receipt]) -> Ledger:
     return sum_ledgers(replace(receipt.ledger, rejects=()) for receipt in receipts)
 
 
-def row_counts(job: Job, ledger: Ledger, rejected: int) -> dict[str, Any]:
+def row_counts(job: Job, ledger: Ledger, rejected: int, records: int) -> dict[str, Any]:
     """The manifest's counts of input rows, and those of each step."""
-    steps, dropped = step_counts(job.plan.links, ledger), ledger.dropped
+    steps, dropped = step_counts(job.plan.links, ledger, records), ledger.dropped
     for step in steps_on_made_rows(steps):
         rejected, dropped = rejected - step.rejected, dropped - Counter(step.dropped)
     return {
@@ -146,7 +146,7 @@ def build_manifest(
     return Manifest(
         record_type="sequence_example" if has_sequences else "example",
         compression=job.plan.writing.compression,
-        **row_counts(job, ledger, rejected),
+        **row_counts(job, ledger, rejected, records.total()),
         skipped=dict(sorted((ledger.skipped + listing.skipped).items())),
         windows=dict(sorted(ledger.windows.items())),
         splits=splits,

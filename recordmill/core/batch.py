@@ -20,7 +20,10 @@ T = TypeVar("T")
 
 
 class RawRows(Protocol):
-    """Rows as the input held them. `Cells` is one; another may compute them on demand."""
+    """Rows as the input held them. `Cells` is one; another may compute them on demand.
+
+    One that is quicker with many rows at once also has `texts`, which takes an array of indices.
+    """
 
     def text(self, index: int) -> bytes: ...
 

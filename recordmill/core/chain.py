@@ -21,6 +21,8 @@ from recordmill.schemas.patterns import fits_any
 
 # The number of a link in a user's own pipeline, whose rejects count as those of reading.
 BEFORE_THE_PLAN = -1
+# The number under which rows that were too large to encode are counted.
+ENCODING = -2
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,7 @@ class Link:
     def counted(self, batch: Batch, **rows: int) -> Batch:
         """Note as this step's all that the batch's ledger holds."""
         own = batch.ledger
+        assert self.step.makes_rows or not own.rows_made, f"{self.name} must set makes_rows"
         rows.update(rejected=len(own.rejects), rows_made=own.rows_made, rows_merged=own.rows_merged)
         steps = Counter({(self.number, name, ""): count for name, count in rows.items()})
         steps.update({(self.number, "dropped", why): count for why, count in own.dropped.items()})
@@ -143,12 +146,28 @@ def refuse_unknown_needs(link: Link) -> None:
             raise link.missing_feature(needed, link.features)
 
 
-def step_counts(links: Sequence[Link], ledger: Ledger) -> list[StepCounts]:
+def with_encoding_count(before: Batch, after: Batch) -> Batch:
+    """`after` is `before` without the rows that encoding has rejected."""
+    steps = Counter({(ENCODING, "rejected", ""): len(before) - len(after)})
+    return with_counts(after, Ledger(steps=steps))
+
+
+def step_counts(links: Sequence[Link], ledger: Ledger, records: int) -> list[StepCounts]:
+    """Encoding is listed as a last step, if it has rejected any row."""
     counts: list[dict[str, Any]] = [
         {"name": link.name, "dropped": {}, **link.step.tallies(ledger)} for link in links
     ]
     for (number, name, reason), count in sorted(ledger.steps.items()):
-        if number != BEFORE_THE_PLAN:
+        if number not in (BEFORE_THE_PLAN, ENCODING):
             own = counts[number]
             own[name] = {**own[name], reason: count} if name == "dropped" else count
+    if rejected := ledger.steps[ENCODING, "rejected", ""]:
+        rows = {"rows_in": records + rejected, "rows_out": records, "rejected": rejected}
+        counts.append({"name": "encode", **rows})
     return [StepCounts(**each) for each in counts]
+
+
+def steps_on_input_rows(links: Sequence[Link]) -> set[int]:
+    """The numbers of the steps whose rejects are sure to be rows of the input."""
+    makers = [link.number for link in links if link.step.makes_rows]
+    return set(range(makers[0] + 1)) if makers else {*range(len(links)), ENCODING}

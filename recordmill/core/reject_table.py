@@ -152,7 +152,8 @@ def locate(origin: Origin, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, pa
 def raw_texts(raw: RawRows, indices: np.ndarray) -> pa.Array:
     if isinstance(raw, Cells) and not raw.quoted:
         return packed(raw.take(indices), MAX_RAW_BYTES)
-    return texts_array([raw.text(index)[:MAX_RAW_BYTES] for index in indices.tolist()])
+    texts = raw.texts(indices) if hasattr(raw, "texts") else map(raw.text, indices.tolist())
+    return texts_array([text[:MAX_RAW_BYTES] for text in texts])
 
 
 def no_texts(count: int) -> pa.Array:

@@ -128,6 +128,10 @@ class Source(ABC):
         """The spans of each unit, in output order, whatever the number of workers."""
         return gather_small_files(self, (Span(file, 0, file.size) for file in files))
 
+    def most_rows(self, files: Sequence[InputFile]) -> int | None:
+        """No fewer than the rows that reading gives, bad ones included, if that is quick to say."""
+        return None
+
     @abstractmethod
     def read(self, unit: Unit) -> Iterator[Batch]:
         """Batches of about `unit_bytes` with the columns of `reading.features`, in order.

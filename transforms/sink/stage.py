@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, starmap
 
@@ -11,11 +11,13 @@ import numpy as np
 import pyarrow as pa
 from apache_beam.metrics import Metrics
 
-from recordmill.core.batch import Batch
+from recordmill.core.batch import Batch, without_faults
+from recordmill.core.chain import with_encoding_count
 from recordmill.core.ledger import Reject, Rejects
 from recordmill.core.sharing import is_shared
 from recordmill.records.arrange import random_order, taken
-from recordmill.records.encode import Encoder, encodable, encode
+from recordmill.records.encode import Encoder, Records, encodable
+from recordmill.records.oversize import may_be_oversize, oversize_faults
 from recordmill.records.written_schema import observe
 from recordmill.schemas.errors import UsageError
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
@@ -59,23 +61,26 @@ class Stage(beam.DoFn):
         self.rejected = 0
 
     def process(self, batch: Batch) -> Iterator[Receipt]:
-        rejects = in_input_order(batch)
-        self.rejected += len(rejects)
         with self.alarm.guard():
-            self.budget.spend(batch.position, rejects, self.rejected)
-            batch = replace(batch, ledger=replace(batch.ledger, rejects=rejects))
-            receipt = stage(batch, self.writing, self.workspace)
+            receipt = stage(batch, self.writing, self.workspace, self.spend)
         counts = {
             "rows_read": batch.ledger.rows_read,
-            "rejected": len(rejects),
+            "rejected": receipt.rejected,
             "records": len(batch),
         }
         for name, count in counts.items():
             Metrics.counter("recordmill", name).inc(count)
         yield receipt
 
+    def spend(self, batch: Batch) -> None:
+        self.rejected += len(batch.ledger.rejects)
+        self.budget.spend(batch, self.rejected)
 
-def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
+
+def measured(
+    batch: Batch, writing: Writing, is_written: bool
+) -> tuple[Batch, pa.RecordBatch, Encoder | None]:
+    """The batch without rows too large to read back, its columns as written, and their encoder."""
     if batch.rows.num_rows != len(batch):
         raise UsageError("a step changed the number of a batch's rows. Use Batch.drop for that.")
     if writing.shard_by and len({passage.file for passage in batch.origin.passages}) > 1:
@@ -83,10 +88,29 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
     rows = encodable(batch.rows, writing.sequences)
     if len(batch) and not rows.num_columns:
         raise UsageError("a step left every feature out, so records would hold nothing.")
+    if not len(batch) or not (is_written or may_be_oversize(rows)):
+        return batch, rows, None
+    encoder = Encoder(rows, writing.sequences)
+    if faults := oversize_faults(rows, encoder.ends):
+        rest = with_encoding_count(batch, without_faults(batch, faults))
+        return measured(rest, writing, is_written)
+    return batch, rows, encoder if is_written else None
+
+
+def stage(
+    batch: Batch,
+    writing: Writing,
+    workspace: Workspace,
+    spend: Callable[[Batch], None] = lambda _: None,
+) -> Receipt:
+    """`spend` sees the batch with all its rejects, before anything is written."""
+    batch, rows, encoder = measured(batch, writing, bool(workspace.output))
+    spend(batch := replace(batch, ledger=replace(batch.ledger, rejects=in_input_order(batch))))
     record_bytes, crc, holds_columns = 0, 0, False
-    if workspace.output and len(batch):
-        path = f"{workspace.pieces}/{batch.position.name}.piece"
-        record_bytes, crc, holds_columns = write_piece(path, rows, writing, batch.position.name)
+    if encoder:
+        name = batch.position.name
+        path = f"{workspace.pieces}/{name}.piece"
+        record_bytes, crc, holds_columns = write_piece(path, rows, encoder, writing, name)
     statistics = b""
     if writing.statistics and len(batch):
         from recordmill.quality.statistics.partial import summarize
@@ -112,15 +136,14 @@ def stage(batch: Batch, writing: Writing, workspace: Workspace) -> Receipt:
 
 
 def write_piece(
-    path: str, rows: pa.RecordBatch, writing: Writing, name: str
+    path: str, rows: pa.RecordBatch, encoder: Encoder, writing: Writing, name: str
 ) -> tuple[int, int, bool]:
     """Return the records' size, the piece's checksum, and whether it holds columns."""
     if writing.shuffle:
         order = random_order(rows.num_rows, seed_for(writing.seed, name))
-        data, ends = taken(encode(rows, writing.sequences), order)
+        data, ends = taken(Records(encoder.write(0, rows.num_rows), encoder.ends), order)
         chunks: Iterable[np.ndarray] = [data]
     else:
-        encoder = Encoder(rows, writing.sequences)
         ends = encoder.ends
         if is_better_as_columns(rows, int(ends[-1]), writing):
             return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True

@@ -12,6 +12,7 @@ from recordmill.core.batch import Batch, with_counts, without_faults
 from recordmill.core.checks import find_faults
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import MAX_FILES_A_UNIT, Resolved, Source, Span, Unit
+from recordmill.records.oversize import without_oversize
 from recordmill.schemas.errors import UsageError, counted
 from recordmill.schemas.manifest import LABELS
 from recordmill.sources.images.catalog import (
@@ -140,6 +141,9 @@ class ImageSource(Source):
                     skipped = None
                 yield tuple(spans)
 
+    def most_rows(self, files: Sequence[InputFile]) -> int:
+        return len(catalog_of(files, self.reading, self.storage).entries)
+
     def numbered(self, catalog: Catalog) -> list[Entry]:
         if not has_class_names(self.reading, catalog):
             return catalog.entries
@@ -184,7 +188,7 @@ class ImageSource(Source):
         batch = read_images(entries, self.reading, self.storage)
         features = self.reading.features.items()
         faults = [f for name, each in features for f in find_faults(name, batch.rows[name], each)]
-        return len(without_faults(batch, faults))
+        return len(without_oversize(without_faults(batch, faults)))
 
     def read(self, unit: Unit) -> Iterator[Batch]:
         batch = read_images([span.detail.entry for span in unit.spans], self.reading, self.storage)

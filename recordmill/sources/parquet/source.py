@@ -97,6 +97,13 @@ class ParquetSource(Profiled):
             self, (span for file in files for span in self.runs_of_groups(file))
         )
 
+    def most_rows(self, files: Sequence[InputFile]) -> int:
+        rows = 0
+        for file in (file for file in files if file.size):
+            with self.open(file) as parquet:
+                rows += parquet.rows_in(parquet.groups)
+        return rows
+
     def runs_of_groups(self, file: InputFile) -> Iterator[Span]:
         """Parquet packs so well that a file of an eighth of a unit is worth dividing."""
         if file.size <= self.unit_bytes // 8:

@@ -19,6 +19,7 @@ from recordmill.sources.text.blocks import (
     scan_range,
     stream_blocks,
 )
+from recordmill.sources.text.line_count import count_lines
 from recordmill.sources.text.opening import Head, read_head, text_stream
 from recordmill.sources.text.row_bounds import Syntax
 from recordmill.storage.listing import InputFile
@@ -74,6 +75,9 @@ class TextSource(Scanned, Generic[L]):
             with self.storage.open(file.path) as opened:
                 heads.append(self.head(opened, file.path))
         return [head for head in heads if head.text.strip()]
+
+    def most_rows(self, files: Sequence[InputFile]) -> int:
+        return sum(count_lines(self.storage, file.path, self.head) for file in files if file.size)
 
     def scan(self, span: Span) -> Any:
         with self.storage.open(span.file.path) as file:

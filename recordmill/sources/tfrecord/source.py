@@ -20,7 +20,7 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit, count_absent
 from recordmill.core.weights import refuse_long_rows
 from recordmill.records.decode import Examples, parse
-from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records
+from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records, records_in
 from recordmill.records.header import may_hold_records
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.sources.tfrecord import datasets, spans
@@ -123,6 +123,10 @@ class TfRecordSource(Scanned, Profiled):
     def assets(self, files: Sequence[InputFile]) -> dict[str, bytes]:
         paths = files_to_carry(self.storage, files, self.reading).paths
         return {name: self.storage.read(path) for name, path in paths.items()}
+
+    def most_rows(self, files: Sequence[InputFile]) -> int:
+        blocks = (records_in(self.storage, file.path) for file in files if file.size)
+        return sum(map(len, chain.from_iterable(blocks)))
 
     def scan(self, span: Span) -> spans.Walk | None:
         return spans.walk(self.storage, span)
