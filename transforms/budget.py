@@ -91,10 +91,10 @@ class RejectBudget(LauncherState):
             return
         # The rows are counted only once the job looks lost. The estimate itself stops nothing.
         likely_rows = total.rows_read * self.ceiling.input_bytes // max(total.bytes_read, 1)
-        if total.rejected > self.allowed(likely_rows) and (rows := self.ceiling.rows()) is not None:
-            if total.rejected > self.allowed(rows):
-                self.verdict = f"more than {self.allowed(rows):,} of at most {rows:,} rows bad"
-                raise self.overspent()
+        rows = self.ceiling.rows() if total.rejected > self.allowed(likely_rows) else None
+        if rows is not None and total.rejected > self.allowed(rows):
+            self.verdict = f"more than {self.allowed(rows):,} of at most {rows:,} rows bad"
+            raise self.overspent()
 
     def overspent(self) -> TooManyRejects:
         first = [reject for _, reject in self.earliest]

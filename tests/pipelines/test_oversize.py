@@ -14,6 +14,7 @@ from tests.sizes import records_of_at_most
 from tests.sources.images import pictures
 
 TABLE = "n,text\n1,a\n2," + "b" * 300 + "\n3,c\n"
+SEQUENCE = {"type": "int64", "sequence": True, "repeated": True}
 SWELL = """
 def change(batch):
     sizes = [400 if n == 2 else 1 for n in batch.rows["{}"].to_pylist()]
@@ -53,6 +54,23 @@ def test_a_value_that_a_step_made(shuffle, write, convert):
     assert [(each["line"], each["field"]) for each in rejects_of(folder)] == [(3, "big")]
     counts = [(step.name, step.rows_in, step.rows_out) for step in verify(folder).steps]
     assert counts == [("python", 3, 3), ("encode", 3, 2)]
+
+
+def test_a_sequence_example(write, convert):
+    path = write("".join(f'{{"n": {n}, "ids": {[[1] * 3] * n}}}\n' for n in (1, 50, 2)), "a.jsonl")
+    spec = {"features": {"n": {"type": "int64"}, "ids": SEQUENCE}}
+    with records_of_at_most(200):
+        folder = convert(path, spec, max_rejects=1)
+    assert [(each["line"], each["field"]) for each in rejects_of(folder)] == [(2, "ids")]
+    assert [len(each) < 200 for each in payloads_of(shard_paths(folder)[0])] == [True, True]
+    assert verify(folder).record_type == "sequence_example"
+
+
+def test_a_libsvm_row(write, convert):
+    long_row = " ".join(f"{index}:1" for index in range(1, 60))
+    with records_of_at_most(200):
+        folder = convert(write(f"0 1:1\n1 {long_row}\n0 2:1\n", "a.libsvm"), max_rejects=1)
+    assert (len(records_of(folder)), [each["line"] for each in rejects_of(folder)]) == (2, [2])
 
 
 def test_a_window_is_no_input_row(write, convert):
