@@ -133,7 +133,7 @@ class Finish(beam.PTransform):
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         job, writing = self.job, self.job.plan.writing
         staged = beam.pvalue.AsIter(
-            batches | StagePieces(writing, job.workspace, job.budget, job.alarm)
+            batches | StagePieces(writing, job.workspace, job.budget, job.alarm, job.is_local)
         )
         start = batches.pipeline | "Start" >> beam.Impulse()
         shards: Any = ()

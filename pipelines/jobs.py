@@ -48,7 +48,7 @@ from recordmill.transforms.sink.layout import long_name
 from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
-STAGING_VERSION = 3
+STAGING_VERSION = 4
 
 
 class Outcome(NamedTuple):

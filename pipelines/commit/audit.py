@@ -24,7 +24,8 @@ MAX_NOTICES = 1000
 
 def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
     """The receipts in input order, each once. Raises if no dataset may be made from them."""
-    receipts = in_position_order(staged, identify)
+    # Of two attempts at one batch, every stage must choose the same.
+    receipts = in_position_order(sorted(staged, key=lambda each: each.attempt), identify)
     ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
     records = records_by_split(receipts)
     first = list(islice((r for each in receipts for r in each.ledger.rejects), SHOWN_REJECTS))
@@ -61,7 +62,7 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
 
 
 def identify(receipt: Receipt) -> tuple[Any, ...]:
-    crc = 0 if receipt.holds_columns else receipt.crc32c  # a retry may pad those otherwise
+    crc = "" if receipt.holds_columns else receipt.crc32c  # a retry may pad those otherwise
     return receipt.file, receipt.ledger.rows_read, receipt.records, receipt.record_bytes, crc
 
 

@@ -12,7 +12,7 @@ from recordmill.core.batch import is_whole
 from recordmill.schemas.manifest import MANIFEST, Checksum, index_path
 from recordmill.storage import files
 from recordmill.storage.checksums import file_checksum
-from recordmill.transforms.sink.pieces import Receipt, file_crc
+from recordmill.transforms.sink.pieces import Receipt
 from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.workspace import Staged, Workspace
 
@@ -29,8 +29,10 @@ def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
         except (ValueError, KeyError, TypeError, AttributeError):
             return None
         piece = receipt.piece(workspace.pieces)
-        is_kept = in_shards[piece.name] == piece.records or file_crc(piece.path) == receipt.crc32c
-        return receipt if is_kept else None
+        if in_shards[piece.name] == piece.records:
+            return receipt
+        found = file_checksum(piece.path)
+        return receipt if found and found.crc32c == receipt.crc32c else None
 
     with ThreadPoolExecutor(workers) as pool:
         in_shards = Counter[str]()

@@ -12,7 +12,8 @@ from recordmill.quality.statistics.partial import summarize
 from recordmill.quality.statistics.summary import fold
 from recordmill.records.encode import encodable, encode
 from recordmill.records.written_schema import observe
-from recordmill.transforms.sink.pieces import Piece, column_parts, write_checksummed
+from recordmill.storage.checksums import write_file
+from recordmill.transforms.sink.pieces import Piece, column_parts
 from tests.oracle import as_dict
 
 DRAWS = {
@@ -48,7 +49,7 @@ def test_records_hold_the_values_of_their_own_rows(kind, seed, tmp_path):
     ids = lookups(pa.array(texts, pa.large_binary()), np.array(indices))
     rows = encodable(pa.record_batch({"window": windows, "id": ids})[seed:])
     assert all(map(is_shared, rows.columns))
-    write_checksummed(path := str(tmp_path / "piece"), column_parts(rows))
+    write_file(path := str(tmp_path / "piece"), column_parts(rows))
 
     expected = [{"window": row, "id": [texts[n]]} for row, n in zip(lists, indices, strict=True)]
     for each in (rows, Piece(path, len(rows), 0, True).read_columns()):

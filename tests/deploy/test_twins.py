@@ -7,15 +7,18 @@ import random
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import google_crc32c
 import pytest
 
 import recordmill
 from recordmill import DataError
-from recordmill.pipelines import graph
+from recordmill.pipelines import graph, jobs
 from recordmill.storage import files, object_stores
+from recordmill.transforms.sink.stage import Stage
 from tests.commands import verify
+from tests.oracle import records_of, rejects_of
 
 TEXT = {"features": {"id": {"type": "int64"}, "text": {"type": "int64", "tokenize": {}}}}
 LOCAL_CALLS = [(os, name) for name in ("rename", "replace", "remove")]
@@ -143,10 +146,31 @@ def test_two_copies_of_publish(scheme, use_bucket, key, write, tmp_path, monkeyp
 
 
 def test_a_copy_of_publish_that_wakes_after_a_later_job(write, tmp_path, monkeypatch):
-    publish, jobs = graph.publish, []
-    monkeypatch.setattr(graph, "publish", lambda *given: jobs.append(given) or publish(*given))
+    publish, calls = graph.publish, []
+    monkeypatch.setattr(graph, "publish", lambda *given: calls.append(given) or publish(*given))
     recordmill.convert(write("id,text\n1,a\n"), tmp_path / "out", spec=TEXT)
     recordmill.convert(write("id,text\n1,a\n2,b\n"), tmp_path / "out", spec=TEXT, overwrite=True)
     with pytest.raises(DataError, match="cleared while the job was running"):
-        publish(*jobs[0])
+        publish(*calls[0])
     assert rows_in(Folder(tmp_path / "out")) == 2
+
+
+@pytest.mark.parametrize("wakes_before", ["lay_out", "publish"])
+def test_a_copy_of_staging_that_has_other_rows(wakes_before, write, convert, monkeypatch):
+    """As a step that draws random numbers would give it. Its records have the same sizes."""
+    make_job, process, later = jobs.make_job, Stage.process, getattr(graph, wakes_before)
+    stalled = []
+
+    def wake(*arguments):
+        for stage, batch in stalled:
+            rejects = tuple(each._replace(raw="?") for each in batch.ledger.rejects)
+            other = replace(batch, ledger=replace(batch.ledger, rejects=rejects))
+            list(process(stage, other.with_column("n", [8, 9])))
+        return later(*arguments)
+
+    monkeypatch.setattr(jobs, "make_job", lambda *a: replace(make_job(*a), is_local=False))
+    monkeypatch.setattr(Stage, "process", lambda s, b: stalled.append((s, b)) or process(s, b))
+    monkeypatch.setattr(graph, wakes_before, wake)
+    folder = convert(write("n\n1\nx\n2\n"), {"features": {"n": {"type": "int64"}}}, max_rejects=2)
+    assert stalled and [record["n"] for record in records_of(folder)] == [[1], [2]]
+    assert [each["raw"] for each in rejects_of(folder)] == ["x"]

@@ -9,11 +9,9 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import chain, pairwise
 from typing import Any, BinaryIO
 
-import google_crc32c
 import numpy as np
 import pyarrow as pa
 
@@ -23,6 +21,7 @@ from recordmill.core.ragged import scratch
 from recordmill.records.written_schema import Observed
 from recordmill.schemas.errors import DataError
 from recordmill.storage import files
+from recordmill.storage.checksums import Summer, checksum_of
 
 CHUNK_BYTES = 1 << 20
 
@@ -41,7 +40,7 @@ class Piece:
         return self.path.rpartition("/")[2]
 
     def read_columns(self) -> pa.RecordBatch:
-        """Checked, since kernels follow offsets anywhere. A retry may have changed its padding."""
+        """Checked, since kernels follow offsets anywhere."""
         with files.open_file(self.path) as file:
             self.read_into(file, 0, content := scratch(file.seek(0, os.SEEK_END), np.uint8))
         if content[:8].tobytes() != checksum_prefix([stream := content[8:]]):
@@ -67,20 +66,21 @@ class Receipt:
     file: str  # of the first row
     records: int
     record_bytes: int
-    crc32c: int  # of the piece
+    crc32c: str  # of the piece
     holds_columns: bool
     reject_bytes: int
     statistics_bytes: int
     rejected: int
     ledger: Ledger  # with the first few of its rejects
     columns: dict[str, Observed]
+    attempt: str = ""  # ends the names of its files
 
     def piece(self, folder: str) -> Piece:
-        path = f"{folder}/{self.position.name}.piece"
+        path = f"{folder}/{self.position.name}{self.attempt}.piece"
         return Piece(path, self.records, self.record_bytes, self.holds_columns)
 
     def path(self, folder: str) -> str:
-        return f"{folder}/{self.position.name}.receipt"
+        return f"{folder}/{self.position.name}{self.attempt}.receipt"
 
     def read_rejects(self, folder: str) -> Iterator[bytes]:
         """In blocks, of which the first is read at once, so that many can be read side by side."""
@@ -100,10 +100,12 @@ class Receipt:
 
     def save(self, folder: str, rejects: Iterable[Any], statistics: bytes) -> "Receipt":
         """`rejects` are buffers of bytes. Returns the receipt with their size."""
+        summer = Summer()
         with files.create(self.path(folder)) as file:
-            size, crc = write_parts(file, chain(rejects, [statistics]))
-            saved = replace(self, reject_bytes=size - len(statistics))
-            data = vars(saved) | {"ledger": self.ledger.to_json(), "content_crc32c": crc}
+            for part in chain(rejects, [statistics]):
+                file.write(memoryview(summer.add(part)))
+            saved = replace(self, reject_bytes=summer.size - len(statistics))
+            data = vars(saved) | {"ledger": self.ledger.to_json(), "content_crc32c": summer.crc}
             file.write(b"\n" + json.dumps(data).encode())
         return saved
 
@@ -111,7 +113,7 @@ class Receipt:
     def parse(saved: bytes) -> "Receipt":
         end = saved.rindex(b"\n")
         data = json.loads(saved[end:])
-        if data.pop("content_crc32c") != extend_crc(0, np.frombuffer(saved, np.uint8, end)):
+        if data.pop("content_crc32c") != crc_of([np.frombuffer(saved, np.uint8, end)]):
             raise ValueError("the receipt is damaged")
         unit, parts, last, next_unit = data["position"]
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
@@ -138,39 +140,14 @@ def column_parts(rows: pa.RecordBatch) -> list[Any]:
 
 def checksum_prefix(parts: Iterable[np.ndarray]) -> bytes:
     """Eight bytes, so that what follows stays aligned."""
-    return reduce(extend_crc, parts, 0).to_bytes(8, "little")
+    return crc_of(parts).to_bytes(8, "little")
+
+
+def crc_of(parts: Iterable[np.ndarray]) -> int:
+    return int(checksum_of(parts).crc32c, 16)
 
 
 def cut_into_chunks(ends: np.ndarray) -> Iterator[tuple[int, int]]:
     """Cut records into runs of about CHUNK_BYTES, which stay in the cache while they are copied."""
     marks = ends.searchsorted(np.arange(ends[0], ends[-1], CHUNK_BYTES)).tolist()
     return pairwise(sorted({*marks, len(ends) - 1}))
-
-
-def write_checksummed(path: str, parts: Iterable[Any]) -> tuple[int, int]:
-    """Write buffers of bytes as one file. Return its size and CRC-32C."""
-    with files.create(path) as file:
-        return write_parts(file, parts)
-
-
-def write_parts(file: BinaryIO, parts: Iterable[Any]) -> tuple[int, int]:
-    size = crc = 0
-    for part in parts:
-        crc = extend_crc(crc, part)
-        size += len(part)
-        file.write(memoryview(part))
-    return size, crc
-
-
-def extend_crc(crc: int, data: Any) -> int:
-    return int(google_crc32c.extend(crc, data))
-
-
-def file_crc(path: str) -> int | None:
-    if files.info(path) is None:
-        return None
-    crc, chunk = 0, scratch(CHUNK_BYTES, np.uint8)
-    with files.open_file(path) as file:
-        while size := file.readinto(chunk):  # type: ignore[attr-defined]
-            crc = extend_crc(crc, chunk[:size])
-    return crc

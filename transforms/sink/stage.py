@@ -1,6 +1,7 @@
 """Encoding each batch and staging it as a piece."""
 
 import json
+import uuid
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from recordmill.records.encode import Encoder, Records, encodable
 from recordmill.records.oversize import may_be_oversize, oversize_faults
 from recordmill.records.written_schema import observe
 from recordmill.schemas.errors import UsageError
+from recordmill.storage.checksums import write_file
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.options import DEFAULT_SHARD_BYTES, Writing
@@ -27,7 +29,6 @@ from recordmill.transforms.sink.pieces import (
     Receipt,
     column_parts,
     cut_into_chunks,
-    write_checksummed,
 )
 from recordmill.transforms.workspace import Workspace
 
@@ -38,35 +39,41 @@ FEW_SHARDS = 64
 class StagePieces(beam.PTransform):
     """Write each batch under a name made from its position, and give its `Receipt`.
 
-    Staging a batch twice is harmless. A workspace with no output gets no records.
+    Staging a batch twice is harmless. Any runner but the local one may wake a stalled attempt
+    after another's receipt was passed on, and a user's step may have given it other rows, so there
+    each attempt has names of its own. A workspace with no output gets no records.
     """
 
     writing: Writing
     workspace: Workspace
     budget: RejectBudget
     alarm: Alarm
+    is_local: bool
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        stage = Stage(self.writing, self.workspace, self.budget, self.alarm)
+        stage = Stage(self.writing, self.workspace, self.budget, self.alarm, self.is_local)
         return batches | "Stage" >> beam.ParDo(stage).with_output_types(object)
 
 
+@dataclass(eq=False)
 class Stage(beam.DoFn):
-    def __init__(
-        self, writing: Writing, workspace: Workspace, budget: RejectBudget, alarm: Alarm
-    ) -> None:
-        self.writing, self.workspace, self.budget, self.alarm = writing, workspace, budget, alarm
+    writing: Writing
+    workspace: Workspace
+    budget: RejectBudget
+    alarm: Alarm
+    is_local: bool
 
     def start_bundle(self) -> None:
         self.rejected = 0
 
     def process(self, batch: Batch) -> Iterator[Receipt]:
+        attempt = "" if self.is_local else f"-{uuid.uuid4().hex}"
         with self.alarm.guard():
-            receipt = stage(batch, self.writing, self.workspace, self.spend)
+            receipt = stage(batch, self.writing, self.workspace, self.spend, attempt)
         counts = {
             "rows_read": batch.ledger.rows_read,
             "rejected": receipt.rejected,
-            "records": len(batch),
+            "records": receipt.records,
         }
         for name, count in counts.items():
             Metrics.counter("recordmill", name).inc(count)
@@ -102,14 +109,15 @@ def stage(
     writing: Writing,
     workspace: Workspace,
     spend: Callable[[Batch], None] = lambda _: None,
+    attempt: str = "",
 ) -> Receipt:
     """`spend` sees the batch with all its rejects, before anything is written."""
     batch, rows, encoder = measured(batch, writing, bool(workspace.output))
     spend(batch := replace(batch, ledger=replace(batch.ledger, rejects=in_input_order(batch))))
-    record_bytes, crc, holds_columns = 0, 0, False
+    record_bytes, crc, holds_columns = 0, "", False
     if encoder:
         name = batch.position.name
-        path = f"{workspace.pieces}/{name}.piece"
+        path = f"{workspace.pieces}/{name}{attempt}.piece"
         record_bytes, crc, holds_columns = write_piece(path, rows, encoder, writing, name)
     statistics = b""
     if writing.statistics and len(batch):
@@ -131,13 +139,14 @@ def stage(
         rejected=len(rejects),
         ledger=replace(batch.ledger, rejects=first),
         columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
+        attempt=attempt,
     )
     return receipt.save(workspace.pieces, lines_of(rejects), statistics)
 
 
 def write_piece(
     path: str, rows: pa.RecordBatch, encoder: Encoder, writing: Writing, name: str
-) -> tuple[int, int, bool]:
+) -> tuple[int, str, bool]:
     """Return the records' size, the piece's checksum, and whether it holds columns."""
     if writing.shuffle:
         order = random_order(rows.num_rows, seed_for(writing.seed, name))
@@ -146,9 +155,9 @@ def write_piece(
     else:
         ends = encoder.ends
         if is_better_as_columns(rows, int(ends[-1]), writing):
-            return int(ends[-1]), write_checksummed(path, column_parts(rows))[1], True
+            return int(ends[-1]), write_file(path, column_parts(rows)).crc32c, True
         chunks = starmap(encoder.write, cut_into_chunks(ends))
-    return int(ends[-1]), write_checksummed(path, chain(chunks, [ends.view(np.uint8)]))[1], False
+    return int(ends[-1]), write_file(path, chain(chunks, [ends.view(np.uint8)])).crc32c, False
 
 
 def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writing) -> bool:
