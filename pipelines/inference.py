@@ -27,7 +27,7 @@ from recordmill.pipelines.sources import (
     resolve,
 )
 from recordmill.schemas.errors import DataError, UsageError, show
-from recordmill.schemas.feature import Features
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.spec import Spec, parse_spec, spec_data, with_features
 from recordmill.sources.column_patterns import columns_of_all
 from recordmill.steps.listed import listed_steps
@@ -134,9 +134,16 @@ def saved_result(source: Profiled, path: str) -> Resolved | None:
 
 def parse_result(source: Profiled, saved: bytes) -> Resolved:
     content, notes, warnings = json.loads(saved)
-    found = parse_spec(content)
+    found = parse_spec(content | {"features": shared_features(dict(content).get("features", {}))})
     reading = replace(source.reading, options=found.source, declared=found.features)
     return Resolved(reading, notes, warnings)
+
+
+def shared_features(settings: Mapping[str, Any]) -> Features:
+    """Equal features become one object, which is checked once, and pickled once by each stage."""
+    keys = {name: json.dumps(each) for name, each in dict(settings).items()}
+    distinct = {key: Feature.model_validate(json.loads(key)) for key in set(keys.values())}
+    return {name: distinct[key] for name, key in keys.items()}
 
 
 @dataclass

@@ -8,7 +8,7 @@ from typing import Any
 
 from recordmill.core.batch import Position, in_position_order, is_whole
 from recordmill.core.chain import step_counts
-from recordmill.core.ledger import Ledger, sum_ledgers
+from recordmill.core.ledger import Ledger, Ranges, sum_ledgers
 from recordmill.pipelines.commit.fingerprint import library_versions
 from recordmill.pipelines.job import Job
 from recordmill.schemas.accounts import broken_links, steps_on_made_rows
@@ -52,6 +52,7 @@ def audit(staged: Iterable[Receipt], job: Job) -> list[Receipt]:
         raise DataError("\n".join([*map(str, first), f"{cause} Check the input and the spec."]))
     for split in job.plan.splits:
         if not records[split]:
+            ledger = with_ranges(ledger, receipts)
             cause = "".join(link.step.explain_split(split, ledger) for link in job.plan.links)
             others = ", ".join(f"{name} has {count:,}" for name, count in records.items())
             raise DataError(
@@ -76,6 +77,10 @@ def is_complete(positions: Sequence[Position]) -> bool:
 
 def sum_counts(receipts: Sequence[Receipt]) -> Ledger:
     return sum_ledgers(replace(receipt.ledger, rejects=()) for receipt in receipts)
+
+
+def with_ranges(ledger: Ledger, receipts: Sequence[Receipt]) -> Ledger:
+    return replace(ledger, ranges=sum((receipt.ranges for receipt in receipts), Ranges()))
 
 
 def row_counts(job: Job, ledger: Ledger, rejected: int, records: int) -> dict[str, Any]:
@@ -113,7 +118,7 @@ def build_manifest(
     job: Job, listing: Listing, receipts: Sequence[Receipt], shards: Sequence[Shard]
 ) -> Manifest:
     ledger, rejected = sum_counts(receipts), sum(receipt.rejected for receipt in receipts)
-    records = records_by_split(receipts)
+    ledger, records = with_ranges(ledger, receipts), records_by_split(receipts)
     # By file, shards follow the input; their names need not.
     order = {prefix: number for number, prefix in enumerate(shard_prefixes(receipts).values())}
     shards = sorted(
@@ -143,7 +148,7 @@ def build_manifest(
     notices += [text for link in job.plan.links for text in link.step.warnings(ledger)]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
     sequences = job.plan.writing.sequences  # of which a step may have left out all
-    has_sequences = any(not sequences.isdisjoint(receipt.columns) for receipt in receipts)
+    has_sequences = any(sequences and sequences & each.columns.keys() for each in receipts)
     return Manifest(
         record_type="sequence_example" if has_sequences else "example",
         compression=job.plan.writing.compression,

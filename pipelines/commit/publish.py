@@ -10,7 +10,7 @@ from recordmill.pipelines.commit import staging, swap
 from recordmill.pipelines.commit.audit import build_manifest
 from recordmill.pipelines.commit.id_ranges import sizes_of_ids
 from recordmill.pipelines.job import Job
-from recordmill.records.written_schema import merge_observed, written_schema
+from recordmill.records.written_schema import merge_observed, schema_text, written_schema
 from recordmill.schemas.errors import RecordmillError
 from recordmill.schemas.manifest import (
     MANIFEST,
@@ -91,8 +91,6 @@ def describe_dataset(
     job: Job, receipts: Sequence[Receipt], shards: Sequence[Shard], staged: Checksums
 ) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest, and the files that remain to be staged."""
-    from google.protobuf import text_format
-
     plan, pieces = job.plan, job.workspace.pieces
     folder = job.workspace.dataset if job.workspace.output else None
     listing = job.inputs.load()
@@ -102,7 +100,7 @@ def describe_dataset(
         sum(receipt.records for receipt in receipts),
         plan.features,
         plan.writing.sequences,
-        sizes_of_ids(plan.features, job.workspace.dataset, (r.ledger.ranges for r in receipts)),
+        sizes_of_ids(plan.features, job.workspace.dataset, (r.ranges for r in receipts)),
     )
     checksums, contents = dict(staged), dict[str, bytes]()
     if all_rejected(manifest):
@@ -115,7 +113,7 @@ def describe_dataset(
         if any(link.name == "transform" for link in plan.links):
             assets = {k: v for k, v in assets.items() if not k.startswith(f"{TRANSFORM}/")}
         checksums |= write_files(folder, {k: v for k, v in assets.items() if k not in staged})
-        contents[SCHEMA] = text_format.MessageToString(schema, as_utf8=True).encode()
+        contents[SCHEMA] = schema_text(schema)
         contents[SPEC] = plan.spec_yaml.encode()
         contents |= tfds_files(manifest, schema)
     if plan.writing.statistics:

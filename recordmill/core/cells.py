@@ -1,5 +1,6 @@
 """Ranges of one buffer: the cells of a column, or the raw rows of a batch."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from recordmill.kernels.hashing import hash_ranges
 
 # Kernels read whole words, so text buffers have this many spare bytes after their content.
 PADDING = 64
+STACKED_CELLS = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,18 @@ class Cells:
         hashes = np.empty(len(self), np.uint64)
         hash_ranges(self.data, self.starts, self.stops, seed, hashes)
         return hashes
+
+
+def stacks(columns: Sequence[Cells]) -> Iterator[tuple[slice, Cells]]:
+    """Runs of columns of one length and buffer, end to end, so that a kernel takes many at once."""
+    step = max(STACKED_CELLS // max(len(columns[0]), 1), 1) if columns else 1
+    for start in range(0, len(columns), step):
+        first, *others = some = columns[run := slice(start, start + step)]
+        if others:
+            starts = np.concatenate([cells.starts for cells in some])
+            stops = np.concatenate([cells.stops for cells in some])
+            first = Cells(first.data, starts, stops, first.quoted)
+        yield run, first
 
 
 def padded(content: bytes | np.ndarray) -> np.ndarray:

@@ -141,13 +141,17 @@ def alike_values(values: pa.Array) -> Alike:
 
 def validate_batch(batch: Batch, features: Features) -> Batch:
     """Turn rows that break a rule into rejects, and fill in defaults."""
-    rows, faults = batch.rows, list[Fault]()
+    rows, faults, filled = batch.rows, list[Fault](), {}
+    schema, columns = rows.schema, rows.columns
     for name, feature in features.items():
-        index = rows.schema.get_field_index(name)
+        index = schema.get_field_index(name)
         if index < 0:
             raise UsageError(f"feature {show(name)} is in the spec, and not among the columns.")
-        column = canonical(name, rows.column(index), isinstance(feature, Wide))
+        column = canonical(name, columns[index], isinstance(feature, Wide))
         faults += find_faults(name, column, feature)
         if feature.default is not None or isinstance(feature, Wide):
-            rows = rows.set_column(index, name, with_default(column, feature))
+            filled[index] = with_default(column, feature)
+    if filled:
+        columns = [filled.get(index, column) for index, column in enumerate(columns)]
+        rows = pa.RecordBatch.from_arrays(columns, schema.names, metadata=schema.metadata)
     return without_faults(replace(batch, rows=rows), faults)

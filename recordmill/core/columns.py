@@ -20,6 +20,14 @@ ARROW_TYPES: dict[StoredType, pa.DataType] = {
     "float": pa.float32(),
     "bytes": pa.large_binary(),
 }
+PLAIN_TYPES = {kind.id: name for name, kind in ARROW_TYPES.items()}
+# From this many columns on, a batch costs more for their number than for their values.
+MANY_COLUMNS = 256
+
+
+def is_plain(kind: pa.DataType) -> bool:
+    """Whether it holds one value a row, of a type that is written as it is."""
+    return kind.id in PLAIN_TYPES
 
 
 def value_type(feature: Feature) -> pa.DataType:
@@ -61,6 +69,8 @@ def stored_type(kind: pa.DataType) -> StoredType | None:
 
 def canonical(name: str, column: pa.Array, is_wide: bool = False) -> pa.Array:
     """Cast a column made by a user's step to the layout that this module describes."""
+    if is_plain(column.type) and not is_wide:
+        return column
     stored = stored_type(column.type)
     if stored is None or depth_of(column.type) > 2:
         raise UsageError(

@@ -71,11 +71,13 @@ class Ranges(dict[str, tuple[float, float]]):
     """The lowest and the highest that was seen of each thing. Adding widens them."""
 
     def __add__(self, other: "Ranges") -> "Ranges":
-        both = {
-            key: (min(self[key][0], other[key][0]), max(self[key][1], other[key][1]))
-            for key in self.keys() & other.keys()
-        }
-        return Ranges(self | other | both) if other else self
+        if not self or not other:
+            return self or other
+        both = Ranges(self)
+        for key, (low, high) in other.items():
+            lowest, highest = both.get(key, (low, high))
+            both[key] = low if low < lowest else lowest, high if high > highest else highest
+        return both
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from recordmill.schemas.manifest import Manifest
 
 TEMPLATE = "{SPLIT}/part-{SHARD_X_OF_Y}.{FILEFORMAT}"
 DTYPES = {"int64": "int64", "float": "float32", "bytes": "string"}
+MOST_INDENTED = 1024  # features, since indenting is ten times slower
 CLASSES = "tensorflow_datasets.core.features"
 
 
@@ -33,7 +34,10 @@ def tfds_files(manifest: Manifest, schema: schema_pb2.Schema) -> dict[str, bytes
         "featuresDict": {"features": {each.name: tensor(each) for each in layouts_of(schema)}},
     }
     contents = {"dataset_info.json": info, "features.json": features}
-    return {name: json.dumps(data, indent=1).encode() + b"\n" for name, data in contents.items()}
+    indent = 1 if len(schema.feature) <= MOST_INDENTED else None
+    return {
+        name: json.dumps(data, indent=indent).encode() + b"\n" for name, data in contents.items()
+    }
 
 
 def is_readable(manifest: Manifest) -> bool:

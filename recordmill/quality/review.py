@@ -64,7 +64,7 @@ def page_of(
     folder: str,
     name: str,
 ) -> "Page":
-    from recordmill.quality.report.page import Page
+    from recordmill.quality.report.page import Page, shown_features
     from recordmill.quality.report.rejects import causes_of
     from recordmill.quality.report.snippets import dataset_code
     from recordmill.records.preview import first_records
@@ -72,8 +72,9 @@ def page_of(
     given = {finding.text for finding in found}
     notices = [Finding((), text) for text in manifest.warnings if text not in given]
     each = max(SAMPLE_RECORDS // len(manifest.splits), 1)
+    shown = set(shown_features(summary, found))
     records = {
-        split: first_records(files.Files(), f"{folder}/{shard.path}", each)
+        split: first_records(files.Files(), f"{folder}/{shard.path}", each, shown)
         for split, entry in list(manifest.splits.items())[:SAMPLE_RECORDS]
         for shard in [shard for shard in entry.shards if shard.records][:1]
     }

@@ -1,19 +1,29 @@
 """Arrow columns to framed TFRecord bytes."""
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from recordmill.core.batch import SPLIT_KEY
-from recordmill.core.columns import canonical, depth_of
-from recordmill.core.ragged import Ragged, bytes_of, numbers_of, offsets_of, presence, scratch
+from recordmill.core.columns import MANY_COLUMNS, canonical, depth_of, is_plain
+from recordmill.core.ragged import (
+    Ragged,
+    bytes_of,
+    counting,
+    numbers_of,
+    offsets_of,
+    presence,
+    scratch,
+)
 from recordmill.core.sharing import is_shared, spans_of, unshared
 from recordmill.records import encode_kernels as kernels
 from recordmill.schemas.errors import UsageError, show
 
 NOTHING = np.empty(0, np.uint8)
+NUMBERS = {pa.int64().id: (kernels.INT64, 0), pa.float32().id: (kernels.FLOAT, 4)}  # kind, width
 
 
 class Records(NamedTuple):
@@ -30,10 +40,13 @@ class Records(NamedTuple):
 
 def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.RecordBatch:
     """`rows` in the layout of `core/columns.py`, which a user's step may have left."""
-    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    names = rows.schema.names
+    if len({*names, SPLIT_KEY}) > len(names) and all(map(is_plain, rows.schema.types)):
+        return rows
+    columns = dict(zip(names, rows.columns, strict=True))
     columns.pop(SPLIT_KEY, None)
     for name, given in columns.items():
-        if name not in sequences and is_shared(given):
+        if is_plain(given.type) or (name not in sequences and is_shared(given)):
             continue
         columns[name] = column = canonical(name, unshared(given))
         depth = depth_of(column.type)
@@ -55,19 +68,31 @@ class Encoder:
     """
 
     def __init__(self, rows: pa.RecordBatch, sequences: Collection[str] = ()) -> None:
-        names = sorted(rows.schema.names, key=lambda name: (name in sequences, name))
-        self.table = np.zeros((len(names), kernels.TABLE_WIDTH), np.int64)
-        self.held = []  # the table has only addresses, which keep nothing alive
-        for entry, name in zip(self.table, names, strict=True):
-            kind, width, arrays = arrays_of(rows[name], name in sequences)
-            self.held.append(arrays := [key_field(name), *arrays])
-            places = [number for array in arrays for number in (array.ctypes.data, len(array))]
-            entry[:] = [kind, width, name in sequences, *places]
-        count = rows.num_rows
+        columns, count = dict(zip(rows.schema.names, rows.columns, strict=True)), rows.num_rows
+        names = tuple(sorted(columns, key=lambda name: (name in sequences, name)))
+        keys, key_places = key_fields(names)
+        self.held: list[Any] = [keys, rows]  # the table's addresses keep nothing alive
+        singles = self.hold(single_rows(count)) if count and len(names) >= MANY_COLUMNS else []
+        entries = []
+        for name, key in zip(names, key_places, strict=True):
+            column, is_sequence = columns[name], name in sequences
+            if singles and not is_sequence and (number := NUMBERS.get(column.type.id)):
+                kind, width = number
+                own = self.hold([presence(column)]) + singles[2:] if column.null_count else singles
+                places = own + number_places(column, width)
+            else:
+                kind, width, arrays = arrays_of(column, is_sequence)
+                places = self.hold(arrays)
+            entries.append([kind, width, int(is_sequence), *key, *places])
+        self.table = np.array(entries, np.int64).reshape(-1, kernels.TABLE_WIDTH)
         self.sizes = scratch(len(names) * count, np.int32).reshape(len(names), count)
         self.totals = scratch(2 * count, np.int64).reshape(2, count)
         self.totals[:], self.ends = 0, scratch(count + 1, np.int64)
         kernels.measure_records(self.table, self.sizes, self.totals, self.ends)
+
+    def hold(self, arrays: list[np.ndarray]) -> list[int]:
+        self.held.append(arrays)
+        return places_of(arrays)
 
     def write(self, start: int, stop: int) -> np.ndarray:
         size = self.ends[stop] - self.ends[start]
@@ -79,6 +104,30 @@ class Encoder:
 def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:
     encoder = Encoder(rows, sequences)
     return Records(encoder.write(0, rows.num_rows), encoder.ends)
+
+
+def places_of(arrays: list[np.ndarray]) -> list[int]:
+    return [number for array in arrays for number in (array.ctypes.data, len(array))]
+
+
+def single_rows(count: int) -> list[np.ndarray]:
+    """The first five of `arrays_of`, which all full columns of single values have in common."""
+    return [np.ones(count, bool), counting(count + 1), counting(count + 1)[1:], NOTHING, NOTHING]
+
+
+def number_places(column: pa.Array, width: int) -> list[int]:
+    """The places of the last two of `arrays_of`, straight from Arrow's buffer."""
+    address = column.buffers()[1].address
+    if width:
+        return [address, 0, address + width * column.offset, width * len(column)]
+    return [address + 8 * column.offset, len(column), address, 0]
+
+
+@lru_cache(maxsize=2)
+def key_fields(names: tuple[str, ...]) -> tuple[list[np.ndarray], list[list[int]]]:
+    """The keys and their places, which the batches of a job share."""
+    keys = list(map(key_field, names))
+    return keys, [places_of([key]) for key in keys]
 
 
 def key_field(name: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The first records of a file as plain Python values, for people to look at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import pairwise, takewhile
 
 from recordmill.records.decode import Examples, Key, parse
@@ -11,13 +11,17 @@ PREVIEW_BYTES = 256 << 10
 LONG_LIST_BYTES = 1 << 20
 
 
-def first_records(storage: Storage, path: str, count: int) -> list[dict[str, list]]:
+def first_records(
+    storage: Storage, path: str, count: int, names: Container[str] | None = None
+) -> list[dict[str, list]]:
     """Up to `count` records as {name: values}, without the features that are missing.
 
     A feature list is a list of values for each step, with None for a step that has no kind.
     They end before a record with a huge list, which as Python objects could take gigabytes.
+    With `names`, only those features are read.
     """
-    return list(python_records(takewhile(has_short_lists, first_examples(storage, path, count))))
+    blocks = takewhile(has_short_lists, first_examples(storage, path, count))
+    return list(python_records(blocks, names))
 
 
 def iterate_records(storage: Storage, path: str, count: int) -> Iterator[dict[str, list]]:
@@ -38,10 +42,13 @@ def has_short_lists(examples: Examples) -> bool:
     return True
 
 
-def python_records(blocks: Iterable[Examples]) -> Iterator[dict[str, list]]:
+def python_records(
+    blocks: Iterable[Examples], names: Container[str] | None = None
+) -> Iterator[dict[str, list]]:
     for examples in blocks:
         records: list[dict[str, list]] = [{} for _ in range(len(examples))]
-        for key in sorted(examples.ranges, key=lambda key: key.order):
+        keys = [key for key in examples.ranges if names is None or examples.title_of(key) in names]
+        for key in sorted(keys, key=lambda key: key.order):
             name = examples.title_of(key)
             for record, values in zip(records, python_values(examples, key), strict=True):
                 if values is not None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.columns import depth_of, is_view, stored_type
+from recordmill.core.columns import PLAIN_TYPES, depth_of, is_view, stored_type
 from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.feature import Feature
 from recordmill.schemas.manifest import SEQUENCE_GROUP
@@ -26,6 +26,8 @@ class Observed(NamedTuple):
 
 
 def observe(column: pa.Array) -> Observed:
+    if plain := PLAIN_TYPES.get(column.type.id):
+        return Observed(plain, 0, len(column) - column.null_count, 1, 1)
     if pa.types.is_dictionary(column.type):
         return Observed(str(stored_type(column.type.value_type)), 0, len(column), 1, 1)
     if is_view(column.type):
@@ -110,6 +112,23 @@ def written_schema(
         elif name in features and features[name].stored_type == seen.type:
             add_domain(entry, features[name])
     return schema
+
+
+def schema_text(schema: Any) -> bytes:
+    """As `text_format` writes it, which is slow, and so is asked once for like features."""
+    from google.protobuf import text_format
+
+    rests: dict[bytes, str] = {}
+    parts = []
+    for entry in type(schema)(feature=schema.feature).feature:
+        name, line = entry.name, ""
+        if name.isascii() and name.isidentifier():  # so it needs no escapes
+            entry.ClearField("name")
+            line = f'  name: "{name}"\n'
+        if (key := entry.SerializeToString()) not in rests:
+            rests[key] = text_format.MessageToString(entry, as_utf8=True, indent=2)
+        parts.append(f"feature {{\n{line}{rests[key]}}}\n")
+    return "".join(parts).encode()
 
 
 def add_domain(entry: Any, feature: Feature) -> None:

@@ -5,7 +5,7 @@ is counted exactly. The second is judged on a sample of each batch, which costs 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Ledger, Ranges
 from recordmill.core.ragged import numbers_of
 from recordmill.kernels.numbers import NO_MARK
-from recordmill.sources.text.narrowing_kernels import measure_doubles, sample_doubles
+from recordmill.sources.text.narrowing_kernels import measure_doubles, measure_stack, sample_doubles
 
 LARGE_ERROR = 5e-4  # of the spread: a day of times in seconds since 1970 is just past it
 ZEROED = (
@@ -26,7 +26,7 @@ ZEROED = (
 )
 VALUES, ERRORS = "floats of ", "float32 error of "  # keys among a ledger's ranges
 SAMPLE = 256
-LIST_SAMPLE = 16 * SAMPLE
+LIST_SAMPLE, WIDE_SAMPLE = 16 * SAMPLE, SAMPLE // 8
 NO_INDICES = np.empty(0, np.int64)
 # Two values of a rare LibSVM index may lie close together by chance.
 FEWEST_OF_AN_INDEX = 8
@@ -67,6 +67,23 @@ def measure_cells(
 ) -> Measure:
     doubles, _, zeroed = read_sample(cells, marks, has_zeros, NO_INDICES)
     return Measure(column, *measure_doubles(doubles))._replace(zeroed=zeroed)
+
+
+def measure_columns(
+    columns: Sequence[str], cells: Cells, marks: tuple[int, int, int], has_zeros: bool
+) -> list[Measure]:
+    """`cells` are the columns end to end. They have few rows a batch, so the sample is smaller."""
+    found, stride = np.empty((len(columns), 5)), len(cells) // len(columns) // WIDE_SAMPLE + 1
+    doubles = np.empty(LIST_SAMPLE)
+    measure_stack(
+        cells.data, cells.starts, cells.stops, marks, stride, has_zeros, doubles, NO_INDICES, found
+    )
+    return [
+        Measure(column, low, high, error, bool(has_fractions), int(zeroed))
+        for column, (low, high, error, has_fractions, zeroed) in zip(
+            columns, found.tolist(), strict=True
+        )
+    ]
 
 
 def measure_pairs(column: str, rows: Cells, has_zeros: bool) -> Losses:

@@ -5,8 +5,10 @@ stream behind its CRC-32C, which are encoded when the shard is written. A receip
 batch's rejects, its statistics, and a line of JSON.
 """
 
+import base64
 import json
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
@@ -16,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.batch import Position
-from recordmill.core.ledger import Ledger
+from recordmill.core.ledger import Ledger, Ranges
 from recordmill.core.ragged import scratch
 from recordmill.records.written_schema import Observed
 from recordmill.schemas.errors import DataError
@@ -71,9 +73,21 @@ class Receipt:
     reject_bytes: int
     statistics_bytes: int
     rejected: int
-    ledger: Ledger  # with the first few of its rejects
-    columns: dict[str, Observed]
+    ledger: Ledger  # with the first few of its rejects, and no ranges
+    # A runner holds and weighs all receipts, so what they say of each column is `packed`.
+    packed_columns: str
+    packed_ranges: str
     attempt: str = ""  # ends the names of its files
+
+    @property
+    def columns(self) -> dict[str, Observed]:
+        names, choices, distinct = unpacked(self.packed_columns)
+        kinds = [Observed(*each) for each in distinct]
+        return dict(zip(names, map(kinds.__getitem__, choices), strict=True))
+
+    @property
+    def ranges(self) -> Ranges:
+        return Ranges(unpacked(self.packed_ranges))
 
     def piece(self, folder: str) -> Piece:
         path = f"{folder}/{self.position.name}{self.attempt}.piece"
@@ -118,8 +132,21 @@ class Receipt:
         unit, parts, last, next_unit = data["position"]
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
         data["ledger"] = Ledger.from_json(data["ledger"])
-        data["columns"] = {name: Observed(*seen) for name, seen in data["columns"].items()}
         return Receipt(**data)
+
+
+def packed(data: Any) -> str:
+    return base64.b64encode(zlib.compress(json.dumps(data).encode(), 1)).decode()
+
+
+def unpacked(text: str) -> Any:
+    return json.loads(zlib.decompress(base64.b64decode(text)))
+
+
+def pack_columns(names: list[str], columns: Iterable[Observed]) -> str:
+    distinct: dict[Observed, int] = {}
+    choices = [distinct.setdefault(seen, len(distinct)) for seen in columns]
+    return packed([names, choices, list(distinct)])
 
 
 class Parts(list[np.ndarray]):

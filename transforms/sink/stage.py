@@ -14,7 +14,8 @@ from apache_beam.metrics import Metrics
 
 from recordmill.core.batch import Batch, without_faults
 from recordmill.core.chain import with_encoding_count
-from recordmill.core.ledger import Reject, Rejects
+from recordmill.core.columns import is_plain
+from recordmill.core.ledger import Ranges, Reject, Rejects
 from recordmill.core.sharing import is_shared
 from recordmill.records.arrange import random_order, taken
 from recordmill.records.encode import Encoder, Records, encodable
@@ -29,6 +30,8 @@ from recordmill.transforms.sink.pieces import (
     Receipt,
     column_parts,
     cut_into_chunks,
+    pack_columns,
+    packed,
 )
 from recordmill.transforms.workspace import Workspace
 
@@ -126,6 +129,7 @@ def stage(
         statistics = summarize(rows, batch.position, writing.seed)
     rejects = batch.ledger.rejects
     first = tuple(reject._replace(raw="") for reject in islice(rejects, SHOWN_REJECTS))
+    written = rows if len(batch) else rows.select([])
     receipt = Receipt(
         position=batch.position,
         split=batch.split,
@@ -137,8 +141,9 @@ def stage(
         reject_bytes=0,
         statistics_bytes=len(statistics),
         rejected=len(rejects),
-        ledger=replace(batch.ledger, rejects=first),
-        columns={name: observe(rows[name]) for name in rows.schema.names} if len(batch) else {},
+        ledger=replace(batch.ledger, rejects=first, ranges=Ranges()),
+        packed_columns=pack_columns(written.schema.names, map(observe, written.columns)),
+        packed_ranges=packed(batch.ledger.ranges),
         attempt=attempt,
     )
     return receipt.save(workspace.pieces, lines_of(rejects), statistics)
@@ -171,7 +176,7 @@ def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writi
         has_few_cuts = writing.num_shards <= FEW_SHARDS
     else:
         has_few_cuts = (writing.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
-    shares_values = any(map(is_shared, rows.columns))
+    shares_values = not all(map(is_plain, rows.schema.types)) and any(map(is_shared, rows.columns))
     return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
 
 

@@ -16,7 +16,8 @@ from recordmill.quality.report.cards import card_of
 from recordmill.quality.report.samples import sample_of
 from recordmill.quality.report.template_cache import template_cache
 from recordmill.quality.statistics.drift import Comparison
-from recordmill.quality.statistics.findings import Finding
+from recordmill.quality.statistics.findings import MOST_NAMED, Finding
+from recordmill.quality.statistics.partial import WIDE_TABLE
 from recordmill.quality.statistics.summary import Summary
 from recordmill.schemas.accounts import describe_steps
 from recordmill.schemas.errors import counted, printable
@@ -25,6 +26,7 @@ from recordmill.schemas.manifest import Manifest, all_rejected
 # Near the start of every report, so that one is told from a user's own file.
 SIGNATURE = b'<meta name="generator" content="recordmill">'
 HERE = Path(__file__).parent
+CARDS_OF_A_WIDE_TABLE = 200
 
 
 @dataclass
@@ -42,11 +44,12 @@ class Page:
     comparison: Comparison | None = None
 
     def render(self) -> bytes:
-        names = next(iter(self.summary.values())).features
+        names = shown_features(self.summary, self.findings)
         script = (HERE / "filter.js").read_text("utf-8")
         html = template().render(
             vars(self),
             cards=[card_of(name, self.summary, self.words.get(name, ())) for name in names],
+            feature_count=len(next(iter(self.summary.values())).features),
             flagged={name for finding in self.findings for name in finding.features},
             samples=[
                 sample_of(split, record, self.words)
@@ -61,6 +64,16 @@ class Page:
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
         return html.encode()
+
+
+def shown_features(summary: Summary, findings: Sequence[Finding]) -> list[str]:
+    """In order. Of a wide table, only those that a warning names and the first of the others."""
+    names = list(next(iter(summary.values())).features)
+    if len(names) <= WIDE_TABLE:
+        return names
+    flagged = {name for finding in findings for name in finding.features[:MOST_NAMED]}
+    chosen = set(sorted(names, key=lambda name: name not in flagged)[:CARDS_OF_A_WIDE_TABLE])
+    return [name for name in names if name in chosen]
 
 
 @cache

@@ -47,7 +47,7 @@ def findings(
 ) -> Iterator[Finding]:
     """`notices` are the readers' warnings, which are not given twice."""
     splits = list(summary.values())
-    tables = {each.name: Table.of([each]) for each in statistics.datasets if each.num_examples}
+    filled = [each for each in statistics.datasets if each.num_examples]
     names = splits[0].features if splits else {}
     features = {name: [split.features[name] for split in splits] for name in names}
     records = sum(split.records for split in splits)
@@ -57,11 +57,9 @@ def findings(
         "always missing or empty",
         "Check the input, or use --exclude.",
     )
-    constants = {
-        name: value
-        for name, each in features.items()
-        if (value := only_value(each, records)) and not may_be_constant(expected, name, tables)
-    }
+    same = {name: value for name, each in features.items() if (value := only_value(each, records))}
+    tables = {each.name: Table.of([each]) for each in filled} if same or len(filled) > 1 else {}
+    constants = {name: same[name] for name in same if not may_be_constant(expected, name, tables)}
     yield from grouped(constants, "the same in every record", "Check the input, or use --exclude.")
     yield from grouped(
         {name: counts for name, each in features.items() if (counts := non_finite(each))},
@@ -86,7 +84,9 @@ def only_value(splits: list[FeatureSummary], records: int) -> str | None:
     lengths = {key for each in splits if each.lengths for key in each.lengths.keys[:2].tolist()}
     if records < FEWEST_RECORDS or sum(each.present for each in splits) < records:
         return None
-    if len(lengths) > 1 or any(each.distinct != 1 or each.count < each.total for each in tallies):
+    if len(lengths) > 1 or any(len(each.keys) > 1 or each.count < each.total for each in tallies):
+        return None
+    if any(each.distinct != 1 for each in tallies):
         return None
     if len({int(each.keys[0]) for each in tallies}) != 1:
         return None

@@ -260,6 +260,7 @@ def copy_texts(series: Any, rows: np.ndarray, found: np.ndarray, texts: np.ndarr
 def summarize_series(
     all_series: np.ndarray,
     seed: int,
+    draws: int,
     scratch_keys: np.ndarray,
     rows: np.ndarray,
     lanes: np.ndarray,
@@ -273,7 +274,7 @@ def summarize_series(
 ) -> None:
     """Fill in the figures of each series, and append its entries, registers and texts.
 
-    A series gets at most len(found) entries, and registers only if those are a sample.
+    A series gets at most len(found) entries, and registers only if those are a sample of `draws`.
     """
     entries = sketches = text_size = 0
     for number in range(len(all_series)):
@@ -293,13 +294,13 @@ def summarize_series(
             measure(keys, uses, series.kind == FLOATS, lanes, figures)
             add_to_registers(keys, registers[sketches])
             sketches += 1
-            figures.drawn = len(found)
-            draw_places(seed, uses, figures.count, found)
-            for draw in range(len(found)):
+            figures.drawn = draws
+            draw_places(seed, uses, figures.count, found[:draws])
+            for draw in range(draws):
                 entry_keys[entries + draw], found[draw] = keys[found[draw]], rows[found[draw]]
-            for draw in range(len(found)):
+            for draw in range(draws):
                 rows[draw] = found[draw]
-            keys = entry_keys[entries : entries + len(found)]
+            keys = entry_keys[entries : entries + draws]
             distinct = count_keys(keys, uses[:0], table, found, counts)
         for entry in range(distinct):
             entry_keys[entries + entry] = keys[found[entry]]

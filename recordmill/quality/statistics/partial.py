@@ -21,9 +21,12 @@ from recordmill.quality.statistics.kernels import FIGURES, REGISTERS, SERIES, SL
 ENCODED_IMAGE = "image/encoded"
 # A series keeps this many distinct values a batch, or fewer in a table of many columns.
 MOST_ENTRIES, FEWEST_ENTRIES, ENTRIES_A_BATCH = 2048, 256, 1 << 18
+# Beyond this many features, samples are smaller still, and less is written of each feature.
+WIDE_TABLE, SMALLEST_SAMPLE = 1024, 64
 
 # `steps` are the lengths of a list of lists, `lengths` those of a list, `sizes` those of texts.
 Role = Literal["steps", "lengths", "sizes", "values"]
+NUMBER_KINDS = {pa.int64().id: kernels.INTEGERS, pa.float32().id: kernels.FLOATS}
 
 
 class Series(NamedTuple):
@@ -36,7 +39,7 @@ class Series(NamedTuple):
 
 
 class Part(NamedTuple):
-    """One series of one batch. `figures` are the fields of `kernels.FIGURES`."""
+    """One series of one batch. `figures` are `kernels.FIGURES`, with numbers for keys."""
 
     feature: str
     role: Role
@@ -50,6 +53,13 @@ class Part(NamedTuple):
 
 def entry_limit(columns: int) -> int:
     return max(FEWEST_ENTRIES, min(MOST_ENTRIES, ENTRIES_A_BATCH // max(columns, 1)))
+
+
+def sample_size(columns: int, position: Position) -> int:
+    """The draws from a series with too many values. An input of one unit has no others to add."""
+    if columns <= WIDE_TABLE or position.unit == position.next_unit == 0:
+        return entry_limit(columns)
+    return max(SMALLEST_SAMPLE, ENTRIES_A_BATCH // columns)
 
 
 def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
@@ -69,6 +79,7 @@ def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
     kernels.summarize_series(
         series,
         zlib.crc32(f"{seed} {position.name}".encode()) << 16,
+        sample_size(rows.num_columns, position),
         scratch(longest, np.int64),
         scratch(longest, np.int64),
         np.zeros((3, kernels.LANES)),
@@ -90,10 +101,15 @@ def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
     ]
     names = [(name, each.role, each.kind) for name, each in listed]
     header = json.dumps([len(rows), names], separators=(",", ":"))
-    return b"".join([header.encode(), b"\n", *(array.tobytes() for array in arrays)])
+    return b"".join(
+        [header.encode(), b"\n", *(array.ravel().view(np.uint8).data for array in arrays)]
+    )
 
 
 def series_of(name: str, column: pa.Array) -> Iterator[Series]:
+    if (kind := NUMBER_KINDS.get(column.type.id)) is not None:
+        yield Series("values", kind, column)
+        return
     uses = None
     if is_shared(column):
         spans = spans_of(column)
@@ -127,7 +143,8 @@ def located(series: Series) -> tuple[int, ...]:
     _, kind, array, uses = series
     if array.null_count == len(array):
         return kind, 0, 0, 0, 0, 0, 0, 0
-    kind = kernels.INTEGERS if pa.types.is_int64(array.type) else kind  # lengths, ready made
+    if kind == kernels.LENGTHS and pa.types.is_int64(array.type):  # ready made
+        kind = kernels.INTEGERS
     validity, data, *rest = array.buffers()
     text = (rest[0].address, rest[0].size) if kind == kernels.TEXTS and rest[0] else (0, 0)
     flags = validity.address if array.null_count else 0
@@ -147,14 +164,25 @@ def read_partial(partial: bytes) -> tuple[int, list[Part]]:
         return array
 
     table = take(FIGURES, len(listed))
-    keys, counts = (take(dtype, table["entries"].sum()) for dtype in (np.int64, np.uint32))
+    # Copies, since these are kept for longer than the registers, which are the larger part.
+    keys, counts = (take(dtype, table["entries"].sum()).copy() for dtype in (np.int64, np.uint32))
     sketches = np.count_nonzero(table["drawn"] < table["count"])
     registers = iter(take(np.uint8, sketches * REGISTERS).reshape(-1, REGISTERS))
-    parts, start = [], 0
-    for (feature, role, kind), row in zip(listed, table.tolist(), strict=True):
-        figures = dict(zip(FIGURES.names or (), row, strict=True))
+    texts = take(np.uint8, table["text_size"].sum()).copy()
+    bounds = np.stack([table["low"], table["high"], table["anchor"]], axis=1)
+    is_float = np.array([kind == kernels.FLOATS for _, _, kind in listed], bool)
+    as_floats = floats_of(bounds * is_float[:, None]).tolist()
+    parts, start, text_start, names = [], 0, 0, FIGURES.names or ()
+    for (feature, role, kind), row, floats in zip(listed, table.tolist(), as_floats, strict=True):
+        figures = dict(zip(names, row, strict=True))
+        if kind == kernels.FLOATS:
+            figures["low"], figures["high"], figures["anchor"] = floats
         own = slice(start, start := start + figures["entries"])
         sketch = next(registers) if figures["drawn"] < figures["count"] else None
-        texts = take(np.uint8, figures["text_size"])
-        parts.append(Part(feature, role, kind, figures, keys[own], counts[own], sketch, texts))
+        text = texts[text_start : (text_start := text_start + figures["text_size"])]
+        parts.append(Part(feature, role, kind, figures, keys[own], counts[own], sketch, text))
     return rows, parts
+
+
+def floats_of(keys: np.ndarray) -> np.ndarray:
+    return np.copysign(np.abs(keys).astype(np.uint32).view(np.float32), keys)

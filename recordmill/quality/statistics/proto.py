@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
+from recordmill.quality.statistics.partial import WIDE_TABLE
 from recordmill.quality.statistics.summary import FeatureSummary, Summary
 from recordmill.quality.statistics.tally import Tally
 
@@ -18,7 +19,7 @@ TOP_VALUES = "top_values"
 INFINITIES = "num_infinite"
 EXACT_MIN, EXACT_MAX = "exact_min", "exact_max"
 
-QUANTILES = 100
+QUANTILES, BRIEF_QUANTILES = 100, 20
 BUCKETS = 10
 TOP = 20
 # Up to this many distinct numbers are all listed, as are all texts that were counted exactly.
@@ -30,12 +31,13 @@ def statistics_proto(summary: Summary) -> Any:
     for split, each in summary.items():
         dataset = statistics.datasets.add(name=split, num_examples=each.records)
         for name, feature in each.features.items():
-            entry = dataset.features.add(path={"step": [name]})
-            describe_feature(entry, feature, each.records)
+            (entry := dataset.features.add()).path.step.append(name)
+            describe_feature(entry, feature, each.records, len(each.features) > WIDE_TABLE)
     return statistics
 
 
-def describe_feature(entry: Any, feature: FeatureSummary, records: int) -> None:
+def describe_feature(entry: Any, feature: FeatureSummary, records: int, is_brief: bool) -> None:
+    """`is_brief` leaves out what comparisons can do without, which is most of the bytes."""
     values, sizes = feature.values, feature.series.get("sizes")
     if values is None:
         entry.type, details = entry.BYTES, entry.bytes_stats
@@ -51,13 +53,13 @@ def describe_feature(entry: Any, feature: FeatureSummary, records: int) -> None:
             details.top_values.add(value=label, frequency=count)
     else:
         entry.type, details = entry.FLOAT if values.is_float else entry.INT, entry.num_stats
-        describe_numbers(entry, values)
+        describe_numbers(entry, values, is_brief)
     if values and not values.is_exact:
         entry.custom_stats.add(name=ESTIMATED, num=values.drawn)
-    describe_presence(details.common_stats, feature, records)
+    describe_presence(details.common_stats, feature, records, is_brief)
 
 
-def describe_presence(common: Any, feature: FeatureSummary, records: int) -> None:
+def describe_presence(common: Any, feature: FeatureSummary, records: int, is_brief: bool) -> None:
     common.num_non_missing, common.num_missing = feature.present, records - feature.present
     if not feature.present:
         return
@@ -66,7 +68,10 @@ def describe_presence(common: Any, feature: FeatureSummary, records: int) -> Non
     common.max_num_values = lengths.high if lengths else 1
     common.avg_num_values = lengths.mean if lengths else 1
     common.tot_num_values = round(lengths.mean * lengths.count) if lengths else feature.present
-    edges = lengths.quantiles(QUANTILES) if lengths else np.ones(BUCKETS + 1)
+    if lengths:
+        edges = lengths.quantiles(BRIEF_QUANTILES if is_brief else QUANTILES).tolist()
+    else:
+        edges = [1] * (2 if is_brief else BUCKETS + 1)
     add_quantiles(common.num_values_histogram, edges, feature.present)
     if "steps" in feature.series:
         slots = records
@@ -82,38 +87,45 @@ def describe_presence(common: Any, feature: FeatureSummary, records: int) -> Non
             slots = inside
 
 
-def describe_numbers(entry: Any, values: Tally) -> None:
+def describe_numbers(entry: Any, values: Tally, is_brief: bool) -> None:
     numbers = entry.num_stats
     if values.infinities:
         entry.custom_stats.add(name=INFINITIES, num=values.infinities)
     if not values.total:
         return
-    standard, quantiles = (numbers.histograms.add(num_nan=values.nans) for _ in range(2))
+    standard = None if is_brief else numbers.histograms.add(num_nan=values.nans)
+    quantiles = numbers.histograms.add(num_nan=values.nans)
     quantiles.type = quantiles.QUANTILES
     if not values.count:
         return
-    edges = values.quantiles(QUANTILES)
-    numbers.min, numbers.median, numbers.max = values.low, edges[QUANTILES // 2], values.high
+    edges = values.quantiles(BRIEF_QUANTILES if is_brief else QUANTILES).tolist()
+    numbers.min, numbers.median, numbers.max = values.low, edges[len(edges) // 2], values.high
     numbers.mean, numbers.std_dev, numbers.num_zeros = values.mean, values.deviation, values.zeros
     add_quantiles(quantiles, edges, values.count)
-    bounds = np.unique(np.linspace(float(values.low), float(values.high), BUCKETS + 1))
-    bounds = bounds if len(bounds) > 1 else bounds.repeat(2)
-    counts, _ = np.histogram(values.numbers.astype(float), bounds, weights=values.weights)
-    for (low, high), count in zip(pairwise(bounds.tolist()), counts.tolist(), strict=True):
-        standard.buckets.add(low_value=low, high_value=high, sample_count=count)
+    if standard is not None:
+        add_equal_buckets(standard, values)
     entry.custom_stats.add(name=DISTINCT, num=values.distinct)
-    ranked = values.top(FEW_NUMBERS if len(values.keys) <= FEW_NUMBERS else TOP)
-    if ranked:
+    is_few = len(values.keys) <= FEW_NUMBERS
+    may_be_classes = is_few and (not values.is_float or 2 * len(values.keys) <= values.count)
+    if (may_be_classes or not is_brief) and (ranked := values.top(FEW_NUMBERS if is_few else TOP)):
         add_ranks(entry.custom_stats.add(name=TOP_VALUES).rank_histogram, ranked)
     if max(-values.low, values.high) > 2**53 and not values.is_float:
         entry.custom_stats.add(name=EXACT_MIN, str=str(values.low))
         entry.custom_stats.add(name=EXACT_MAX, str=str(values.high))
 
 
-def add_quantiles(histogram: Any, edges: np.ndarray, count: int) -> None:
+def add_equal_buckets(histogram: Any, values: Tally) -> None:
+    bounds = np.unique(np.linspace(float(values.low), float(values.high), BUCKETS + 1))
+    bounds = bounds if len(bounds) > 1 else bounds.repeat(2)
+    counts, _ = np.histogram(values.numbers.astype(float), bounds, weights=values.weights)
+    for (low, high), count in zip(pairwise(bounds.tolist()), counts.tolist(), strict=True):
+        histogram.buckets.add(low_value=low, high_value=high, sample_count=count)
+
+
+def add_quantiles(histogram: Any, edges: list[float], count: int) -> None:
     histogram.type = histogram.QUANTILES
     add, share = histogram.buckets.add, count / (len(edges) - 1)
-    for low, high in pairwise(edges.tolist()):
+    for low, high in pairwise(edges):
         add(low_value=low, high_value=high, sample_count=share)
 
 

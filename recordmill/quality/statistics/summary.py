@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from recordmill.quality.statistics.kernels import REGISTERS
 from recordmill.quality.statistics.partial import Part, Role, entry_limit, read_partial
 from recordmill.quality.statistics.tally import Tally
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import StoredType
 
 # Partials are merged many at a time, which costs less Python for each column.
-PENDING_BYTES, PENDING_PARTIALS = 64 << 20, 64
+PENDING_BYTES, PENDING_PARTIALS = 128 << 20, 64
+PART_BYTES = 600  # of the objects that hold one series of a batch
 
 
 @dataclass
@@ -46,7 +48,8 @@ class FeatureSummary:
 
     def add(self, name: str, parts: list[Part]) -> None:
         """Add one batch's series of this feature, the outermost first."""
-        present = sum(parts[0].figures[key] for key in ("count", "nans", "infinities"))
+        outermost = parts[0].figures
+        present = outermost["count"] + outermost["nans"] + outermost["infinities"]
         if not self.present:
             self.series = {part.role: Tally(part.kind) for part in parts}
         if not present:
@@ -80,8 +83,7 @@ def fold(
     summary = {split: SplitSummary() for split in splits}
     held = 0
     for number, (split, partial) in enumerate(partials, 1):
-        add_partial(summary.setdefault(split, SplitSummary()), partial)
-        held += len(partial)
+        held += add_partial(summary.setdefault(split, SplitSummary()), partial)
         if held >= pending_bytes or number % PENDING_PARTIALS == 0:
             settle(summary)
             held = 0
@@ -97,11 +99,16 @@ def fold(
     return summary
 
 
-def add_partial(split: SplitSummary, partial: bytes) -> None:
+def add_partial(split: SplitSummary, partial: bytes) -> int:
+    """Returns about how many bytes it leaves pending."""
     rows, parts = read_partial(partial)
     split.records += rows
     for name, own in groupby(parts, lambda part: part.feature):
-        split.features.setdefault(name, FeatureSummary()).add(name, list(own))
+        if name not in split.features:
+            split.features[name] = FeatureSummary()
+        split.features[name].add(name, list(own))
+    sketches = sum(part.registers is not None for part in parts)
+    return len(partial) - sketches * REGISTERS + len(parts) * PART_BYTES
 
 
 def settle(summary: Summary) -> None:

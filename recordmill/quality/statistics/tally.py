@@ -2,16 +2,26 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from recordmill.quality.statistics import kernels
 from recordmill.quality.statistics.kernels import REGISTERS, TEXT_BYTES
-from recordmill.quality.statistics.partial import Part
+from recordmill.quality.statistics.partial import Part, floats_of
 
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # In a sample, a value that was drawn less often than this may be there by luck.
 FEWEST_DRAWS = 5
+
+
+class Entries(NamedTuple):
+    """The distinct values of a part. Each of `counts` stands for `scale` values."""
+
+    keys: np.ndarray
+    counts: np.ndarray
+    scale: float
+    texts: np.ndarray
 
 
 @dataclass
@@ -38,7 +48,7 @@ class Tally:
     weights: np.ndarray = field(default_factory=lambda: np.empty(0))
     texts: list[bytes] = field(default_factory=list)
     registers: np.ndarray | None = None
-    pending: list[Part] = field(default_factory=list)
+    pending: list[Entries] = field(default_factory=list)
     thinnings: int = 0
 
     @property
@@ -78,7 +88,7 @@ class Tally:
 
     def quantiles(self, parts: int) -> np.ndarray:
         """The parts + 1 values that divide the numbers into equal shares."""
-        below = np.cumsum(self.weights)
+        below = self.weights.cumsum()
         edges = self.numbers[below.searchsorted(np.arange(1, parts) * below[-1] / parts)]
         return np.array([self.low, *edges.tolist(), self.high])
 
@@ -104,13 +114,16 @@ class Tally:
             self.add_moments(part)
         self.count += figures["count"]
         self.drawn += figures["drawn"]
-        self.pending.append(part)
+        scale = figures["count"] / figures["drawn"]
+        self.pending.append(Entries(part.keys, part.counts, scale, part.texts))
+        if part.registers is not None:
+            known = part.registers if self.registers is None else self.registers
+            self.registers = np.maximum(known, part.registers)
 
     def add_moments(self, part: Part) -> None:
         """Chan's update, with integer anchors subtracted before they become floats."""
         figures, count = part.figures, part.figures["count"]
-        keys = [figures["low"], figures["high"], figures["anchor"]]
-        low, high, anchor = floats_of(np.array(keys)).tolist() if self.is_float else keys
+        low, high, anchor = figures["low"], figures["high"], figures["anchor"]
         self.low, self.high = min(self.low, low), max(self.high, high)
         self.anchor = self.anchor if self.count else anchor
         self.zeros += figures["zeros"]
@@ -126,17 +139,19 @@ class Tally:
         parts, self.pending = self.pending, []
         if not parts:
             return
-        scales = [part.figures["count"] / part.figures["drawn"] for part in parts]
-        weights = [part.counts * scale for part, scale in zip(parts, scales, strict=True)]
         every_key = np.concatenate([self.keys, *(part.keys for part in parts)])
-        self.keys, where = np.unique(every_key, return_inverse=True)
-        self.weights = np.bincount(where, np.concatenate([self.weights, *weights]))
-        every_sketch = [self.registers, *(part.registers for part in parts)]
-        sketches = [each for each in every_sketch if each is not None]
-        if sketches or len(self.keys) > limit:
-            self.registers = np.max([np.zeros(REGISTERS, np.uint8), *sketches], axis=0)
+        weights = np.concatenate([self.weights, *(part.counts * part.scale for part in parts)])
+        if len(parts) == 1 and not len(self.keys) and not self.is_text:  # so no key repeats
+            order = every_key.argsort()
+            self.keys, self.weights = every_key[order], weights[order]
+        else:
+            self.keys, where = np.unique(every_key, return_inverse=True)
+            self.weights = np.bincount(where, weights)
+        if self.registers is None and len(self.keys) > limit:
+            self.registers = np.zeros(REGISTERS, np.uint8)
+        if self.registers is not None:
             kernels.add_to_registers(self.keys, self.registers)
-            self.grain = max(self.grain, *scales)
+            self.grain = max(self.grain, *(part.scale for part in parts))
         kept = self.thin(limit) if len(self.keys) > limit else np.arange(len(self.keys))
         if self.is_text:
             sources = np.empty(where.max() + 1, np.int64)
@@ -155,11 +170,7 @@ class Tally:
         return kept
 
 
-def floats_of(keys: np.ndarray) -> np.ndarray:
-    return np.copysign(np.abs(keys).astype(np.uint32).view(np.float32), keys)
-
-
-def pick_texts(earlier: list[bytes], parts: list[Part], wanted: np.ndarray) -> list[bytes]:
+def pick_texts(earlier: list[bytes], parts: list[Entries], wanted: np.ndarray) -> list[bytes]:
     """Texts by their place among the earlier ones, followed by the entries of each part."""
     sizes = [np.array([len(text) for text in earlier], np.int64)]
     sizes += [part.texts[: len(part.keys)] for part in parts]
@@ -177,7 +188,8 @@ def label_of(text: bytes, key: int) -> str:
 
 def estimate_distinct(registers: np.ndarray) -> float:
     """Ertl's estimator, which needs no switch to another one for small counts."""
-    empty = 1 - np.count_nonzero(registers) / REGISTERS
+    runs = np.bincount(registers)
+    empty = int(runs[0]) / REGISTERS
     for_empty = empty + sum(empty ** (2**power) * 2 ** (power - 1) for power in range(1, 24))
-    for_others = np.ldexp(1.0, -registers[registers > 0].astype(int)).sum()
+    for_others = np.ldexp(runs[1:], -np.arange(1, len(runs))).sum()
     return float(REGISTERS**2 / (2 * math.log(2)) / (REGISTERS * for_empty + for_others))

@@ -1,9 +1,11 @@
 """Counting the kinds of cell in a column, for inference."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from recordmill.core.batch import Passage
-from recordmill.core.cells import Cells
+from recordmill.core.cells import Cells, stacks
 from recordmill.kernels.jit import helper, inline, kernel
 from recordmill.kernels.machine import (
     VECTOR_BYTES,
@@ -35,7 +37,7 @@ from recordmill.kernels.numbers import (
     trimmed,
 )
 from recordmill.kernels.utf8 import is_ascii, is_utf8
-from recordmill.sources.inference.cell_kinds import ColumnProfile, Example, Kind
+from recordmill.sources.inference.cell_kinds import ColumnProfile, Example, Grid, Kind, TableProfile
 from recordmill.sources.inference.end_rows import END_ROWS, Ends, Word
 from recordmill.sources.text.reasons import is_total
 
@@ -45,7 +47,7 @@ EMPTY, NO_VALUE, INT, WHOLE, DECIMAL, ZERO_LED, HUGE, TEXT = map(int, list(Kind)
 INT_LIST, FLOAT_LIST, CUT_LIST, EITHER_MARK, OTHER_POINT = map(int, list(Kind)[8:13])
 GROUPED, GROUPED_DECIMAL, SWAPPED_MARKS, BIG, HEX, NOT_UTF8, UTF8 = map(int, list(Kind)[13:20])
 BEYOND_FLOAT, SURE_GROUPS, LIKE_IDS, LIKE_ADDRESS, SPACED = map(int, list(Kind)[20:])
-NO_KIND = -1
+NO_KIND, NO_LENGTH = -1, 1 << 40
 
 
 @inline
@@ -193,7 +195,7 @@ def count_kinds(
 ) -> tuple[int, int]:
     """Count cells by kind and note the first odd row of each. Return the range of lengths."""
     _, point, group = marks
-    shortest, longest = 1 << 40, 0
+    shortest, longest = NO_LENGTH, 0
     for row in range(len(starts)):
         at, stop = cell_at(data, starts, stops, row)
         if at == stop:
@@ -223,33 +225,79 @@ def count_kinds(
     return shortest, longest
 
 
-def profile_cells(
-    cells: Cells, marks: tuple[int, int, int], passage: Passage, order: tuple[int, ...]
+@kernel
+def count_columns(
+    data: Bytes,
+    starts: np.ndarray,
+    stops: np.ndarray,
+    marks: tuple[int, int, int],
+    counts: np.ndarray,
+    examples: np.ndarray,
+    lengths: np.ndarray,
+) -> None:
+    """`count_kinds` for columns that stand end to end. Each has a row in the last three arrays."""
+    rows = len(starts) // len(counts)
+    for column in range(len(counts)):
+        at, stop = column * rows, (column + 1) * rows
+        lengths[column, 0], lengths[column, 1] = count_kinds(
+            data, starts[at:stop], stops[at:stop], marks, counts[column], examples[column]
+        )
+
+
+def count_cells(columns: Sequence[Cells], marks: tuple[int, int, int]) -> list[np.ndarray]:
+    """For each column: its counts by kind, the first odd row of each, and its range of lengths."""
+    counts = np.zeros((len(columns), len(Kind)), np.int64)
+    found = [counts, counts - 1, np.empty((len(columns), 2), np.int64)]
+    for run, cells in stacks(columns):
+        count_columns(cells.data, cells.starts, cells.stops, marks, *(each[run] for each in found))
+    return found
+
+
+def profile_block(
+    names: Mapping[int, str],
+    columns: Sequence[Cells],
+    marks: tuple[int, int, int],
+    passage: Passage,
+    order: tuple[int, ...],
+) -> TableProfile:
+    """`names` are those of `columns`, by their index in the file."""
+    counts, rows, lengths = count_cells(columns, marks)
+    header, odd = tuple(names.items()), {}
+    for at in np.flatnonzero((rows[:, ZERO_LED:] >= 0).any(axis=1)).tolist():
+        (index, name), words = header[at], int(counts[at, TEXT])
+        odd[name] = odd_cells(columns[at], rows[at], words, marks, passage, (*order, index))
+    ends = {passage.file: Ends.of(passage.lines, 0, [])}
+    grid = Grid(order, counts, lengths[:, 0], lengths[:, 1], ends)
+    return TableProfile(len(passage.lines), odd, grids={header: grid})
+
+
+def odd_cells(
+    cells: Cells,
+    rows: np.ndarray,
+    words: int,
+    marks: tuple[int, int, int],
+    passage: Passage,
+    order: tuple[int, ...],
 ) -> ColumnProfile:
-    counts, rows = np.zeros(len(Kind), np.int64), np.full(len(Kind), -1, np.int64)
-    shortest, longest = count_kinds(cells.data, cells.starts, cells.stops, marks, counts, rows)
+    """What a `Grid` does not hold of a column. `rows` are the first of each kind."""
     examples = {
         Kind(kind): Example(order, passage.file, int(passage.lines[row]), cells.text(row)[:1000])
         for kind, row in enumerate(rows.tolist())
         if row >= 0 and kind >= ZERO_LED
     }
-    words = int(counts[TEXT])
     # A column of text has too many words for its ends to explain them.
     at_ends = end_words(cells, marks, passage) if 0 < words <= 2 * END_ROWS else []
     if order[-1:] == (0,) and words > 2 * END_ROWS and is_total(cells.text(len(cells) - 1)):
         at_ends = end_words(cells, marks, passage)
     ends = {passage.file: Ends.of(passage.lines, words, at_ends)}
-    return ColumnProfile(order, counts, shortest, longest, examples, ends)
+    return ColumnProfile(order, [0] * len(Kind), NO_LENGTH, 0, examples, ends)
 
 
 def end_words(cells: Cells, marks: tuple[int, int, int], passage: Passage) -> list[Word]:
     """The cells of text in the first and the last few rows."""
     rows, words = range(len(cells)), []
     for row in sorted({*rows[:END_ROWS], *rows[-END_ROWS:]}):
-        counts, bounds = np.zeros(len(Kind), np.int64), slice(row, row + 1)
-        starts, stops = cells.starts[bounds], cells.stops[bounds]
-        count_kinds(cells.data, starts, stops, marks, counts, np.zeros_like(counts))
-        if counts[TEXT]:
+        if count_cells([cells.take(np.array([row]))], marks)[0][0, TEXT]:
             line = int(passage.lines[row])
             words.append(Word(line, cells.text(row)[:300], passage.raw.text(row)[:300]))
     return words

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import Cells
-from recordmill.core.columns import arrow_type, column_index
+from recordmill.core.columns import MANY_COLUMNS, arrow_type, column_index
 from recordmill.core.source import Profiled, Resolved, Span, Unit, count_absent
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Features
@@ -124,9 +124,12 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         partitions = find_partitions(path, self.reading.options)
         # Each column that is read and that is there, as its index or as a partition's name.
         places: dict[str, int | str] = {}
+        indices = {name: index for index, name in enumerate(layout.names)}
         for name, feature in features.items():
             for column in feature.input_columns(name):
-                if (index := column_index(layout.names, column)) is not None:
+                if column in indices:
+                    places[column] = indices[column]
+                elif (index := column_index(layout.names, column)) is not None:
                     places[column] = index
                 elif (index := column_index([*partitions], column)) is not None:
                     places[column] = [*partitions][index]
@@ -139,8 +142,15 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         # The cells of a packed feature share a buffer, which with escapes is not the block's.
         data = rows.columns[wanted[0]].data if wanted else block.data
         no_cells = Cells(data, *np.zeros((2, count), np.int32))
-        parsed = {}
+        parsed: dict[str, Parsed] = {}
+        if len(features) >= MANY_COLUMNS:
+            from recordmill.sources.csv.many_numbers import parse_plain_numbers
+
+            cells = {c: rows.columns[at] for c, at in places.items() if isinstance(at, int)}
+            parsed = parse_plain_numbers(features, cells, self.reading.options)
         for name, feature in features.items():
+            if name in parsed:
+                continue
             own = [places.get(column) for column in feature.input_columns(name)]
             if None in own and not feature.may_be_absent and layout.names:
                 absent = feature.input_columns(name)[own.index(None)]
@@ -156,10 +166,10 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 )
             parsed[name] = parse_feature(name, feature, columns, self.reading.options)
         ledger = replace(rows.ledger, absent=count_absent(features, places, rows.ledger.rows_read))
-        return batch_of(parsed, Origin.of(rows.passage), ledger)
+        return batch_of({name: parsed[name] for name in features}, Origin.of(rows.passage), ledger)
 
     def profile(self, unit: Unit) -> TableProfile:
-        from recordmill.sources.csv.profile import profile_cells
+        from recordmill.sources.csv.profile import profile_block
 
         marks, table = marks_of(self.reading.options), TableProfile()
         for number, span in enumerate(unit.spans):
@@ -167,19 +177,13 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 excluded = {column_index(layout.names, name) for name in self.reading.exclude}
                 names = {i: name for i, name in enumerate(layout.names) if i not in excluded}
                 rows = read_rows(span.file.path, layout, block, list(names))
-                columns = {
-                    name: profile_cells(
-                        self.without_missing(rows.columns[index]),
-                        marks,
-                        rows.passage,
-                        (unit.number, number, block.line, index),
-                    )
-                    for index, name in names.items()
-                }
+                columns = [self.without_missing(rows.columns[index]) for index in names]
+                order = (unit.number, number, block.line)
+                own = profile_block(names, columns, marks, rows.passage, order)
                 unnamed = layout.unnamed if layout.header_text else frozenset()
                 header = frozenset(name.casefold() for name in {*names.values()} - unnamed)
                 seen: Any = {header: ((unit.number, number), span.file.path)} if header else {}
-                table += TableProfile(len(rows.passage.lines), columns, unnamed, seen)
+                table += replace(own, unnamed=unnamed, headers=seen)
         return table
 
     def without_missing(self, cells: Cells) -> Cells:
@@ -189,6 +193,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         return replace(cells, stops=np.where(listed, cells.starts, cells.stops))
 
     def infer(self, profile: TableProfile) -> Resolved:
+        profile = profile.by_column()
         if corrections := corrected_options(profile, self.reading.options):
             return Resolved(self.reading.with_options(**corrections), describe(corrections))
         features, warnings = infer_features(with_spellings_joined(profile), self.reading.options)

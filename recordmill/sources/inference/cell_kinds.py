@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from recordmill.sources.text.marks import Marks, readings_of
 from recordmill.sources.text.reasons import explain_cut_list
 
 SHORTEST_HEX_ID = 6
+MOST_GRIDS = 4  # so that a profile does not grow with the number of headers
 # Among true numbers, one cell in ten has a group like `050`. Far fewer prove nothing.
 MOST_IDS_FOR_A_SURE_CELL = 50
 # As a spreadsheet shows numbers: with a currency or percent sign, in spaced groups, or with a
@@ -62,6 +64,7 @@ class Kind(IntEnum):
 LISTS = [Kind.INT_LIST, Kind.FLOAT_LIST]
 NUMBERS = [Kind.INT, Kind.WHOLE, Kind.DECIMAL, Kind.ZERO_LED, Kind.HUGE]
 MARKED = [Kind(kind) for kind in range(Kind.EITHER_MARK, Kind.SWAPPED_MARKS + 1)]
+Header = tuple[tuple[int, str], ...]  # the index and name of each column that is read
 
 
 class Example(NamedTuple):
@@ -74,7 +77,7 @@ class Example(NamedTuple):
 @dataclass(frozen=True)
 class ColumnProfile:
     order: tuple[int, ...]  # where the column was first seen
-    counts: np.ndarray
+    counts: list[int]
     shortest: int
     longest: int
     examples: dict[Kind, Example]
@@ -84,7 +87,7 @@ class ColumnProfile:
         both = sorted([*self.examples.items(), *other.examples.items()], reverse=True)
         return ColumnProfile(
             min(self.order, other.order),
-            self.counts + other.counts,
+            list(map(add, self.counts, other.counts)),
             min(self.shortest, other.shortest),
             max(self.longest, other.longest),
             dict(both),
@@ -92,15 +95,15 @@ class ColumnProfile:
         )
 
     def count(self, *kinds: Kind) -> int:
-        return int(self.counts[list(kinds)].sum())
+        return sum(map(self.counts.__getitem__, kinds))
 
     @property
     def values(self) -> int:
-        return int(self.counts[Kind.INT : Kind.BIG].sum())
+        return sum(self.counts[Kind.INT : Kind.BIG])
 
     @property
     def cells(self) -> int:
-        return int(self.counts[: Kind.BIG].sum())
+        return sum(self.counts[: Kind.BIG])
 
     @property
     def number_type(self) -> str:
@@ -119,21 +122,63 @@ class ColumnProfile:
 
 
 @dataclass(frozen=True)
+class Grid:
+    """The profiles of the columns under one header as arrays, without examples and words."""
+
+    order: tuple[int, ...]
+    counts: np.ndarray
+    shortest: np.ndarray
+    longest: np.ndarray
+    ends: dict[str, Ends]
+
+    def __add__(self, other: "Grid") -> "Grid":
+        return Grid(
+            min(self.order, other.order),
+            self.counts + other.counts,
+            np.minimum(self.shortest, other.shortest),
+            np.maximum(self.longest, other.longest),
+            merge_ends(self.ends, other.ends),
+        )
+
+    def columns(self, header: Header) -> dict[str, ColumnProfile]:
+        arrays = self.counts.tolist(), self.shortest.tolist(), self.longest.tolist()
+        return {
+            name: ColumnProfile((*self.order, index), counts, shortest, longest, {}, self.ends)
+            for (index, name), counts, shortest, longest in zip(header, *arrays, strict=True)
+        }
+
+
+def added(some: dict[Any, Any], others: dict[Any, Any]) -> dict[Any, Any]:
+    return some | others | {key: some[key] + others[key] for key in some.keys() & others.keys()}
+
+
+@dataclass(frozen=True)
 class TableProfile:
+    """`columns` are complete only in what `by_column` gives."""
+
     rows: int = 0
     columns: dict[str, ColumnProfile] = field(default_factory=dict)
     unnamed: frozenset[str] = frozenset()
     # For each set of column names, in lower case: where it was first seen, and in which file.
     headers: dict[frozenset[str], tuple[tuple[int, ...], str]] = field(default_factory=dict)
+    grids: dict[Header, Grid] = field(default_factory=dict)
 
     def __add__(self, other: "TableProfile") -> "TableProfile":
-        shared = self.columns.keys() & other.columns.keys()
-        sums = {name: self.columns[name] + other.columns[name] for name in shared}
-        columns = self.columns | other.columns | sums
         both = sorted([*self.headers.items(), *other.headers.items()], key=lambda item: item[1])
-        return TableProfile(
-            self.rows + other.rows, columns, self.unnamed | other.unnamed, dict(reversed(both))
+        total = TableProfile(
+            self.rows + other.rows,
+            added(self.columns, other.columns),
+            self.unnamed | other.unnamed,
+            dict(reversed(both)),
+            added(self.grids, other.grids),
         )
+        return total.by_column() if len(total.grids) > MOST_GRIDS else total
+
+    def by_column(self) -> "TableProfile":
+        columns = self.columns
+        for header, grid in self.grids.items():
+            columns = added(columns, grid.columns(header))
+        return replace(self, columns=columns, grids={})
 
     def count(self, *kinds: Kind) -> int:
         return sum(column.count(*kinds) for column in self.columns.values())
@@ -156,7 +201,7 @@ def corrected_options(table: TableProfile, options: SourceOptions) -> dict[str, 
 
 def corrected_marks(table: TableProfile, options: SourceOptions) -> dict[str, Any]:
     """A mark holds for the whole table, so it is taken only where no column is left in doubt."""
-    if options.thousands in (",", "."):
+    if options.thousands in (",", ".") or not table.count(*MARKED):
         return {}
     numeric = {
         name: column
@@ -196,17 +241,14 @@ def infer_features(
 ) -> tuple[dict[str, Feature], list[str]]:
     """The features, in the order of their columns, and warnings."""
     features, warnings = {}, list(header_differences(table))
+    known: dict[Any, Feature] = {}  # a wide table has many columns that count alike
     for name, column in in_order(table):
-        filled = column.values + column.count(Kind.NO_VALUE)
-        if name in table.unnamed and not filled:
+        if name in table.unnamed and not column.values + column.count(Kind.NO_VALUE):
             continue
-        settings, present = infer_type(name, column, options), column.values
-        if settings["type"] == "bytes":
-            present = filled
-        elif "separator" in settings and not options.missing:
-            # The cells that `missing` lists are counted as empty too, and are no empty lists.
-            present += column.count(Kind.EMPTY)
-        features[name] = Feature(**settings, required=present == table.rows)
+        key = name if column.examples else (*column.counts, column.shortest, column.longest)
+        if key not in known:
+            known[key] = infer_feature(name, column, table.rows, options)
+        features[name] = known[key]
     texts = {name: table.columns[name] for name, each in features.items() if each.type == "bytes"}
     of_rows, explained = end_row_warnings(
         {name: column.ends for name, column in texts.items()},
@@ -220,6 +262,16 @@ def infer_features(
         elif name not in explained:
             warnings += text_warnings(name, texts[name], options)
     return features, warnings
+
+
+def infer_feature(name: str, column: ColumnProfile, rows: int, options: SourceOptions) -> Feature:
+    settings, present = infer_type(name, column, options), column.values
+    if settings["type"] == "bytes":
+        present += column.count(Kind.NO_VALUE)
+    elif "separator" in settings and not options.missing:
+        # The cells that `missing` lists are counted as empty too, and are no empty lists.
+        present += column.count(Kind.EMPTY)
+    return Feature(**settings, required=present == rows)
 
 
 def header_differences(table: TableProfile) -> Iterator[str]:

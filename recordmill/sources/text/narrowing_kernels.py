@@ -107,3 +107,25 @@ def measure_doubles(doubles: Array) -> tuple[float, float, float, bool]:
                 if abs(digits - math.floor(digits + 0.5)) > 1e-6:
                     error = abs(narrow - number)
     return low, high, error, balance > 0
+
+
+@kernel
+def measure_stack(
+    data: Bytes,
+    starts: Array,
+    stops: Array,
+    marks: tuple[int, int, int],
+    stride: int,
+    has_zeros: bool,
+    doubles: Array,
+    indices: Array,
+    found: Array,
+) -> None:
+    """For columns that stand end to end: what `measure_doubles` gives, and how many became 0."""
+    rows = len(starts) // len(found)
+    for column in range(len(found)):
+        at, stop, own = column * rows, (column + 1) * rows, found[column]
+        count, own[4] = sample_doubles(
+            data, starts[at:stop], stops[at:stop], marks, stride, has_zeros, doubles, indices
+        )
+        own[0], own[1], own[2], own[3] = measure_doubles(doubles[:count])

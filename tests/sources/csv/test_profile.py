@@ -4,9 +4,8 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Passage
 from recordmill.core.cells import Cells
-from recordmill.sources.csv.profile import profile_cells
+from recordmill.sources.csv.profile import count_cells
 from recordmill.sources.inference.cell_kinds import Kind
 
 
@@ -19,6 +18,6 @@ def test_the_kinds_of_plain_numbers_are_those_that_decimal_gives():
         is_whole = Decimal(text) == int(Decimal(text))
         kind = Kind.INT if "." not in text else Kind.WHOLE if is_whole else Kind.DECIMAL
         cells = Cells.of(pa.array([text]))
-        found = profile_cells(cells, (-1, ord("."), -1), Passage("", np.ones(1), cells), ())
+        found = count_cells([cells], (-1, ord("."), -1))[0]
         expected = [kind, Kind.BIG] if is_whole and whole > 2**24 else [kind]
-        assert np.flatnonzero(found.counts).tolist() == expected, text
+        assert np.flatnonzero(found).tolist() == expected, text
