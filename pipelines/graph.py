@@ -106,16 +106,18 @@ class Learn(beam.PTransform):
     job: Job
 
     def expand(self, start: Any) -> beam.PCollection:
-        step, workspace = self.link.step, self.job.workspace
+        job, step, workspace = self.job, self.link.step, self.job.workspace
 
         def training() -> beam.PCollection:
             rows = start | Pass(f"RowsFor{self.link.number}", self.stages)
-            return rows | "Train" >> flat_map_batches(training_rows, self.link)
+            return rows | "Train" >> flat_map_batches(
+                training_rows, self.link, job.budget, job.alarm
+            )
 
         if isinstance(step, BeamLearner):
             return step.learn(training, start.pipeline, workspace)
         assert isinstance(step, Analyzer)
-        if not self.job.is_local:
+        if not job.is_local:
             return training() | Analyze(step, workspace.dataset)
         analyze = Analyze(step, workspace.dataset, workspace.path(f"partials/{self.link.number}"))
         return training() | analyze | flat_map(note_analysis, workspace, self.link.number)

@@ -12,6 +12,7 @@ from apache_beam.utils.shared import Shared
 from recordmill.core.batch import Batch
 from recordmill.core.chain import Link
 from recordmill.core.step import Learner, Loader, RowStep
+from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.plumbing import flat_map_batches
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.workspace import Workspace
@@ -78,7 +79,11 @@ class ApplyLoaded(beam.DoFn):
         return apply_step(batch, self.link, self.loaded, self.alarm)
 
 
-def training_rows(batch: Batch, link: Link) -> Iterator[Batch]:
-    """All that a learner may see."""
+def training_rows(batch: Batch, link: Link, budget: RejectBudget, alarm: Alarm) -> Iterator[Batch]:
+    """All that a learner may see. A job that is lost already stops before it has learned."""
+    # A share waits for the last pass, in which later steps may number the batches otherwise.
+    if isinstance(budget.limit, int):
+        with alarm.guard():
+            budget.check_alone(batch)
     if batch.split == "train" and len(batch := link.admit(batch)):
         yield batch

@@ -4,6 +4,7 @@ Each batch is spilled in ranges of its keys' hash. Neighbouring ranges of all ba
 which is sorted in memory. The stages form one chain, since the local runner buffers a Flatten.
 """
 
+import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -65,7 +66,8 @@ class Regroup(beam.PTransform):
         link, folder = self.link, self.folder
         return (
             batches
-            | "Spill" >> flat_map(spill, link, self.budget, folder, output=Numbered)
+            | "Spill"
+            >> flat_map(spill, link, self.budget, folder, self.moves_data, output=Numbered)
             | "AllSpills" >> beam.GroupByKey()
             | "PlanBuckets" >> flat_map(plan_buckets, link, folder, BUCKET_BYTES, output=Numbered)
             | Spread()
@@ -77,10 +79,14 @@ class Regroup(beam.PTransform):
         )
 
 
-def spill(batch: Batch, link: Link, budget: RejectBudget, folder: str) -> Iterator[Numbered]:
+def spill(
+    batch: Batch, link: Link, budget: RejectBudget, folder: str, may_have_twin: bool
+) -> Iterator[Numbered]:
+    """A stalled attempt, which a user's step may have given other rows, has files of its own."""
     assert isinstance(link.step, Grouper)
     budget.check_alone(batch := link.admit(batch))
-    path, ends, schema = f"{folder}/{batch.position.name}", [0] * (RANGES + 1), None
+    path = f"{folder}/{batch.position.name}" + f"-{uuid.uuid4().hex}" * may_have_twin
+    ends, schema = [0] * (RANGES + 1), None
     with files.create(path) as file:
         if len(batch):
             rows = grouping.with_row_numbers(batch.rows)

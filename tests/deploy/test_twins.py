@@ -10,15 +10,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import google_crc32c
+import numpy as np
 import pytest
 
 import recordmill
 from recordmill import DataError
 from recordmill.pipelines import graph, jobs
 from recordmill.storage import files, object_stores
+from recordmill.transforms.plumbing import Call
 from recordmill.transforms.sink.stage import Stage
 from tests.commands import verify
-from tests.oracle import records_of, rejects_of
+from tests.oracle import records_of, rejects_of, shard_bytes
 
 TEXT = {"features": {"id": {"type": "int64"}, "text": {"type": "int64", "tokenize": {}}}}
 LOCAL_CALLS = [(os, name) for name in ("rename", "replace", "remove")]
@@ -174,3 +176,20 @@ def test_a_copy_of_staging_that_has_other_rows(wakes_before, write, convert, mon
     folder = convert(write("n\n1\nx\n2\n"), {"features": {"n": {"type": "int64"}}}, max_rejects=2)
     assert stalled and [record["n"] for record in records_of(folder)] == [[1], [2]]
     assert [each["raw"] for each in rejects_of(folder)] == ["x"]
+
+
+def test_a_copy_of_regrouping_that_has_other_rows(convert, examples, monkeypatch):
+    spec = examples / "sensors/spec.yaml"
+    expected, stalled = shard_bytes(convert(spec=spec)), []
+    make_job, process = jobs.make_job, Call.process
+
+    def with_twin(call, element, *arguments):
+        if call.function.__name__ == "spill":
+            stalled.append((call, element, arguments))
+        for twin, batch, own in stalled if call.function.__name__ == "plan_buckets" else ():
+            list(process(twin, batch.drop(np.arange(len(batch)) % 2, "chance"), *own))
+        return process(call, element, *arguments)
+
+    monkeypatch.setattr(jobs, "make_job", lambda *a: replace(make_job(*a), is_local=False))
+    monkeypatch.setattr(Call, "process", with_twin)
+    assert shard_bytes(convert(spec=spec)) == expected and stalled

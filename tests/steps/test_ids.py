@@ -217,6 +217,19 @@ def test_datasets_with_different_vocabularies_are_not_mixed(prepared, convert):
         convert([one, prepared("x,w\n0.5,a\n9.5,a\n", *LEARNERS)])
 
 
+def test_a_bad_row_stops_a_job_before_it_has_learned(prepared, write, tmp_path):
+    calls = tmp_path / "calls"
+    code = f"def f(batch):\n    open({str(calls)!r}, 'a').write('.')\n    return batch"
+    rows, features = (
+        "x,w\nbad,a\n" + "1,b\n" * 2000,
+        {"x": {"type": "float"}, "w": {"type": "bytes"}},
+    )
+    own = {"python": f"{write(code, 'own.py')}:f"}
+    with pytest.raises(DataError, match="line 2, column x"):
+        prepared(rows, own, *LEARNERS, features=features, unit_bytes=500, workers=1)
+    assert len(calls.read_text()) < 17
+
+
 def test_a_killed_job_does_not_learn_again(write, convert, tmp_path):
     # The function before the learners notes each batch that it is given.
     calls, log = tmp_path / "calls", tmp_path / "log"

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from recordmill import DataError, UsageError
+from recordmill.storage import files
 from tests.commands import command, verify
 from tests.oracle import columns_of, rejects_of, singles_of
 from tests.sizes import join_limit_of, parts_of
@@ -81,6 +82,15 @@ def test_the_table_s_key_has_the_type_of_the_rows_or_a_name_of_its_own(prepared,
 def test_a_refusal(table, options, error, cause, prepared, write):
     with pytest.raises(error, match=cause):
         prepared(ROWS, {"join": {"paths": write(table, "t.csv"), "key": "item", **options}})
+
+
+def test_the_table_is_loaded_once_for_all_passes_and_threads(prepared, write, monkeypatch):
+    read, paths = files.read, []
+    monkeypatch.setattr(files, "read", lambda path: paths.append(path) or read(path))
+    join = {"paths": write(ITEMS, "t.csv"), "key": "item"}
+    steps = [{"join": join}, {"vocabulary": {"features": "item"}}, {"scale": {"features": "price"}}]
+    prepared("id,item\n" + "1,10\n" * 500, *steps, unit_bytes=200, workers=2)
+    assert sum(path.endswith("join-1.arrow") for path in paths) == 1
 
 
 @pytest.mark.parametrize("limit", [10, 45], ids=["as files", "in memory"])

@@ -8,8 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recordmill.core.batch import Batch
+from recordmill.core.batch import Origin
+from recordmill.core.cells import Cells
 from recordmill.core.ledger import Ledger
+from recordmill.core.ragged import texts_array
 from recordmill.schemas.errors import DataError, UsageError, show
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.limits import MAX_JOIN_BYTES
@@ -17,6 +19,7 @@ from recordmill.sources.lookup_table import LookupTable
 from recordmill.steps.texts import Index, as_texts
 from recordmill.storage import files
 
+NO_TEXT = Cells.of(texts_array([]))
 TOO_LARGE = (
     "join: the table {} takes more than the limit of "
     f"{MAX_JOIN_BYTES >> 30} GiB, as files or in memory. Leave out the rows or features that are "
@@ -58,7 +61,7 @@ def read_rows(table: LookupTable, keys: Sequence[str]) -> tuple[pa.RecordBatch, 
             raise UsageError(TOO_LARGE.format(table.files[0].path))
         if len(batch):
             found.append(batch.rows)
-            places += places_of(batch)
+            places.append(without_text(batch.origin))
         ledger += batch.ledger
     if not found:
         raise DataError(f"join: {table.files[0].path} has no rows. Check that it is the table.")
@@ -73,15 +76,20 @@ def read_rows(table: LookupTable, keys: Sequence[str]) -> tuple[pa.RecordBatch, 
     return rows, ledger
 
 
-def places_of(batch: Batch) -> list[tuple[str, np.ndarray]]:
-    """With no rejects, a batch has every row of its passages."""
-    return [(passage.file, passage.lines.copy()) for passage in batch.origin.passages]
+def without_text(origin: Origin) -> Origin:
+    passages = [each._replace(lines=each.lines.copy(), raw=NO_TEXT) for each in origin.passages]
+    return Origin(passages, origin.indices)
 
 
-def place_at(places: Sequence[tuple[str, np.ndarray]], row: int) -> str:
-    ends = np.cumsum([len(lines) for _, lines in places])
-    file, lines = places[number := int(ends.searchsorted(row, "right"))]
-    return f"{file}, line {lines[row - ends[number]]}"
+def place_at(origins: Sequence[Origin], row: int) -> str:
+    for origin in origins:
+        if row < len(origin.indices):
+            break
+        row -= len(origin.indices)
+    starts = np.cumsum([0, *(len(each.lines) for each in origin.passages)])
+    number = int(starts.searchsorted(origin.indices[row], "right")) - 1
+    file, lines, _ = origin.passages[number]
+    return f"{file}, line {lines[origin.indices[row] - starts[number]]}"
 
 
 class Unsent:
