@@ -12,6 +12,7 @@ import pyarrow as pa
 from recordmill import RecordmillError
 from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encodable, encode
+from recordmill.storage.listing import Listing
 from tests.fuzz.direct import read_directly
 from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
@@ -134,7 +135,7 @@ def outcome(path, spec, unit_bytes, format):
     assert ledger.rows_read == len(result.rows) + len(result.rejects) + ledger.dropped.total()
     for batch in result.batches:
         batch.rows.validate(full=True)
-        plan = Plan.of(result.spec)
+        plan = Plan.of(result.spec, Listing())
         with window_batches_of(999):
             parts = [p for link in plan.links for p in link.apply(link.step, batch)] or [batch]
         for part in filter(len, parts):

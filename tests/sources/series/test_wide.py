@@ -9,6 +9,7 @@ from recordmill.core.batch import is_whole
 from recordmill.core.ledger import sum_ledgers
 from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encode
+from recordmill.storage.listing import Listing
 from tests.reading import read_all
 from tests.sizes import window_batches_of
 from tests.windowing import naive_windows, random_options
@@ -25,7 +26,7 @@ def series_in(path, windows=WIDE, **options):
 
 def batches_of(path, spec, unit_bytes=None, batch_bytes=16 << 20):
     found = read_all(path, spec, unit_bytes, header=True)
-    [link] = Plan.of(found.spec).links
+    [link] = Plan.of(found.spec, Listing()).links
     with window_batches_of(batch_bytes):
         return [list(link.apply(link.step, batch)) for batch in found.batches]
 
