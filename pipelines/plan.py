@@ -17,6 +17,7 @@ from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS, WIDE_SERIES, For
 from recordmill.schemas.manifest import STEP_FILES, VOCABULARIES
 from recordmill.schemas.spec import Spec, divided_splits, expected_splits
 from recordmill.schemas.spec_yaml import OWN_STEPS, dump_spec
+from recordmill.schemas.steps import STEPS
 from recordmill.steps.listed import row_steps
 from recordmill.storage.listing import Listing, fixed_folder
 from recordmill.transforms.sink.options import Writing
@@ -35,6 +36,7 @@ class Plan:
     splits: Sequence[str]  # none of these may come out empty
     spec_yaml: str
     reuse: Reuse | None = None
+    warnings: Sequence[str] = ()
 
     @staticmethod
     def of(spec: Spec, listing: Listing, after_own_steps: bool = False) -> "Plan":
@@ -54,8 +56,18 @@ class Plan:
             steps = (link.step for link in links if not (reuse and isinstance(link.step, Analyzer)))
             unlike = {name for step in steps for name in step.may_differ()}
             known = {**features, **spec.features}
-            expected = replace(expected, features=known, ids={*expected.ids, *unlike})
-        return Plan(links, features, writing, expected, splits, spec_yaml, reuse)
+            ids, remedy = {*expected.ids, *unlike}, "end the steps with a drop"
+            expected = replace(expected, features=known, ids=ids, how_to_leave_out=remedy)
+        warnings = [
+            f"{link.name} learned anew, so the baseline cannot show drift in its features. To hold "
+            f"them to it, use --reuse {spec.baseline}."
+            for link in links
+            if spec.baseline
+            and not reuse
+            and link.name in STEPS
+            and isinstance(link.step, Analyzer)
+        ]
+        return Plan(links, features, writing, expected, splits, spec_yaml, reuse, warnings)
 
 
 def place_of(spec: Spec, listing: Listing) -> Place:

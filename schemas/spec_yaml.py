@@ -82,7 +82,7 @@ class PlainValues:
         self.place = place
         self.count = 0
 
-    def convert(self, node: yaml.Node, depth: int) -> Any:
+    def convert(self, node: yaml.Node, depth: int, keeps_nulls: bool = False) -> Any:
         self.count += 1
         if self.count > MAX_SPEC_VALUES or depth > MAX_SPEC_DEPTH:
             raise UsageError(
@@ -92,10 +92,10 @@ class PlainValues:
         if isinstance(node, yaml.SequenceNode):
             return [self.convert(item, depth + 1) for item in node.value]
         if isinstance(node, yaml.MappingNode):
-            return self.mapping(node, depth)
+            return self.mapping(node, depth, keeps_nulls)
         return node.value
 
-    def mapping(self, node: yaml.MappingNode, depth: int) -> dict[str, Any]:
+    def mapping(self, node: yaml.MappingNode, depth: int, keeps_nulls: bool) -> dict[str, Any]:
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, child in node.value:
@@ -104,10 +104,11 @@ class PlainValues:
                 raise UsageError(f"{where}: a key must be plain text. Put quotes around it.")
             if key.value in own:
                 raise UsageError(f"{where}: {show(key.value)} is given twice. Keep one.")
-            value = self.convert(child, depth + 1)
+            # Under a step `derive`, the keys are the user's, and null is SQL.
+            value = self.convert(child, depth + 1, key.value == "derive" and depth == 2)
             if key.value == "<<" and not key.style and isinstance(value, dict):
                 merged |= value
-            elif not is_null(key.value, child):
+            elif keeps_nulls or not is_null(key.value, child):
                 own[key.value] = value
         return merged | own
 

@@ -156,7 +156,7 @@ def build_manifest(
         skipped=dict(sorted((ledger.skipped + listing.skipped).items())),
         windows=dict(sorted(ledger.windows.items())),
         splits=splits,
-        warnings=[*job.warnings, *notices[:MAX_NOTICES], *more],
+        warnings=[*job.warnings, *job.plan.warnings, *notices[:MAX_NOTICES], *more],
         fingerprint=job.fingerprint,
         versions=library_versions(),
         inputs=[Input(**file._asdict()) for file in listing.files],

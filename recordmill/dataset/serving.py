@@ -16,7 +16,7 @@ from recordmill.schemas.errors import DataError, UsageError, file_error, first_f
 from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS
 from recordmill.schemas.manifest import SPEC, Manifest
 from recordmill.schemas.spec_yaml import OWN_STEPS, read_spec
-from recordmill.sources.in_memory import batch_from
+from recordmill.sources.in_memory import READ_AS_TEXT, batch_from
 from recordmill.steps.listed import row_steps
 from recordmill.storage.checksums import check_meanings, read_listed
 
@@ -51,6 +51,7 @@ class Preparer:
         self.has_cells = FORMATS[spec.source.format or DEFAULT_FORMAT].values == "cells"
         check_meanings(folder, manifest)
         self.links, self.written = link_steps(steps, Place(self.features, dataset=folder))
+        self.used = {name for link in self.links for name in link.step.needs(link.features)}
         self.steps = [loaded(link, folder) for link in self.links]
         check_meanings(folder, manifest)  # again, so that no two versions are mixed
 
@@ -76,7 +77,7 @@ class Preparer:
         if not len(table):
             types = {name: arrow_type(each) for name, each in narrowed(self.written).items()}
             return pa.schema(types).empty_table()
-        batch = batch_from(table, self.features, self.options, self.has_cells)
+        batch = batch_from(table, self.features, self.options, self.has_cells, self.used)
         if not (found := {name: self.features[name] for name in batch.rows.schema.names}):
             raise UsageError(f"rows has none of the columns {first_few(list(self.features), 12)}.")
         batch = validate_batch(batch, found)
@@ -99,5 +100,8 @@ def loaded(link: Link, folder: str) -> RowStep:
 def sound(batch: Batch) -> Batch:
     for reject in batch.ledger.rejects:
         column = f", column {reject.field}" * bool(reject.field)
-        raise DataError(f"row {(reject.line or 1) - 1} (from 0){column}: {reject.reason}")
+        reason = reject.reason
+        if reason.startswith("the value is missing. To allow"):
+            reason = f"the value is missing. If it was NA or the like, keep that. {READ_AS_TEXT}"
+        raise DataError(f"row {(reject.line or 1) - 1} (from 0){column}: {reason}")
     return batch

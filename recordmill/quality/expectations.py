@@ -22,4 +22,5 @@ class Expectations:
     draws_groups: bool = False
     group_feature: str | None = None  # names a record's group, unless a split column does
     narrows_floats: bool = False  # the input has wider ones, and its reader gives no warning
+    how_to_leave_out: str = "use --exclude"
     has_headers: bool = False  # so the manifest's `input_columns` are complete

@@ -1,5 +1,8 @@
 """An Arrow table in memory as a batch."""
 
+import warnings
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 
@@ -10,18 +13,32 @@ from recordmill.core.ragged import nulled
 from recordmill.schemas.errors import UsageError, show, suggest
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.conform import as_text, conform, is_among, is_text, list_levels
-from recordmill.sources.parquet.columns import TypedRows, flattened
+from recordmill.sources.conform import (
+    as_text,
+    conform,
+    is_among,
+    is_text,
+    is_whole,
+    list_levels,
+    numbers_in,
+)
+from recordmill.sources.parquet.columns import TypedRows, flattened, innermost
 from recordmill.sources.parquet.source import deepened
 from recordmill.sources.text.features import Parsed, batch_of
 
 TITLE = "rows"
+READ_AS_TEXT = "In pandas, read a CSV with dtype=str, keep_default_na=False."
 
 
 def batch_from(
-    table: pa.Table, features: Features, options: SourceOptions, as_cells: bool
+    table: pa.Table,
+    features: Features,
+    options: SourceOptions,
+    as_cells: bool,
+    used: Collection[str],
 ) -> Batch:
-    """A required feature of which the table has no column is left out.
+    """A required feature of which the table has no column is left out, and any other is
+    missing, with a warning if it is `used`.
 
     A list may stand for a cell with separators. With `as_cells`, empty text and NaN are missing.
     """
@@ -41,8 +58,9 @@ def batch_from(
             if not feature.may_be_absent:
                 raise UsageError(f"{TITLE} has no column {show(source)}.{suggest(source, names)}")
             column = pa.nulls(len(table), pa.large_binary())
-        elif as_cells:
-            column = as_cell(column, feature)
+        else:
+            refuse_lost_text(source, innermost(column), feature, as_cells)
+            column = as_cell(column, feature) if as_cells else column
         if (levels := list_levels(feature) - depth_of(column.type)) < 0:
             raise UsageError(
                 f"{TITLE}, column {source}: this holds lists, and the dataset's did not."
@@ -56,10 +74,32 @@ def batch_from(
             feature = feature.model_copy(
                 update={"separator": None, "repeated": not feature.sequence}
             )
+        if not found and feature.may_be_absent and name in used:
+            hint = suggest(source := feature.input_columns(name)[0], names)
+            warnings.warn(
+                f"{TITLE} has no column {show(source)}, so it is missing.{hint}", stacklevel=4
+            )
         if found or feature.may_be_absent:
             wanted[name] = feature
     passage = Passage(TITLE, 1 + np.arange(len(table)), TypedRows(columns, columns, len(table)))
     return batch_of(conform(read, wanted, options), Origin.of(passage), Ledger())
+
+
+def refuse_lost_text(source: str, values: pa.Array, feature: Feature, as_cells: bool) -> None:
+    """pandas reads `True`, dates and long ids in ways from which their text cannot be had back."""
+    kind, is_lost = values.type, False
+    wants_text = as_cells and feature.type == "bytes"
+    if pa.types.is_floating(kind) and feature.type in ("bytes", "int64"):
+        numbers = np.nan_to_num(numbers_in(values), posinf=0.5, neginf=0.5)
+        is_inexact = np.abs(numbers) >= 2.0 ** (np.finfo(numbers.dtype).nmant + 1)
+        is_lost = bool((is_inexact | (wants_text & ~is_whole(numbers))).any())
+    elif pa.types.is_boolean(kind) or pa.types.is_temporal(kind):
+        is_lost = wants_text and values.null_count < len(values)
+    if is_lost:
+        raise UsageError(
+            f"{TITLE}, column {source}: this is {kind}, which may have changed the values that the "
+            f"dataset read as {feature.type}. Give them as text. {READ_AS_TEXT}"
+        )
 
 
 def as_cell(column: pa.Array, feature: Feature) -> pa.Array:

@@ -104,6 +104,32 @@ def test_no_row_is_dropped_by_a_join_or_a_function(convert, write):
         }
 
 
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ("True False", {}),
+        ("2026-01-01T10:00:00 2026-01-02T10:00:00", {"parse_dates": ["c"]}),
+        ("1.10 1.1", {}),
+        ("9007199254740993 NA", {}),
+        ("NA DE", {}),
+    ],
+)
+def test_text_that_pandas_has_changed_is_refused(cells, options, convert, write):
+    path = write("c,n\n" + "".join(f"{cell},1\n" for cell in cells.split()))
+    steps = [{"vocabulary": {"features": "c"}}]
+    dataset = recordmill.load(convert(path, features={"c": {"type": "bytes"}}, steps=steps))
+    with pytest.raises(recordmill.RecordmillError, match="dtype=str, keep_default_na=False"):
+        dataset.prepare(pd.read_csv(path, **options))
+    as_text = pd.read_csv(path, dtype=str, keep_default_na=False)
+    assert dataset.prepare(as_text).equals(dataset.to_pandas())
+
+
+def test_a_column_that_a_step_uses_is_not_missed_in_silence(criteo):
+    dataset, _, frame = criteo
+    with pytest.warns(UserWarning, match='no column "C26", so it is missing'):
+        assert dataset.prepare(frame[:1].rename(columns={"C26": "C62"}))["C26"].tolist() == [0]
+
+
 def test_windows_are_refused(convert):
     dataset = recordmill.load(convert(spec=ROOT / "examples/traffic/predict.yaml"))
     with pytest.raises(UsageError, match="has windows"):

@@ -49,6 +49,7 @@ VALUES = {
     "('{\"n\": ' || id || '}') ->> 'n'": [[b"1"], [b"2"], [b"3"]],
     "TRY(6 // (id - 2))": [[-6], None, [6]],
     "CASE WHEN id = 1 THEN 'x''); DROP' END -- a comment": [[b"x'); DROP"], None, None],
+    "TRY(id::HUGEINT << 62)": [[2**62], None, None],
     "7": [[7], [7], [7]],
 }
 
@@ -191,6 +192,7 @@ REFUSED = {
     "name + 1": "cannot be computed.* Here name is bytes",
     "seen - seen": "gives INTERVAL.*epoch",
     "{'a': id}": "which a record cannot hold",
+    "ln(_)": '"out" is new',
     "*": r"has \*",
     "?": "parameter",
     "sum(id)": OTHER_ROWS,
@@ -239,6 +241,12 @@ def test_a_slip_is_found_before_the_types_are_inferred(step, cause, write, tmp_p
         recordmill.convert(path, tmp_path / "out", steps=[{"filter": "id > 0"}])
     with pytest.raises(UsageError, match=cause):
         recordmill.convert(path, tmp_path / "out", steps=[step])
+
+
+def test_no_entry_of_derive_is_passed_over(write, convert):
+    spec = write("steps:\n- derive:\n    a: id\n    b:\n", "spec.yaml")
+    with pytest.raises(UsageError, match='derive b: "" is not valid SQL'):
+        convert(write(PEOPLE), spec)
 
 
 def test_a_condition_must_be_true_or_false(prepared):

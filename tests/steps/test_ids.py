@@ -199,6 +199,7 @@ def test_new_data_takes_an_earlier_dataset_s_vocabularies_and_scales(prepared, w
     for steps, cause in [
         ([{"drop": "x"}], "no step of this job learns"),
         ([{"vocabulary": {"features": "w", "shared": "s"}}], "has no vocabularies/s.txt"),
+        ([{"vocabulary": {"features": "w", "max_size": 3}}], "gives 4 ids"),
         ([{"scale": {"features": "x"}}], 'has no zscore scale for "x"'),
     ]:
         with pytest.raises(UsageError, match=cause):
@@ -206,6 +207,23 @@ def test_new_data_takes_an_earlier_dataset_s_vocabularies_and_scales(prepared, w
     (old / "vocabularies/w.txt").write_text("a\nb\n")
     with pytest.raises(DataError, match="w.txt is damaged"):
         prepared(new, *LEARNERS, reuse=old)
+
+
+def test_a_baseline_sees_drift_only_in_what_is_reused(prepared):
+    old = prepared("x,w\n" + "0.0,a\n1.0,b\n" * 50, *LEARNERS)
+    drifted = "x,w\n" + "50.0,A\n90.0,B\n" * 50
+    warnings = manifest_of(prepared(drifted, *LEARNERS, baseline=old))["warnings"]
+    assert sum(each.endswith(f"use --reuse {old}.") for each in warnings) == 2
+    with pytest.raises(DataError, match="differs too much"):
+        prepared(drifted, *LEARNERS, baseline=old, reuse=old)
+
+
+def test_an_empty_vocabulary_is_warned_of(prepared):
+    rows = "id,w\n" + "".join(f"{n},{n % 2}\n" for n in range(30))
+    step = {"vocabulary": {"features": "*", "min_count": 2}}
+    empty, constant = manifest_of(prepared(rows, step))["warnings"]
+    assert 'an id of its own in "id".' in empty and "end the steps with a drop" in constant
+    assert manifest_of(prepared(rows, {"drop": "id"}, step))["warnings"] == []
 
 
 def test_datasets_with_different_vocabularies_are_not_mixed(prepared, convert):

@@ -59,6 +59,8 @@ def test_the_table_s_key_has_the_type_of_the_rows_or_a_name_of_its_own(prepared,
         "code\n7\n007\n", {"join": {"paths": table, "key": "code"}}, features=features
     )
     assert singles_of(folder, "x1") == [2.5, 1.5]
+    only_key = {"paths": table, "key": "k", "features": {"k": {"type": "bytes", "column": "code"}}}
+    assert list(columns_of(prepared("k\n007\n", {"join": only_key}))) == ["k", "x1", "x2"]
     own = {"k": {"type": "bytes", "column": "Code"}, "x*": {"type": "float"}}
     step = {"join": {"paths": table, "key": "k", "features": own}}
     assert columns_of(prepared("k\n007\n", step)) == {"k": [[b"007"]], "x1": [[1.5]], "x2": [[1.0]]}
@@ -68,7 +70,7 @@ def test_the_table_s_key_has_the_type_of_the_rows_or_a_name_of_its_own(prepared,
     ("table", "options", "error", "cause"),
     [
         (ITEMS + "020,1,\n", {}, DataError, "line 4 has the key item = 20, and so has .*line 2"),
-        (ITEMS + ",1,\n", {}, DataError, "line 4, column item: the value is missing"),
+        (ITEMS + ",1,\n", {}, DataError, "line 4, column item: the key is missing"),
         (ITEMS + "x,1,\n", {}, DataError, 'line 4, column item: "x"'),
         ("item,id\n10,1\n", {}, UsageError, 'both the rows and the table have "id"'),
         ("iten,a\n10,1\n", {}, UsageError, 'has no column "item". Did you mean "iten"'),

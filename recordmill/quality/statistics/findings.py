@@ -51,16 +51,17 @@ def findings(
     names = splits[0].features if splits else {}
     features = {name: [split.features[name] for split in splits] for name in names}
     records = sum(split.records for split in splits)
+    fix = f"Check the input, or {expected.how_to_leave_out}."
     empty = [name for name, each in features.items() if not any(f.value_count for f in each)]
     yield from grouped(
         {name: "" for name in empty if name not in expected.may_be_empty},
         "always missing or empty",
-        "Check the input, or use --exclude.",
+        fix,
     )
     same = {name: value for name, each in features.items() if (value := only_value(each, records))}
     tables = {each.name: Table.of([each]) for each in filled} if same or len(filled) > 1 else {}
     constants = {name: same[name] for name in same if not may_be_constant(expected, name, tables)}
-    yield from grouped(constants, "the same in every record", "Check the input, or use --exclude.")
+    yield from grouped(constants, "the same in every record", fix)
     yield from grouped(
         {name: counts for name, each in features.items() if (counts := non_finite(each))},
         "NaN or infinity",

@@ -41,6 +41,11 @@ class Expression(NamedTuple):
 
     def feature_for(self, reference: Reference, features: Features) -> str:
         if reference == ("_",) and self.target is not None and "_" not in features:
+            if self.target not in features:
+                raise UsageError(
+                    f"{self} uses _, which stands for the feature that is replaced, and "
+                    f"{show(self.target)} is new. Write a feature's name in its place."
+                )
             return self.target
         spellings = ".".join(reference), "/".join(reference)
         for spelling in spellings:

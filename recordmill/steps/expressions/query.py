@@ -109,6 +109,7 @@ def make_query(text: str, kinds: tuple[Kind, ...]) -> Query:
             cause = cause.replace(name, ".".join(reference))
         raise Refusal(f"cannot be computed: {cause}{types_of(references, kinds)}") from None
     sql = for_each(form, f"({sql})", result.depth)
+    sql = f"TRY({sql})" if tree["type"] == "OPERATOR_TRY" else sql  # int64 may not hold its result
     plan = ask(
         "SELECT json_serialize_plan(?, optimize := false)", f"SELECT {sql} FROM (SELECT {row})"
     )

@@ -75,12 +75,17 @@ class Join(TableOptions, Step):
 
     def table_features(self, table: LookupTable, keys: Features) -> Features:
         """A key that is not declared is read with the type that it has in the rows."""
-        features = dict(self.features)
-        is_open = any(isinstance(keys[key], Untyped) for key in keys.keys() - features.keys())
-        inferred = (
-            table.inferred_features() if not features or is_open or has_patterns(features) else {}
-        )
-        features = expand_features(features, inferred, "join.features") or dict(inferred)
+        declared = dict(self.features)
+        is_open = any(isinstance(keys[key], Untyped) for key in keys.keys() - declared.keys())
+        has_only_keys = declared.keys() <= keys.keys()
+        needs_columns = has_only_keys or is_open or has_patterns(declared)
+        inferred = table.inferred_features() if needs_columns else {}
+        features = expand_features(declared, inferred, "join.features")
+        if has_only_keys:
+            read = {each.input_columns(key)[0].casefold() for key, each in declared.items()}
+            features = {
+                n: each for n, each in inferred.items() if n.casefold() not in read
+            } | features
         for key, own in keys.items():
             if key not in self.features:
                 if (index := column_index([*inferred], key)) is None and inferred:

@@ -51,8 +51,11 @@ def refuse_large_files(table: LookupTable) -> None:
 def read_rows(table: LookupTable, keys: Sequence[str]) -> tuple[pa.RecordBatch, Ledger]:
     """Raises for a bad row, and for a key that stands twice."""
     found, places, ledger, size = [], [], Ledger(), 0
+    key_columns = [table.reading.declared[key].input_columns(key)[0] for key in keys]
     for batch in table.batches():
         for reject in batch.ledger.rejects:
+            if reject.field in key_columns and reject.reason.startswith("the value is missing"):
+                reject = reject._replace(reason="the key is missing. Take the row out.")
             raise DataError(
                 f"join: {reject}\nNothing was written. A lookup table can have no bad rows: "
                 "correct it, or the features of the join."

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.passing import Ids, ids_for
 from recordmill.core.ragged import bytes_of, number_array, offsets_of, presence
 from recordmill.core.step import Analyzer, RowStep
+from recordmill.schemas.errors import UsageError, first_few
 from recordmill.schemas.feature import Features
 from recordmill.steps.chosen import OnFeatures
 from recordmill.steps.nesting import values_in, with_columns, with_values
@@ -79,6 +81,32 @@ class Vocabulary(OnFeatures, Analyzer):
             yield from as_lines(counts.commonest(parts, owner, self.most_lines))
 
         return {path: lines(owner) for owner, path in enumerate(self.learned_paths())}
+
+    def check_learned(self, folder: str) -> None:
+        for path in self.learned_paths() if self.max_size else ():
+            if (size := files.read(f"{folder}/{path}").count(b"\n") + FIRST_ID) > (
+                self.max_size or 0
+            ):
+                raise UsageError(
+                    f"reuse: {folder}/{path} gives {size:,} ids, which is above max_size. Use the "
+                    f"steps of {folder}/spec.yaml."
+                )
+
+    def warnings(self, ledger: Ledger) -> Iterator[str]:
+        def is_known(name: str) -> bool:
+            values, unknown = (
+                self.tally_key(each, "train", name) for each in ("values", "unknown")
+            )
+            return ledger.tallies[values] > ledger.tallies[unknown]
+
+        has_train = any(
+            key.startswith(self.tally_key("values", "train", "")) for key in ledger.tallies
+        )
+        if has_train and (names := list(filterfalse(is_known, self.needs(self.place.features)))):
+            yield (
+                f"vocabulary: no value in train has an id of its own in {first_few(names, 10)}. "
+                "Lower min_count, or drop the feature. Keras cannot read an empty vocabulary."
+            )
 
     def load(self, folder: str) -> RowStep:
         paths = self.learned_paths()
