@@ -17,6 +17,7 @@ from benchmarks.inputs import TAXI
 from benchmarks.peers import loop
 from benchmarks.peers.files import write_records
 from benchmarks.peers.layouts import HISTORY, HORIZON, TABLE
+from examples.criteo.generate import as_hashes
 from examples.ctr.generate import write as write_clicks
 
 TAXI_ROWS = 15_002
@@ -130,3 +131,12 @@ def write_photos(path: Path, rows: int, seed: int) -> None:
         photo = scene[top : top + PHOTO_HEIGHT, left : left + PHOTO_WIDTH].copy()
         encoded = simplejpeg.encode_jpeg(photo, quality=90, colorsubsampling="420")
         (path / f"{number:06d}.jpg").write_bytes(encoded)
+
+
+def write_distinct(path: Path, rows: int, seed: int) -> None:
+    """Eight hex digits a line, no two alike in any file."""
+    with path.open("wb") as file:
+        for start in range(0, rows, 1_000_000):
+            texts = as_hashes(np.arange(start, min(start + 1_000_000, rows)), salt=seed)
+            cells = np.frombuffer(texts.buffers()[2], np.uint8).reshape(-1, 8)
+            file.write(np.insert(cells, 8, ord("\n"), axis=1).data)

@@ -25,6 +25,7 @@ FLAWED_CLICKS = replace(
 CRITEO = Input("criteo", "generated Criteo rows", 2 * MILLION, write_criteo, ".tsv")
 MUCH_CRITEO = replace(CRITEO, name="criteo-10", rows=20 * MILLION)
 LITTLE_CRITEO = replace(CRITEO, name="criteo-small", rows=100_000)
+DISTINCT = Input("distinct", "distinct values", 100 * MILLION, make.write_distinct, ".csv")
 LIBSVM = Input("libsvm", "generated LibSVM", 2 * MILLION, write_libsvm, ".libsvm")
 TABLE = Input(TRIPS, f"{ORIGIN}, repeated", 5 * MILLION, make.write_table, ".csv")
 SMALL_TABLE = replace(TABLE, about=f"the start of {ORIGIN}", rows=100, is_fixed=True)

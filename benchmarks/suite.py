@@ -112,6 +112,9 @@ def suite() -> dict[str, Benchmark]:
         ("criteo-transform", "Criteo, 100,000 rows"): [
             faster(ours(runs.LITTLE_CRITEO, CRITEO), transformed),
         ],
+        ("distinct", "100 million distinct values"): [
+            memory(replace(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), is_slow=True)),
+        ],
         ("gzip", "gzip output"): [
             faster(gzipped, gzip_loop, 3),
             Figure("size against the loop's", [gzipped, gzip_loop],

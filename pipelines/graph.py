@@ -15,6 +15,7 @@ from recordmill.pipelines.commit.resume import finished_analysis, note_analysis
 from recordmill.pipelines.commit.swap import prepare_swap
 from recordmill.pipelines.job import Job
 from recordmill.schemas.manifest import Checksum, index_path
+from recordmill.storage import files
 from recordmill.storage.checksums import write_files
 from recordmill.transforms.analyze import Analyze
 from recordmill.transforms.apply import ApplyStep, BeamLearner, Loading, training_rows
@@ -119,7 +120,11 @@ class Learn(beam.PTransform):
         assert isinstance(step, Analyzer)
         if not job.is_local:
             return training() | Analyze(step, workspace.dataset)
-        analyze = Analyze(step, workspace.dataset, workspace.path(f"partials/{self.link.number}"))
+        # Partial results are read back in many small pieces, which on a store would take long.
+        near = (
+            workspace.folder if files.is_local(workspace.folder) else start.pipeline.local_tempdir
+        )
+        analyze = Analyze(step, workspace.dataset, f"{near}/partials/{self.link.number}")
         return training() | analyze | flat_map(note_analysis, workspace, self.link.number)
 
 

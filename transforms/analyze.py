@@ -1,15 +1,17 @@
 """Running an `Analysis`: observe, merge, finish."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import apache_beam as beam
 
 from recordmill.core.step import Analysis
+from recordmill.storage import files
 from recordmill.storage.checksums import write_files
 from recordmill.transforms.plumbing import flat_map
+from recordmill.transforms.spilling import MergeThroughFiles, SavedParts
 from recordmill.transforms.workspace import Staged
 
 Held = list[Any]
@@ -27,20 +29,17 @@ class Analyze(beam.PTransform):
     spill_folder: str | None = None
 
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
-        start = elements.pipeline | "Start" >> beam.Impulse()
-        load: Callable[[list[Any]], list[Any]] = list
-        if self.analysis.spills and self.spill_folder:
-            from recordmill.transforms.spilling import MergeThroughFiles, load_parts
-
-            merge = MergeThroughFiles(Merge(self.analysis), self.analysis, self.spill_folder)
-            parts, load = elements | merge, partial(load_parts, self.spill_folder)
+        spills = self.spill_folder if self.analysis.spills else None
+        if spills:
+            parts = elements | MergeThroughFiles(Merge(self.analysis), self.analysis, spills)
         else:
             parts = (
                 elements
                 | "Observe" >> flat_map(observe, self.analysis, output=tuple[int, Any])
                 | "Merge" >> beam.CombinePerKey(Merge(self.analysis))
             )
-        arguments = beam.pvalue.AsIter(parts), load, self.analysis, self.folder
+        start = elements.pipeline | "Start" >> beam.Impulse()
+        arguments = beam.pvalue.AsIter(parts), self.analysis, self.folder, spills
         return start | "Finish" >> flat_map(finish, *arguments)
 
 
@@ -71,9 +70,12 @@ class Merge(beam.CombineFn):
 def finish(
     _: Any,
     parts: Iterable[tuple[int, Any]],
-    load: Callable[[list[Any]], list[Any]],
     analysis: Analysis[Any],
     folder: str,
+    spills: str | None,
 ) -> Iterator[Staged]:
     ordered = [part for _, part in sorted(parts, key=lambda pair: pair[0])]
-    yield Staged(folder, write_files(folder, analysis.finish(load(ordered))))
+    checksums = write_files(folder, analysis.finish(SavedParts(ordered) if spills else ordered))
+    if spills:
+        files.delete_folder(spills)
+    yield Staged(folder, checksums)

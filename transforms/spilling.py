@@ -2,7 +2,7 @@
 
 import pickle
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,7 +60,14 @@ def load_at(path: str, offset: int) -> Any:
         return pickle.load(file)
 
 
-def load_parts(folder: str, paths: list[str]) -> list[Any]:
-    parts = [load_at(path, 0) for path in paths]
-    files.delete_folder(folder)
-    return parts
+@dataclass
+class SavedParts(Sequence[Any]):
+    """Each is read when it is asked for."""
+
+    paths: list[str]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, number: Any) -> Any:
+        return load_at(self.paths[number], 0)

@@ -99,9 +99,11 @@ class Placed(Step):
         return self._place
 
     def prepare(self, place: Place) -> Self:
-        placed = self.model_copy()
-        placed._place = place
-        return placed
+        return self.model_copy().at(place)
+
+    def at(self, place: Place) -> Self:
+        self._place = place
+        return self
 
 
 class RowStep(Step):

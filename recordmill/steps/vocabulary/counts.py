@@ -56,19 +56,31 @@ def add_counts(messages: Sequence[bytes]) -> bytes:
 
 
 def worth_listing(message: bytes, min_count: int, most: int | None) -> bytes:
-    """Of a complete part, the values that may be among the `most` first of their vocabulary.
-
-    They come in order of vocabulary.
-    """
+    """Of a complete part, the values that may stand in a vocabulary's file."""
     rows = parse_counts(message)
     rows = rows.take(number_array(np.flatnonzero(numbers_of(rows["count"]) >= min_count)))
     rows = rows.filter(pc.invert(pc.match_substring_regex(rows["value"], UNLISTED)))
+    return as_message(leading(rows, most))
+
+
+def leading(rows: pa.RecordBatch, most: int | None) -> pa.RecordBatch:
+    """The `most` first values of each vocabulary, in order of vocabulary."""
     if most is None or len(rows) <= most:
-        return as_message(rows.sort_by("owner"))
+        return rows.sort_by("owner")
     rows = ranked(rows, "owner")
     owners = view(rows["owner"], 1, np.int32)
     ranks = np.arange(len(rows)) - owners.searchsorted(owners)
-    return as_message(rows.take(number_array(np.flatnonzero(ranks < most))))
+    return rows.take(number_array(np.flatnonzero(ranks < most)))
+
+
+def gather(parts: Iterable[bytes], most: int | None) -> list[pa.RecordBatch]:
+    """What `worth_listing` gave, cut down now and then so that it stays near the final size."""
+    held: list[pa.RecordBatch] = []
+    for rows in map(parse_counts, parts):
+        held.append(rows)
+        if most and sum(map(len, held)) > 3 * max(len(held[0]), most):
+            held = [leading(pa.concat_batches(held), most)]
+    return held
 
 
 def ranked(rows: pa.RecordBatch, *first: str) -> pa.RecordBatch:
@@ -76,10 +88,10 @@ def ranked(rows: pa.RecordBatch, *first: str) -> pa.RecordBatch:
     return rows.take(pc.sort_indices(rows, keys))
 
 
-def commonest(parts: Sequence[bytes], owner: int, most: int | None) -> pa.Array:
-    """One vocabulary's values in the order of their ids, from what `worth_listing` gave."""
+def commonest(parts: Sequence[pa.RecordBatch], owner: int, most: int | None) -> pa.Array:
+    """One vocabulary's values in the order of their ids, from what `gather` gave."""
     own = [pa.RecordBatch.from_arrays([pa.nulls(0, kind) for kind in COUNTS.types], schema=COUNTS)]
-    for rows in map(parse_counts, parts):
+    for rows in parts:
         start, stop = view(rows["owner"], 1, np.int32).searchsorted(
             np.array([owner, owner + 1], np.int32)
         )

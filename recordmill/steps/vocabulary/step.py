@@ -77,8 +77,10 @@ class Vocabulary(OnFeatures, Analyzer):
         return counts.worth_listing(part, self.min_count, self.most_lines)
 
     def finish(self, parts: Sequence[bytes]) -> Mapping[str, Content]:
+        kept = counts.gather(parts, self.most_lines)
+
         def lines(owner: int) -> Iterator[bytes]:
-            yield from as_lines(counts.commonest(parts, owner, self.most_lines))
+            yield from as_lines(counts.commonest(kept, owner, self.most_lines))
 
         return {path: lines(owner) for owner, path in enumerate(self.learned_paths())}
 
