@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
+from recordmill.core import source
 from recordmill.core.chain import steps_on_input_rows
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
@@ -108,10 +109,17 @@ def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, L
     reach_stores(runner.options, files_of(spec))
     refuse_raw_bytes([*paths, output or ""])
     spec, listing = find_inputs(spec, output)
+    if not spec.workers and sum(file.size for file in listing.files) <= tiny_bytes():
+        runner.workers = 1
     if spec.shard_by:
         refuse_raw_bytes([file.path for file in listing.files])
         refuse_equal_names(spec, listing)
     return spec, listing
+
+
+def tiny_bytes() -> int:
+    """Up to this size, setting up a second worker takes longer than all the rows do."""
+    return source.UNIT_BYTES // 256
 
 
 def refuse_raw_bytes(paths: list[str]) -> None:
@@ -143,7 +151,7 @@ def survey(
     inputs = Inputs.saved(listing, workspace.inputs, is_scanned)
     size = sum(file.size for file in listing.files)
     found = complete_spec(
-        given, listing, lambda source: run_inference(source, inputs, size, workspace, runner)
+        given, listing, lambda own: run_inference(own, inputs, size, workspace, runner)
     )
     if found.notes:
         runner.listener.say(f"detected {', '.join(found.notes)}")
