@@ -20,7 +20,7 @@ from recordmill.storage.checksums import write_files
 from recordmill.transforms.analyze import Analyze
 from recordmill.transforms.apply import ApplyStep, BeamLearner, Loading, training_rows
 from recordmill.transforms.plumbing import flat_map, flat_map_batches
-from recordmill.transforms.read import ReadUnits, ValidateRows
+from recordmill.transforms.read import PlanUnits, ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import Placement, lay_out
 from recordmill.transforms.sink.pieces import Receipt
@@ -43,11 +43,9 @@ def convert_inputs(
 
     def read(name: str) -> beam.PTransform:
         own = (progress, finished) if name == LAST_PASS else (Progress(), frozenset())
-        return ReadUnits(source, job.inputs, job.alarm, *own) | ValidateRows(
-            source.reading.features
-        )
+        return ReadUnits(source, job.alarm, *own) | ValidateRows(source.reading.features)
 
-    run_plan(pipeline, read, job, kept)
+    run_plan(pipeline | PlanUnits(source, job.inputs, job.alarm), read, job, kept)
 
 
 def run_plan(start: Any, read: Stage, job: Job, kept: Sequence[Receipt] = ()) -> beam.PCollection:

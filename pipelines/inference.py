@@ -35,6 +35,7 @@ from recordmill.storage import files
 from recordmill.storage.listing import Listing
 from recordmill.transforms.analyze import Analyze
 from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.plumbing import Spread
 from recordmill.transforms.read import PlanUnits, guarded
 from recordmill.transforms.signals import Alarm, Progress
 from recordmill.transforms.workspace import Workspace
@@ -118,8 +119,10 @@ def run_inference(
         if not runner.wait:
             raise UsageError("--no-wait needs declared types: give --spec, --schema or --baseline.")
         alarm, progress = Alarm(), Progress()
-        infer = PlanUnits(source, inputs, alarm) | Analyze(
-            Inference(source, alarm, progress), folder
+        infer = (
+            PlanUnits(source, inputs, alarm)
+            | Spread()
+            | Analyze(Inference(source, alarm, progress), folder)
         )
         with runner.listener.progress("inferring", size) as progress.listener:
             runner.run(lambda pipeline: pipeline | "Infer" >> infer, alarm)

@@ -14,7 +14,7 @@ from recordmill.schemas.spec import Spec, need_spec
 from recordmill.sources.column_patterns import has_patterns
 from recordmill.transforms.apply import ApplyStep
 from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.read import ReadUnits, ValidateRows
+from recordmill.transforms.read import PlanUnits, ReadUnits, ValidateRows
 from recordmill.transforms.signals import Alarm
 
 
@@ -30,7 +30,8 @@ class ReadInputs(beam.PTransform):
     def expand(self, begin: Any) -> beam.PCollection:
         spec, listing = find_typed_inputs(self.spec)
         source = open_source(spec)
-        return begin | ReadUnits(source, Inputs(listing, needs_scan(source, listing.files)))
+        inputs = Inputs(listing, needs_scan(source, listing.files))
+        return begin | PlanUnits(source, inputs, Alarm()) | ReadUnits(source)
 
 
 @dataclass

@@ -31,7 +31,7 @@ class Analyze(beam.PTransform):
     def expand(self, elements: beam.PCollection) -> beam.PCollection:
         spills = self.spill_folder if self.analysis.spills else None
         if spills:
-            parts = elements | MergeThroughFiles(Merge(self.analysis), self.analysis, spills)
+            parts = elements | MergeThroughFiles(self.analysis, spills)
         else:
             parts = (
                 elements

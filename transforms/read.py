@@ -32,12 +32,11 @@ Numbered = tuple[int, Any]
 
 @dataclass
 class PlanUnits(beam.PTransform):
-    """Give every `Unit` of the input, ready to read and spread among the workers."""
+    """Give every `Unit` of the input, with its number, ready to read."""
 
     source: Source
     inputs: Inputs
     alarm: Alarm
-    finished: frozenset[int] = field(default_factory=frozenset)
 
     def expand(self, begin: Any) -> beam.PCollection:
         units = (
@@ -53,24 +52,23 @@ class PlanUnits(beam.PTransform):
                 | "ByFile" >> beam.GroupByKey()
                 | "Align" >> flat_map(align, self.source, output=Numbered)
             )
-        if self.finished:
-            units |= "SkipFinished" >> flat_map(unless_finished, self.finished, output=Numbered)
-        return units | Spread()
+        return units
 
 
 @dataclass
 class ReadUnits(beam.PTransform):
-    """Give the batches of every unit but the `finished` ones."""
+    """Give the batches of every planned unit but the `finished` ones."""
 
     source: Source
-    inputs: Inputs
     alarm: Alarm = field(default_factory=Alarm)
     progress: Progress = field(default_factory=Progress)
     finished: frozenset[int] = frozenset()
 
-    def expand(self, begin: Any) -> beam.PCollection:
-        units = begin | PlanUnits(self.source, self.inputs, self.alarm, self.finished)
-        return units | "Read" >> flat_map_batches(read_unit, self.source, self.alarm, self.progress)
+    def expand(self, units: beam.PCollection) -> beam.PCollection:
+        if self.finished:
+            units |= "SkipFinished" >> flat_map(unless_finished, self.finished, output=Numbered)
+        read = flat_map_batches(read_unit, self.source, self.alarm, self.progress)
+        return units | Spread() | "Read" >> read
 
 
 @dataclass

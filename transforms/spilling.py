@@ -12,6 +12,7 @@ from recordmill.core.step import Analysis
 from recordmill.storage import files
 from recordmill.transforms.plumbing import flat_map
 
+MERGED_AT_ONCE = 8 << 20  # for an analysis that spills, sizes are in bytes
 Numbered = tuple[int, Any]
 
 
@@ -19,7 +20,6 @@ Numbered = tuple[int, Any]
 class MergeThroughFiles(beam.PTransform):
     """Give the number of each part, with the path of its sum."""
 
-    merge: beam.CombineFn
     analysis: Analysis[Any]
     folder: str
 
@@ -29,7 +29,7 @@ class MergeThroughFiles(beam.PTransform):
             elements
             | "Spill" >> flat_map(spill, self.analysis, self.folder, output=Numbered)
             | "ByPart" >> beam.GroupByKey()
-            | "Merge" >> flat_map(merge_part, self.merge, self.folder, output=Numbered)
+            | "Merge" >> flat_map(merge_part, self.analysis, self.folder, output=Numbered)
         )
 
 
@@ -44,13 +44,17 @@ def spill(element: Any, analysis: Analysis[Any], folder: str) -> list[Numbered]:
 
 
 def merge_part(
-    part: tuple[int, Iterable[tuple[str, int]]], merge: beam.CombineFn, folder: str
+    part: tuple[int, Iterable[tuple[str, int]]], analysis: Analysis[Any], folder: str
 ) -> Iterator[Numbered]:
-    held = merge.create_accumulator()
+    held, size, limit = [], 0, MERGED_AT_ONCE
     for name, offset in part[1]:
-        held = merge.add_input(held, load_at(f"{folder}/{name}", offset))
+        held.append(load_at(f"{folder}/{name}", offset))
+        if (size := size + analysis.size(held[-1])) >= limit:
+            held = [analysis.merge(held)]
+            size = analysis.size(held[0])
+            limit = max(2 * size, MERGED_AT_ONCE)
     with files.create(path := f"{folder}/part-{part[0]}") as file:
-        pickle.dump(merge.extract_output(held), file, protocol=5)
+        pickle.dump(analysis.trim(analysis.merge(held)), file, protocol=5)
     yield part[0], path
 
 

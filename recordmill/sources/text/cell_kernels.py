@@ -9,6 +9,7 @@ from recordmill.kernels.machine import (
     between,
     byte_at,
     cell_at,
+    copy16,
     copy_bytes,
     find_either,
     load64,
@@ -39,6 +40,7 @@ from recordmill.kernels.utf8 import is_ascii, is_utf8
 
 Array = np.ndarray
 OPEN, CLOSE = b"[]"
+SHORT_TEXT = 16
 
 
 @inline
@@ -189,10 +191,20 @@ def gather_text(
     offsets: Array,
     statuses: Array,
 ) -> None:
-    """Copy cells end to end into `text`, with doubled quotes made single."""
+    """Copy cells end to end into `text`, with doubled quotes made single.
+
+    `text` has SHORT_TEXT bytes to spare, since a short cell is copied with what follows it.
+    """
     offsets[0] = size = 0
     for row in range(len(statuses)):
         at, stop = cell_at(data, starts, stops, row)
+        if stop - at <= SHORT_TEXT and at + VECTOR_BYTES <= len(data):
+            odd = between(data, at, 128, 255) | matches(data, at, QUOTE)
+            if not odd & ((1 << (stop - at)) - 1):
+                copy16(text, size, data, at)
+                offsets[row + 1] = size = size + stop - at
+                statuses[row] = MISSING if at == stop else OK
+                continue
         is_text = is_ascii(data, at, stop) or is_utf8(data, at, stop)
         statuses[row] = MISSING if at == stop else OK if is_text else NOT_UTF8
         if quoted and at > 0 and data[at - 1] == QUOTE:

@@ -19,7 +19,7 @@ from recordmill.core.ragged import (
 from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NO_MARK, OK, ROUNDED
 from recordmill.schemas.feature import FALSE_WORDS, TRUE_WORDS, Feature
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.text.cell_kernels import gather_text, parse_numbers
+from recordmill.sources.text.cell_kernels import SHORT_TEXT, gather_text, parse_numbers
 
 NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
 
@@ -106,11 +106,11 @@ def numbers(
 
 
 def texts(cells: Cells) -> Values:
-    text = scratch(size_of(cells), np.uint8)
+    text = scratch((size := size_of(cells)) + SHORT_TEXT, np.uint8)
     offsets = scratch(len(cells) + 1, np.int64)
     statuses = np.empty(len(cells), np.uint8)
     gather_text(cells.data, cells.starts, cells.stops, cells.quoted, text, offsets, statuses)
-    return Values(binary_array(text, offsets, statuses == OK), statuses)
+    return Values(binary_array(text[:size], offsets, statuses == OK), statuses)
 
 
 def is_listed(cells: Cells, words: list[str]) -> np.ndarray:

@@ -10,9 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recordmill.core.ragged import number_array, numbers_of, presence, view
+from recordmill.core.ragged import (
+    binary_array,
+    bytes_of,
+    number_array,
+    numbers_of,
+    offsets_of,
+    presence,
+    scratch,
+    view,
+)
+from recordmill.kernels.jit import kernel
+from recordmill.kernels.machine import Bytes, copy_bytes
 from recordmill.steps.texts import hashes_of, tabulate
 
+Array = np.ndarray
 COUNTS = pa.schema({"owner": pa.int32(), "value": pa.large_binary(), "count": pa.int64()})
 PART_BITS = 7
 # No line can stand for these. Keras, too, takes the empty text as 0 and its own token as 1.
@@ -27,24 +39,62 @@ def parse_counts(message: bytes) -> pa.RecordBatch:
     return pa.ipc.read_record_batch(pa.py_buffer(message), COUNTS)
 
 
+@kernel
+def measure_parts(
+    offsets: Array, hashes: Array, counts: Array, firsts: Array, rows: Array, sizes: Array
+) -> int:
+    """List the texts that have a count in `firsts`, and add each to its part's rows and bytes."""
+    found = 0
+    for row in range(len(counts)):
+        firsts[found] = row
+        found += counts[row] != 0
+    for number in range(found):
+        row = firsts[number]
+        part = hashes[row] >> np.uint64(64 - PART_BITS)
+        rows[part] += 1
+        sizes[part] += offsets[row + 1] - offsets[row]
+    return found
+
+
+@kernel
+def fill_parts(
+    owner: int,
+    texts: tuple[Bytes, Array],
+    counted: tuple[Array, Array, Array],
+    free: tuple[Array, Array],
+    out: tuple[Array, Array, Bytes, Array],
+) -> None:
+    """Append to each part at its `free` row and byte. `out` are the buffers of the counts."""
+    (data, offsets), (hashes, counts, firsts), (rows, places) = texts, counted, free
+    owners, starts, values, totals = out
+    for number in range(len(firsts)):
+        row = firsts[number]
+        part = hashes[row] >> np.uint64(64 - PART_BITS)
+        at = rows[part]
+        owners[at], starts[at], totals[at] = owner, places[part], counts[row]
+        places[part] = copy_bytes(values, places[part], data, offsets[row], offsets[row + 1])
+        rows[part] += 1
+
+
 def count_in_parts(columns: Iterable[tuple[int, pa.Array]]) -> Iterator[tuple[int, bytes]]:
     """From texts with the number of their vocabulary. A text always falls in the same part."""
-    found, parts = [], []
+    found, (rows, sizes) = [], np.zeros((2, 1 << PART_BITS), np.int64)
     for owner, texts in columns:
         hashes, counts = hashes_of(texts), presence(texts).astype(np.int64)
         tabulate(texts, hashes, counts)
-        firsts = np.flatnonzero(counts)
-        owners = number_array(np.full(len(firsts), owner, np.int32))
-        own = [owners, texts.take(number_array(firsts)), number_array(counts[firsts])]
-        found.append(pa.RecordBatch.from_arrays(own, schema=COUNTS))
-        parts.append((hashes[firsts] >> np.uint64(64 - PART_BITS)).astype(np.uint8))
-    numbers = np.concatenate(parts)
-    rows = pa.concat_batches(found).take(number_array(np.argsort(numbers, kind="stable")))
-    start = 0
-    for number, size in enumerate(np.bincount(numbers).tolist()):
-        if size:
-            yield number, as_message(rows.slice(start, size))
-        start += size
+        firsts = scratch(len(texts), np.int64)
+        distinct = measure_parts(offsets_of(texts), hashes, counts, firsts, rows, sizes)
+        own = bytes_of(texts), offsets_of(texts)
+        found.append((owner, own, (hashes, counts, firsts[:distinct])))
+    owners, totals = scratch(rows.sum(), np.int32), scratch(rows.sum(), np.int64)
+    starts, values = scratch(rows.sum() + 1, np.int64), scratch(sizes.sum(), np.uint8)
+    free, starts[-1] = (rows.cumsum() - rows, sizes.cumsum() - sizes), len(values)
+    for each in found:
+        fill_parts(*each, free, (owners, starts, values, totals))
+    arrays = [number_array(owners), binary_array(values, starts), number_array(totals)]
+    whole = pa.RecordBatch.from_arrays(arrays, schema=COUNTS)
+    for part in np.flatnonzero(rows).tolist():
+        yield part, as_message(whole.slice(free[0][part] - rows[part], rows[part]))
 
 
 def add_counts(messages: Sequence[bytes]) -> bytes:
