@@ -113,7 +113,7 @@ def suite() -> dict[str, Benchmark]:
             faster(ours(runs.LITTLE_CRITEO, CRITEO), transformed),
         ],
         ("distinct", "100 million distinct values"): [
-            memory(replace(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), is_slow=True)),
+            memory(replace(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), is_slow=True), None),
         ],
         ("gzip", "gzip output"): [
             faster(gzipped, gzip_loop, 3),

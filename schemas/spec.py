@@ -59,7 +59,7 @@ class Spec(Section):
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")
     force: bool = Field(False, description="Convert again what looks up to date.")
-    sync: bool = Field(False, description="Flush a local dataset to the device.")
+    sync: bool = Field(True, description="Flush a local dataset to the device.")
 
     if not TYPE_CHECKING:
 

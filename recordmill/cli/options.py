@@ -66,7 +66,7 @@ WRITING = [
     ),
     option("--overwrite", is_flag=True, default=None, help="Replace a different dataset."),
     option("--force", is_flag=True, default=None, help="Convert again what looks up to date."),
-    option("--sync", is_flag=True, default=None, help="Flush a local dataset to the device."),
+    option("--sync/--no-sync", default=None, help="Flush to the device; on by default."),
     option("--wait/--no-wait", default=True, help="Wait for a job on a cluster; on by default."),
 ]
 

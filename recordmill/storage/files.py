@@ -20,6 +20,8 @@ from recordmill.storage.protocol import BROKEN_LINK, FileInfo
 
 PARTIAL = ".partial"
 CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
+# Some file systems cannot flush a folder, or a file that is only open for reading.
+CANNOT_FLUSH = (errno.EINVAL, errno.EROFS, errno.ENOTSUP, errno.EBADF)
 LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -195,7 +197,7 @@ def flush(folder: str, paths: Iterable[str]) -> None:
             try:
                 os.fsync(descriptor)
             except OSError as error:
-                if error.errno != errno.EINVAL:  # some file systems cannot flush a folder
+                if error.errno not in CANNOT_FLUSH:
                     raise OSError(error.errno, error.strerror, f"{folder}/{path}") from None
             finally:
                 os.close(descriptor)

@@ -97,7 +97,7 @@ def test_what_the_first_release_left_while_publishing(is_readable, write, conver
     assert verify(folder) and notes.exists() and not (folder / ".staging").exists()
 
 
-def test_sync_flushes_every_file_before_the_manifest_is_in_place(write, convert, monkeypatch):
+def test_every_file_is_flushed_before_the_manifest_is_in_place(write, convert, monkeypatch):
     path = write(numbered_rows(5, bad={1}))
     folder, fsync, before, after = path.parent / "out", os.fsync, set(), set()
 
@@ -106,11 +106,11 @@ def test_sync_flushes_every_file_before_the_manifest_is_in_place(write, convert,
         fsync(descriptor)
 
     monkeypatch.setattr(os, "fsync", note)
-    convert(path, SPEC, max_rejects=1)
+    convert(path, SPEC, max_rejects=1, sync=False)
     assert not before
-    command("convert", path, "-o", folder, "--sync")
+    command("convert", path, "-o", folder)
     assert {each.stat().st_ino for each in [folder, *folder.rglob("*")]} <= before
     assert after == {folder.stat().st_ino, folder.parent.stat().st_ino}
     after.clear()
-    assert "up to date" in command("convert", path, "-o", folder, "--sync").out
+    assert "up to date" in command("convert", path, "-o", folder).out
     assert {each.stat().st_ino for each in [folder, *folder.rglob("*")]} <= after
