@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 import simplejpeg
 from pyarrow import csv
 
-from benchmarks.inputs import TAXI
+from benchmarks.inputs import CORES, TAXI
 from benchmarks.peers import loop
 from benchmarks.peers.files import write_records
 from benchmarks.peers.layouts import HISTORY, HORIZON, TABLE
@@ -140,3 +140,16 @@ def write_distinct(path: Path, rows: int, seed: int) -> None:
             texts = as_hashes(np.arange(start, min(start + 1_000_000, rows)), salt=seed)
             cells = np.frombuffer(texts.buffers()[2], np.uint8).reshape(-1, 8)
             file.write(np.insert(cells, 8, ord("\n"), axis=1).data)
+
+
+def write_ratings(path: Path, rows: int, seed: int, heaviest: float = 0) -> None:
+    """In no order, and a hundred a user over all files. One more user has the share `heaviest`."""
+    chance = np.random.default_rng(seed)
+    users = 1 + chance.integers(max(rows * CORES // 100, 1), size=rows)
+    columns = {
+        "user": users * (chance.random(rows) >= heaviest),
+        "movie": (30_000 ** chance.random(rows)).astype(np.int64),
+        "rating": chance.integers(1, 6, rows),
+        "time": chance.integers(10**9, 10**9 + 10**8, rows),
+    }
+    csv.write_csv(pa.table(columns), path)

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks import generators as make
@@ -25,6 +26,14 @@ FLAWED_CLICKS = replace(
 CRITEO = Input("criteo", "generated Criteo rows", 2 * MILLION, write_criteo, ".tsv")
 MUCH_CRITEO = replace(CRITEO, name="criteo-10", rows=20 * MILLION)
 LITTLE_CRITEO = replace(CRITEO, name="criteo-small", rows=100_000)
+RATINGS = Input("ratings", "generated ratings", 10 * MILLION, make.write_ratings, ".csv")
+FEWER_RATINGS = replace(RATINGS, name="ratings-tenth", rows=MILLION)
+SKEWED_RATINGS = replace(
+    RATINGS,
+    name="ratings-skewed",
+    about="generated ratings, a tenth by one user",
+    write=partial(make.write_ratings, heaviest=0.1),
+)
 DISTINCT = Input("distinct", "distinct values", 100 * MILLION, make.write_distinct, ".csv")
 LIBSVM = Input("libsvm", "generated LibSVM", 2 * MILLION, write_libsvm, ".libsvm")
 TABLE = Input(TRIPS, f"{ORIGIN}, repeated", 5 * MILLION, make.write_table, ".csv")
@@ -87,5 +96,6 @@ def file_copy(source: Input) -> Run:
 
 TFX_BSL = peer("pyarrow + tfx-bsl", CLICKS, "tfx_bsl_pool", INPUT, OUTPUT, is_slow=False)
 DUCKDB = peer("DuckDB + tfx-bsl", CRITEO, "duckdb_pool", INPUT, OUTPUT, is_slow=False)
+PANDAS = peer("pandas + pooled loop", RATINGS, "pandas_pool", INPUT, OUTPUT, is_slow=False)
 TENSORFLOW = peer("TensorFlow loop", PHOTOS, "tensorflow_images", INPUT, OUTPUT)
 IMPORT_BEAM = Run("import apache_beam", SMALL_TABLE, (sys.executable, "-c", "import apache_beam"))

@@ -10,7 +10,7 @@ from benchmarks.timing import Result
 
 CTR, DEEPFM = "examples/ctr/spec.yaml", "examples/deepfm/spec.yaml"
 SPECS = "benchmarks/specs"
-CRITEO = f"{SPECS}/criteo.yaml"
+CRITEO, HISTORIES = f"{SPECS}/criteo.yaml", f"{SPECS}/histories.yaml"
 TABLE, TRAFFIC = f"{SPECS}/table.yaml", "examples/traffic/spec.yaml"
 
 
@@ -85,6 +85,8 @@ def suite() -> dict[str, Benchmark]:
     for_transform = replace(runs.LITTLE_CRITEO, about="generated Criteo rows, for tf.Transform")
     transformed = ours(for_transform, f"{SPECS}/criteo_transform.yaml")
     transformed = replace(transformed, program="tf.Transform", is_slow=True)
+    histories, fewer = (ours(each, HISTORIES) for each in (runs.RATINGS, runs.FEWER_RATINGS))
+    skewed_copies = replace(runs.SKEWED_RATINGS, name="ratings-copies")
     figures = {
         ("clicks", "click log"): [
             faster(clicks, textbook_beam(runs.CLICKS, "clicks"), 8),
@@ -111,6 +113,17 @@ def suite() -> dict[str, Benchmark]:
         ],
         ("criteo-transform", "Criteo, 100,000 rows"): [
             faster(ours(runs.LITTLE_CRITEO, CRITEO), transformed),
+        ],
+        ("histories", "histories of 50"): [
+            faster(histories, runs.PANDAS, 3),
+            memory(histories),
+            Figure("memory against a tenth", [histories, fewer], memory_ratio, at_most=1.25),
+        ],
+        ("heavy-user", "one user with a tenth of the rows"): [
+            memory(ours(runs.SKEWED_RATINGS, f"{SPECS}/heavy_user.yaml")),
+        ],
+        ("heavy-copies", "one key with a tenth of the rows, in dedupe"): [
+            memory(ours(skewed_copies, f"{SPECS}/heavy_copies.yaml")),
         ],
         ("distinct", "100 million distinct values"): [
             memory(replace(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), is_slow=True), None),

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from recordmill.core.columns import column_index
-from recordmill.pipelines.plan import format_of, list_steps, reading_of
+from recordmill.pipelines.plan import format_of, reading_of
+from recordmill.pipelines.step_order import list_steps
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
 from recordmill.schemas.spec import Spec, with_features
 
@@ -28,6 +29,15 @@ def refuse_unknown_columns(spec: Spec, columns: Sequence[str]) -> None:
         if column_index(columns, name) is None and not is_feature:
             hint = suggest(name, columns) or f" The columns are {first_few(columns, 12)}."
             raise UsageError(f"{key}: there is no column {show(name)}.{hint}")
+
+
+def with_key_columns(spec: Spec, columns: Sequence[str]) -> Spec:
+    """`--split-key a,b` names two columns, unless there is one of that name."""
+    if not isinstance(key := spec.split_key, str) or column_index(columns, key) is not None:
+        return spec
+    parts = [part.strip() for part in key.split(",")]
+    are_columns = all(column_index(columns, part) is not None for part in parts)
+    return spec.model_copy(update={"split_key": parts}) if are_columns else spec
 
 
 def spelled(name: str, columns: Sequence[str]) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import apache_beam as beam
 
 from recordmill.core.chain import Link
-from recordmill.core.step import Analyzer, Grouper, Learner
+from recordmill.core.groups import Grouper
+from recordmill.core.step import Analyzer, Learner
 from recordmill.pipelines.commit.audit import audit
 from recordmill.pipelines.commit.publish import publish
 from recordmill.pipelines.commit.resume import finished_analysis, note_analysis
@@ -29,21 +30,31 @@ from recordmill.transforms.sink.stage import StagePieces
 from recordmill.transforms.sink.write import GroupSlices, WriteShards
 from recordmill.transforms.workspace import Staged
 
-# Makes the transform for one pass over the rows, from the name of that pass.
-Stage = Callable[[str], beam.PTransform]
 LAST_PASS = "Rows"
+GROUPS = "groups"  # in the workspace
+
+
+class Turn(NamedTuple):
+    """What the stages of one pass over the rows are told."""
+
+    is_last: bool = False  # of the passes that start where it does
+    finished: frozenset[int] = frozenset()  # units that it may leave out
+
+
+Stage = Callable[[Turn], beam.PTransform]
 
 
 def convert_inputs(
     pipeline: beam.Pipeline, job: Job, progress: Progress, kept: Sequence[Receipt]
 ) -> None:
     """`kept` are the receipts of whole units that an earlier run staged."""
-    source, finished = job.source, frozenset(receipt.position.unit for receipt in kept)
+    source = job.source
     assert source
 
-    def read(name: str) -> beam.PTransform:
-        own = (progress, finished) if name == LAST_PASS else (Progress(), frozenset())
-        return ReadUnits(source, job.alarm, *own) | ValidateRows(source.reading.features)
+    def read(turn: Turn) -> beam.PTransform:
+        shown = progress if turn.is_last else Progress()
+        units = ReadUnits(source, job.alarm, shown, turn.finished)
+        return units | ValidateRows(source.reading.features)
 
     run_plan(pipeline | PlanUnits(source, job.inputs, job.alarm), read, job, kept)
 
@@ -52,19 +63,25 @@ def run_plan(start: Any, read: Stage, job: Job, kept: Sequence[Receipt] = ()) ->
     """Take the batches that `read` makes of `start` through the steps, and publish them.
 
     Whatever must see all the data first reads it again, since the local runner would hold in memory
-    a collection that fed both an analysis and the step that uses its result.
+    a collection that fed both an analysis and the step that uses its result. After a regrouping,
+    it is the regrouped rows that are read again.
     """
     stages, awaited, given = {"Read": read}, [], dict[str, Checksum]()
     prepare_swap(job.workspace)
     for link in job.plan.links:
         given |= write_files(job.workspace.dataset, link.step.files())
         label, learned = f"{link.number + 1} {link.name}", None
+        if isinstance(link.step, Grouper):
+            start, stage = regroup(start | f"Before {label}" >> Pass(stages, Turn(True)), link, job)
+            stages = {label: stage}
+            continue
         if (known := learned_earlier(link, job)) is not None:
             given |= known
         elif isinstance(link.step, Learner):
             awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
-        stages[label] = partial(transform_for, link, Loading(job.workspace.dataset, learned), job)
-    return start | LAST_PASS >> Pass(LAST_PASS, stages) | Finish(job, kept, awaited, given)
+        stages[label] = partial(apply_step, link, Loading(job.workspace.dataset, learned), job)
+    last = Turn(True, frozenset(receipt.position.unit for receipt in kept))
+    return start | LAST_PASS >> Pass(stages, last) | Finish(job, kept, awaited, given)
 
 
 def learned_earlier(link: Link, job: Job) -> Mapping[str, Checksum] | None:
@@ -76,23 +93,31 @@ def learned_earlier(link: Link, job: Job) -> Mapping[str, Checksum] | None:
     return finished_analysis(job.workspace, link.number) if job.is_local else None
 
 
-def transform_for(link: Link, loading: Loading, job: Job, name: str) -> beam.PTransform:
-    if not isinstance(link.step, Grouper):
-        return ApplyStep(link, job.alarm, loading)
-    from recordmill.transforms.regroup import Regroup
+def apply_step(link: Link, loading: Loading, job: Job, _: Turn) -> beam.PTransform:
+    return ApplyStep(link, job.alarm, loading)
 
-    folder = job.workspace.path(f"groups/{name}-{link.number}")
-    return Regroup(link, folder, job.budget, moves_data=not job.is_local)
+
+def regroup(batches: beam.PCollection, link: Link, job: Job) -> tuple[beam.PCollection, Stage]:
+    """The saved groups, and the stage that makes the step's batches of them."""
+    from recordmill.transforms.regroup.regroup import ApplyRegrouped, Regroup
+
+    folder = job.workspace.path(f"{GROUPS}/{link.number}")
+    is_near = job.is_local and files.is_local(folder)
+    save = Regroup(link, folder, job.budget, moves_data=not job.is_local)
+    saved = batches | f"Regroup {link.number + 1} {link.name}" >> save
+    return saved, lambda turn: ApplyRegrouped(
+        link, job.alarm, turn.finished, turn.is_last and is_near
+    )
 
 
 @dataclass
 class Pass(beam.PTransform):
-    name: str
     stages: Mapping[str, Stage]
+    turn: Turn = Turn()
 
     def expand(self, rows: Any) -> beam.PCollection:
         for label, stage in self.stages.items():
-            rows |= label >> stage(self.name)
+            rows |= label >> stage(self.turn)
         return rows
 
 
@@ -108,7 +133,7 @@ class Learn(beam.PTransform):
         job, step, workspace = self.job, self.link.step, self.job.workspace
 
         def training() -> beam.PCollection:
-            rows = start | Pass(f"RowsFor{self.link.number}", self.stages)
+            rows = start | Pass(self.stages)
             return rows | "Train" >> flat_map_batches(
                 training_rows, self.link, job.budget, job.alarm
             )
@@ -158,7 +183,10 @@ class Finish(beam.PTransform):
 def place_pieces(
     _: Any, job: Job, kept: Sequence[Receipt], staged: Iterable[Receipt]
 ) -> Iterator[Placement]:
-    return lay_out(audit([*kept, *staged], job), job.plan.writing, job.workspace.pieces)
+    receipts = audit([*kept, *staged], job)
+    if job.is_local and files.is_local(job.workspace.folder):
+        files.delete_folder(job.workspace.path(GROUPS))  # the shards can use the room
+    return lay_out(receipts, job.plan.writing, job.workspace.pieces)
 
 
 def finish(

@@ -13,9 +13,9 @@ from apache_beam.options.pipeline_options import GoogleCloudOptions
 
 from recordmill.core import source
 from recordmill.core.chain import steps_on_input_rows
+from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
-from recordmill.core.step import Grouper
 from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import unread_columns
 from recordmill.pipelines.commit import destination, staging
@@ -23,9 +23,10 @@ from recordmill.pipelines.commit.fingerprint import digest, library_versions, ma
 from recordmill.pipelines.commit.resume import finished_receipts
 from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
-from recordmill.pipelines.plan import Plan, format_of, list_steps
+from recordmill.pipelines.plan import Plan, format_of
 from recordmill.pipelines.runners.runner import Runner, reach_stores
 from recordmill.pipelines.sources import Completed, find_inputs, open_source
+from recordmill.pipelines.step_order import check_steps, list_steps
 from recordmill.schemas.errors import (
     RecordmillError,
     UsageError,
@@ -36,7 +37,7 @@ from recordmill.schemas.errors import (
 )
 from recordmill.schemas.manifest import MANIFEST, REJECTS, Manifest, all_rejected, parse_manifest
 from recordmill.schemas.section import files_of
-from recordmill.schemas.spec import Spec
+from recordmill.schemas.spec import Spec, divided_splits
 from recordmill.storage import files
 from recordmill.storage.checksums import manifest_in
 from recordmill.storage.listing import Listing
@@ -49,7 +50,7 @@ from recordmill.transforms.sink.layout import long_name
 from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
-STAGING_VERSION = 4
+STAGING_VERSION = 5
 
 
 class Outcome(NamedTuple):
@@ -130,10 +131,13 @@ def refuse_raw_bytes(paths: list[str]) -> None:
 
 
 def refuse_equal_names(spec: Spec, listing: Listing) -> None:
-    if format_of(spec).row_is_file or any(isinstance(s, Grouper) for _, s in list_steps(spec)):
-        raise UsageError("--shard-by file does not suit images or long series. Use --num-shards.")
+    if format_of(spec).row_is_file or any(step.moves_rows for _, step in list_steps(spec)):
+        raise UsageError(
+            "--shard-by file does not suit images or long series, nor group or history, which mix "
+            "the files. Use --num-shards."
+        )
     # With splits, a file of train can also feed any other split.
-    is_divided = spec.splits or spec.split_by
+    is_divided = divided_splits(spec) or any(step.new_splits() for _, step in list_steps(spec))
     names = Counter(("" if is_divided else f.split, long_name(f.path)) for f in listing.files)
     for (_, name), count in names.items():
         if count > 1:
@@ -163,8 +167,7 @@ def survey(
 
 
 def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
-    for _, step in list_steps(given):
-        step.check()
+    check_steps(given)
     (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
     plan, source = Plan.of(spec, listing), open_source(spec)
     return Job(
@@ -184,7 +187,9 @@ def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")
-    size = sum(file.size for file in listing.files) - sum(r.ledger.bytes_read for r in kept)
+    size = sum(file.size for file in listing.files)
+    if not any(isinstance(link.step, Grouper) for link in job.plan.links):  # or all is read again
+        size -= sum(receipt.ledger.bytes_read for receipt in kept)
     doing, progress = "converting" if job.workspace.output else "validating", Progress()
     with ExitStack() as stack:
         progress.listener = stack.enter_context(runner.listener.progress(doing, size))

@@ -4,25 +4,26 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 from recordmill.core.chain import Link, link_steps
 from recordmill.core.source import Reading
-from recordmill.core.step import Analyzer, Place, Step
+from recordmill.core.step import Analyzer, Place
 from recordmill.pipelines.reuse import Reuse
+from recordmill.pipelines.step_order import list_steps
 from recordmill.quality.expectations import Expectations
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS, WIDE_SERIES, Format
 from recordmill.schemas.manifest import STEP_FILES, VOCABULARIES
-from recordmill.schemas.spec import Spec, divided_splits, expected_splits
+from recordmill.schemas.section import as_list
+from recordmill.schemas.spec import Spec, divided_splits, expected_splits, shares_of
 from recordmill.schemas.spec_yaml import OWN_STEPS, dump_spec
 from recordmill.schemas.steps import STEPS
-from recordmill.steps.listed import row_steps
+from recordmill.steps.listed import listed_steps
 from recordmill.storage.listing import Listing, fixed_folder
 from recordmill.transforms.sink.options import Writing
 
-WRITING_KEYS = [each.name for each in fields(Writing) if each.name != "sequences"]
+WRITING_KEYS = [each.name for each in fields(Writing) if each.name in Spec.model_fields]
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,14 @@ class Plan:
         links, features = link_steps(list_steps(spec), place_of(spec, listing), after_own_steps)
         reuse, splits = Reuse.of(spec, links), expected_splits(spec)
         refuse_shared_files(links)
-        for link in links:
-            if isinstance(link.step, Analyzer) and not reuse:
-                if any("train" not in some for some in (spec.source.paths, spec.splits) if some):
-                    raise UsageError(f"{link.name}: {link.step.without_train}")
-                splits.append("train")
+        if taken := [split for link in links for split in link.step.new_splits()]:
+            splits += ["train", *taken]
+        if not reuse and any(isinstance(link.step, Analyzer) for link in links):
+            splits.append("train")
         sequences = frozenset(name for name, feature in features.items() if feature.sequence)
-        writing = Writing(sequences, **{key: getattr(spec, key) for key in WRITING_KEYS})
+        has_one_split = len({*splits, *(file.split for file in listing.files)}) == 1
+        options = {key: getattr(spec, key) for key in WRITING_KEYS}
+        writing = Writing(sequences, **options, looks_for_leaks=not has_one_split)
         spec_yaml = OWN_STEPS * after_own_steps + dump_spec(spec)
         expected = expectations_of(spec)
         if spec.steps:
@@ -58,6 +60,8 @@ class Plan:
             known = {**features, **spec.features}
             ids, remedy = {*expected.ids, *unlike}, "end the steps with a drop"
             expected = replace(expected, features=known, ids=ids, how_to_leave_out=remedy)
+            gathered = [n for link in links if link.step.moves_rows for n in link.step.may_differ()]
+            expected = replace(expected, of_other_rows=gathered)
         warnings = [
             f"{link.name} learned anew, so the baseline cannot show drift in its features. To hold "
             f"them to it, use --reuse {spec.baseline}."
@@ -67,6 +71,7 @@ class Plan:
             and link.name in STEPS
             and isinstance(link.step, Analyzer)
         ]
+        warnings += divided_queries(spec)
         return Plan(links, features, writing, expected, splits, spec_yaml, reuse, warnings)
 
 
@@ -75,12 +80,29 @@ def place_of(spec: Spec, listing: Listing) -> Place:
     if not spec.steps:
         return Place(features)
     splits = sorted({*(file.split for file in listing.files), *divided_splits(spec)})
-    for name in {VOCABULARIES, STEP_FILES} & {split.lower() for split in splits}:
+    taken = [split for _, step in listed_steps(spec) for split in step.new_splits()]
+    for name in {VOCABULARIES, STEP_FILES} & {split.lower() for split in splits + taken}:
         raise UsageError(f"with steps, the folder {name} is the dataset's own. Rename that split.")
     listed, paths = {file.path for file in listing.files}, spec.source.paths.values()
     starts = [p if p in listed else fixed_folder(f"{p}/*") + "/" for some in paths for p in some]
     folder = posixpath.commonprefix(starts).rpartition("/")[0]
-    return Place(features, seed=spec.seed, splits=splits * bool(listed), input_folder=folder)
+    return Place(
+        features,
+        seed=spec.seed,
+        splits=splits * bool(listed),
+        is_train_divided_away="train" not in (shares_of(spec) or ["train"]),
+        input_folder=folder,
+    )
+
+
+def divided_queries(spec: Spec) -> list[str]:
+    if not shares_of(spec) or spec.split_key or "qid" not in map(str.lower, spec.features):
+        return []
+    flag = "In place of stratify, use" if spec.stratify else "Use"
+    return [
+        "the rows of one qid are divided among the splits, so a model is scored on queries that it "
+        f"was trained on. {flag} split_key: qid, or --split-key qid."
+    ]
 
 
 def refuse_shared_files(links: Sequence[Link]) -> None:
@@ -92,47 +114,6 @@ def refuse_shared_files(links: Sequence[Link]) -> None:
             f"two vocabularies would be written to {path}. Name a feature, or a shared vocabulary, "
             "in one step only, and rename those that differ only in letter case."
         )
-
-
-def list_steps(spec: Spec) -> list[tuple[str, Step]]:
-    """Every step in order, with its name. Each module is imported only by the jobs that use it."""
-    steps = window_steps(spec) if spec.windows else split_steps(spec)
-    steps += row_steps(spec)
-    if spec.transform:
-        from recordmill.transforms.tft.step import AnalyzedTransform, ReusedTransform
-
-        kind = AnalyzedTransform if spec.transform.file else ReusedTransform
-        steps.append(("transform", kind(options=spec.transform)))
-    return steps
-
-
-def split_steps(spec: Spec) -> list[tuple[str, Step]]:
-    if not spec.splits and not spec.split_by:
-        return []
-    from recordmill.steps.split import Split
-
-    name = "split_by" if spec.split_by else "split_key" if spec.split_key else "splits"
-    return [
-        (name, Split(shares=spec.splits, key=spec.split_key, rule=spec.split_by, seed=spec.seed))
-    ]
-
-
-def window_steps(spec: Spec) -> list[tuple[str, Step]]:
-    assert spec.windows
-    cutoffs = spec.split_by.starts if spec.split_by else None
-    options: Any = {
-        "windows": spec.windows,
-        "shares": spec.splits,
-        "cutoffs": cutoffs,
-        "seed": spec.seed,
-    }
-    if spec.windows.layout == "wide":
-        from recordmill.steps.windows.step import WideWindows
-
-        return [("windows", WideWindows(**options))]
-    from recordmill.steps.windows.long import CheckPoints, LongWindows
-
-    return [("points", CheckPoints(windows=spec.windows)), ("windows", LongWindows(**options))]
 
 
 def format_of(spec: Spec) -> Format:
@@ -154,7 +135,7 @@ def reading_of(spec: Spec) -> Reading:
         workers=spec.workers,
         tolerates_rejects=bool(spec.max_rejects),
         keeps_files_apart=bool(spec.shard_by),
-        hashes_rows=bool(spec.splits and not spec.split_key and not spec.windows),
+        hashes_rows=bool(shares_of(spec) and not spec.split_key and not spec.windows),
         is_wide=bool(spec.steps),
     )
 
@@ -167,7 +148,7 @@ def with_reading(spec: Spec, reading: Reading) -> Spec:
 
 def expectations_of(spec: Spec) -> Expectations:
     traits, series = format_of(spec), ["series", "offset"] * bool(spec.windows)
-    key = spec.split_by.column if spec.split_by else spec.split_key
+    keys = [spec.split_by and spec.split_by.column, *as_list(spec.split_key or [])]
     has_groups = bool(spec.split_key or spec.windows)
     return Expectations(
         spec.features,
@@ -177,9 +158,9 @@ def expectations_of(spec: Spec) -> Expectations:
         ids=series,
         may_be_constant=[*series, *traits.may_be_constant],
         may_be_empty=traits.may_be_empty,
-        split_columns=[key] if key else [],
+        split_columns=[key for key in keys if key],
         has_groups=has_groups,
-        draws_groups=has_groups and bool(spec.splits),
+        draws_groups=has_groups and bool(shares_of(spec)),
         group_feature="series" if spec.windows else None,
         narrows_floats=traits.values == "typed",
         has_headers=traits.columns == "header",

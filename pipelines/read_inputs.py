@@ -7,8 +7,9 @@ import apache_beam as beam
 
 from recordmill.core.chain import BEFORE_THE_PLAN, Link
 from recordmill.core.source import needs_scan
-from recordmill.pipelines.plan import reading_of, split_steps
+from recordmill.pipelines.plan import reading_of
 from recordmill.pipelines.sources import find_typed_inputs, open_source
+from recordmill.pipelines.step_order import split_steps
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec, need_spec
 from recordmill.sources.column_patterns import has_patterns
@@ -66,6 +67,11 @@ class AssignSplits(beam.PTransform):
             raise UsageError(
                 "a window has no split until it is cut. To act on it, name your function in the "
                 "spec, as in steps: [{python: file.py:function}]."
+            )
+        if self.spec.stratify:
+            raise UsageError(
+                "with stratify, a row has no split until all are counted. To act on it, name your "
+                "function in the spec, as in steps: [{python: file.py:function}]."
             )
         for name, step in split_steps(self.spec):
             batches |= ApplyStep(Link(BEFORE_THE_PLAN, name, step, {}), Alarm())

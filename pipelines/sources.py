@@ -11,6 +11,7 @@ from recordmill.pipelines.column_choice import (
     named_columns,
     refuse_unknown_columns,
     unread_columns,
+    with_key_columns,
     without_excluded,
 )
 from recordmill.pipelines.patterns import patterns_in, with_names_alone, with_patterns_expanded
@@ -91,6 +92,7 @@ def resolve(given: Spec, listing: Listing) -> Completed:
         spec = with_baseline_options(spec)
     is_checked = given.schema_file or named_columns(spec)
     columns = open_source(spec).column_names(listing.files) if is_checked else []
+    spec = with_key_columns(spec, columns)
     if given.schema_file and (others := unread_columns(spec, columns)):
         warnings.append(f"not in the schema, and so left out: {', '.join(others)}.")
     if not format_of(spec).row_is_file:  # where train may well be a class

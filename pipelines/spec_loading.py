@@ -16,7 +16,11 @@ from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
 
 # An option of one of these sets replaces whichever of them the spec has.
-RIVALS = [{"num_shards", "shard_size", "shard_by"}, {"splits", "split_by", "valid_count"}]
+RIVALS = [
+    {"num_shards", "shard_size", "shard_by"},
+    {"splits", "split_by", "valid_count"},
+    {"splits", "folds", "valid_count"},
+]
 
 
 def load_spec(path: str | os.PathLike[str]) -> Spec:

@@ -16,9 +16,10 @@ from recordmill.pipelines.commit import destination
 from recordmill.pipelines.graph import run_plan
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.jobs import file_errors, refuse_equal_names
-from recordmill.pipelines.plan import Plan, list_steps
+from recordmill.pipelines.plan import Plan
 from recordmill.pipelines.runners.runner import is_local_runner
 from recordmill.pipelines.sources import find_typed_inputs, open_source, with_schema_file
+from recordmill.pipelines.step_order import check_steps
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.spec import Spec, anchored
 from recordmill.storage import files
@@ -66,8 +67,7 @@ class WriteDataset(beam.PTransform):
             source, listing = None, Listing()
         if spec.shard_by:
             refuse_equal_names(spec, listing)
-        for _, step in list_steps(spec):
-            step.check()
+        check_steps(spec)
         plan = Plan.of(spec, listing, after_own_steps=True)
         workspace = Workspace.inside(output, fingerprint)
         with destination.locked(output):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from recordmill.schemas.errors import counted
 from recordmill.schemas.steps import STEPS
 
 
@@ -17,6 +18,7 @@ class StepCounts(BaseModel):
     dropped: dict[str, int] = {}
     rows_merged: int = 0  # into new rows, as points are into windows
     rows_made: int = 0
+    short_groups: int = 0  # that stayed whole in train, since hold_out would have left it no row
     # Of the values that a vocabulary was given, the share that it lacks, in each split.
     unknown: dict[str, float] = {}
     unknown_by_feature: dict[str, dict[str, float]] = {}
@@ -55,4 +57,6 @@ def describe_steps(steps: Sequence[StepCounts]) -> Iterator[tuple[str, str]]:
         counts |= {f"dropped ({reason})": count for reason, count in step.dropped.items()}
         text = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         shares = ", ".join(f"{share:.2%} in {split}" for split, share in step.unknown.items())
+        if step.short_groups:
+            text += f"; {counted(step.short_groups, 'short group')} left whole in train"
         yield step.name, text + f"; unknown values: {shares}" * bool(shares)

@@ -6,6 +6,7 @@ MAX_JSON_VALUES = 10_000_000  # in a line, where each takes several times the me
 MAX_COLUMNS = 10_000  # features of a record, and columns of a table other than a wide time series
 MAX_JSON_DEPTH = 64
 MAX_RECORD_BYTES = 256 << 20
+MAX_GROUP_BYTES = 64 << 20
 MAX_JOIN_BYTES = 2 << 30
 MAX_IMAGE_PIXELS = 100_000_000
 MAX_SPEC_BYTES = 16 << 20

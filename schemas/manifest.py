@@ -103,6 +103,7 @@ class Manifest(Entry):
     windows: dict[str, int] = {}
     steps: list[StepCounts] = []
     splits: dict[str, Split]
+    overlap: dict[str, float] = {}  # the share of each split's records that train has too
     warnings: list[str] = []
     files: list[InsidePath] = []  # whatever was written beside the shards and the manifest
     checksums: dict[InsidePath, Checksum] = {}  # of `files`; the first release has none

@@ -37,7 +37,11 @@ class Spec(Section):
     )
     max_rejects: int | str = Field(0, description="Bad rows tolerated: a count, or a share as 1%.")
     splits: Shares | None = Field(None, description="Divide train by hash, in these shares.")
-    split_key: str | None = Field(None, description="Rows equal in this column stay together.")
+    folds: int | None = Field(None, ge=2, le=100, description="Divide train into fold0, fold1...")
+    split_key: str | list[str] | None = Field(
+        None, description="Rows equal in this column, or in these, stay together."
+    )
+    stratify: str | None = Field(None, description="Each class in this column gets the shares.")
     split_by: SplitBy | None = None
     valid_count: int | None = Field(None, ge=1, description="Training images to move to valid.")
     shuffle: bool = Field(False, description="Shuffle each split as a whole.")
@@ -95,21 +99,37 @@ class Spec(Section):
             raise ValueError(f"{size} has no unit. Write {size}MB, or {size}B for bytes")
         return size
 
+    @field_validator("split_key")
+    @classmethod
+    def _take_one_as_text(cls, key: str | list[str] | None) -> str | list[str] | None:
+        """One column has one spelling, and so one fingerprint."""
+        if not isinstance(key, list):
+            return key
+        return [*dict.fromkeys(key)] if len({*key}) > 1 else next(iter(key), None)
+
     @model_validator(mode="after")
     def _refuse_contradictions(self) -> Self:
         sharding = [self.num_shards, self.shard_size, self.shard_by]
-        dividing = [self.splits, self.split_by, self.valid_count]
+        shares, by_rule = shares_of(self) or {}, self.split_by.names if self.split_by else []
         for broken, cause in [
             (sum(map(bool, sharding)) > 1, "give only one of num_shards, shard_size and shard_by"),
-            (sum(map(bool, dividing)) > 1, "give only one of splits, split_by and valid_count"),
+            (self.splits and self.folds, "give only one of splits and folds"),
+            (self.valid_count and (shares or by_rule),
+             "valid_count goes with none of splits, folds and split_by; give only one"),
+            (both := shares.keys() & set(by_rule) - {"train"},
+             f"split_by and splits both give {', '.join(sorted(both))}; rename one"),
             (self.shard_by and self.shuffle, "shuffle mixes the files, so leave out shard_by"),
-            (self.split_key and not self.splits, "split_key needs splits, like train=0.8,test=0.2"),
+            (self.split_key and not shares, "split_key needs splits, like train=0.8,test=0.2"),
+            (self.stratify and not shares, "stratify needs splits, like train=0.8,test=0.2"),
+            (self.stratify and self.split_key,
+             "split_key keeps rows together, so stratify could not meet its shares; give only one"),
             (
                 self.split_by and not self.split_by.column and not self.windows,
                 "split_by needs a column",
             ),
             (
-                self.windows and (self.split_key or (self.split_by and self.split_by.column)),
+                self.windows
+                and (self.split_key or self.stratify or (self.split_by and self.split_by.column)),
                 "windows split by series (splits) or by time (split_by.cutoffs), not by a column",
             ),
             (self.windows and (self.features or self.schema_file),
@@ -194,11 +214,16 @@ def with_features(spec: Spec, features: Mapping[str, Feature]) -> Spec:
     return spec.model_copy(update={"features": dict(features)})
 
 
+def shares_of(spec: Spec) -> dict[str, float] | None:
+    if spec.folds:
+        return {f"fold{number}": 1 / spec.folds for number in range(spec.folds)}
+    return spec.splits
+
+
 def divided_splits(spec: Spec) -> list[str]:
     """The splits that `train` is divided into."""
-    if spec.split_by or spec.valid_count:
-        return ["train", *(spec.split_by.names if spec.split_by else ["valid"])]
-    return list(spec.splits or ())
+    others = spec.split_by.names if spec.split_by else ["valid"] * bool(spec.valid_count)
+    return list(dict.fromkeys([*(shares_of(spec) or ["train"] * bool(others)), *others]))
 
 
 def expected_splits(spec: Spec) -> list[str]:

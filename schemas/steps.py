@@ -20,6 +20,10 @@ STEPS = {
     "hash": "hash.step:Hash",
     "scale": "scale:Scale",
     "dense": "dense:Dense",
+    "group": "group:Group",
+    "history": "history:History",
+    "hold_out": "hold_out:HoldOut",
+    "dedupe": "dedupe:Dedupe",
     "python": "python:Python",
 }
 
@@ -32,6 +36,7 @@ def item_type(name: str) -> TypeAdapter[Any]:
 
 def parse_step(item: Any) -> Any:
     known = f" The steps are: {', '.join(STEPS)}."
+    item = {item: None} if isinstance(item, str) and item in STEPS else item
     if not isinstance(item, dict) or not item:
         raise ValueError(f"write a step as its name, a colon and its options.{known}")
     first, *others = item
@@ -42,7 +47,7 @@ def parse_step(item: Any) -> Any:
         )
     if first not in STEPS:
         raise ValueError(f"unknown step {show(str(first))}.{suggest(str(first), STEPS) or known}")
-    return item_type(first).validate_python(item)
+    return item_type(first).validate_python(item if item[first] is not None else {first: {}})
 
 
 class AnyStep:

@@ -38,6 +38,7 @@ FIRST_PAIRS = (
     {"derive": {"ids": "ids[:13]", "values": '"values"[:13]'}},
     {"dense": {"name": "x", "size": 20}},
 )
+BY_CITY = ({"derive": {"city": "ids[1]"}}, {"group": {"by": "city", "max_items": 3}})
 SHARES = {"splits": {"train": 0.6, "valid": 0.4}}
 
 
@@ -81,9 +82,11 @@ STEPS = {
     # One job has many steps, since each job takes seconds.
     "filter, sample, derive, vocabulary": Case("criteo", SHARES | {"exclude": ["C1*", "C2*"]}),
     "join, drop, hash, scale": Case("movielens"),
+    "dedupe, hold_out, history": Case("next_item", {}),
+    "group": Case("ctr", SHARES | {"split_key": "ucity_id"}, BY_CITY),
     "dense": Case("deepfm", steps=FIRST_PAIRS),
     "steps on windows": Case("traffic", steps=ON_WINDOWS),
-    "python": Case("ctr", steps=({"python": "functions.py:mark"},)),
+    "stratify, python": Case("ctr", SHARES | {"stratify": "y"}, ({"python": "functions.py:mark"},)),
     "tokenize": Case("reviews"),
     "wide windows": Case("traffic"),
     "long windows": Case("sensors", {}),

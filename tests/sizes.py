@@ -29,7 +29,7 @@ def rows_of_at_most(values):
 
 def buckets_of(size):
     """Rows are regrouped `size` bytes at a time."""
-    return patch("recordmill.transforms.regroup.BUCKET_BYTES", size)
+    return patch("recordmill.transforms.regroup.regroup.BUCKET_BYTES", size)
 
 
 def window_batches_of(size):
@@ -48,3 +48,13 @@ def join_limit_of(size):
 def records_of_at_most(size):
     """Writers take records of more than `size` bytes for too large."""
     return patch("recordmill.records.oversize.MAX_RECORD_BYTES", size)
+
+
+def groups_of_at_most(size):
+    return patch("recordmill.steps.group.MAX_GROUP_BYTES", size)
+
+
+def leak_sketches_of(size):
+    return patch.multiple(
+        "recordmill.quality.leaks", BATCH_HASHES=size, HELD_OUT_HASHES=size, FEWEST_HASHES=size
+    )

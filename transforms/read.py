@@ -131,12 +131,13 @@ def check_files(unit: Unit) -> None:
 
 def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> Iterator[Batch]:
     """Each batch is held until the next is read, so the last follows the final check."""
+    keys = {n: each for n, each in source.reading.for_steps.items() if n.startswith(SPLIT_KEY)}
     for batch in number_parts(
         read_and_join(unit, source, alarm), Position(unit.number, next_unit=unit.next_number)
     ):
         alarm.check()
         progress.advance(batch.ledger.bytes_read)
-        yield replace(batch, split=unit.split, key_feature=source.reading.for_steps.get(SPLIT_KEY))
+        yield replace(batch, split=unit.split, key_features=keys)
 
 
 def read_and_join(unit: Unit, source: Source, alarm: Alarm) -> Iterator[Batch]:

@@ -25,7 +25,7 @@ def main(examples: Path, scratch: str) -> None:
 
     for name in ("deepfm", "faces", "records", "sensors", "tables", "traffic"):
         convert(examples / name / "spec.yaml")
-    for name in ("criteo", "movielens"):
+    for name in ("criteo", "movielens", "next_item"):
         convert(examples / name / "spec.yaml")
     convert(examples / "deepfm" / "spec.yaml", where="label > 0")  # reads float64
     convert(inputs=f"{convert(examples / 'reviews' / 'spec.yaml')}/train")

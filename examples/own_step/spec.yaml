@@ -3,6 +3,7 @@ source:
   format: csv
   paths: [../ctr/data]
 features:
+  request_id: {type: int64}
   y: {type: float}
   app_list: {type: int64, separator: ","}
 splits: {train: 0.8, valid: 0.2}

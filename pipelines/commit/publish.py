@@ -95,6 +95,8 @@ def describe_dataset(
     folder = job.workspace.dataset if job.workspace.output else None
     listing = job.inputs.load()
     manifest = build_manifest(job, listing, receipts, shards)
+    if plan.writing.looks_for_leaks and len(manifest.splits) > 1:
+        manifest = with_overlap(manifest, [r for r in receipts if r.records], pieces)
     schema = written_schema(
         merge_observed(receipt.columns for receipt in receipts),
         sum(receipt.records for receipt in receipts),
@@ -127,6 +129,24 @@ def describe_dataset(
     checksums |= {name: checksum_of([content]) for name, content in contents.items()}
     listed = dict(sorted(checksums.items())) if folder else {}
     return manifest.model_copy(update={"files": [*listed], "checksums": listed}), contents
+
+
+def with_overlap(manifest: Manifest, receipts: Sequence[Receipt], folder: str) -> Manifest:
+    from recordmill.quality.leaks import ENCODED_IMAGE, leak_warnings, overlaps
+
+    def sketches(of_train: bool) -> Iterator[tuple[str, bytes]]:
+        some = [each for each in receipts if (each.split == "train") == of_train]
+        return read_each(some, Receipt.read_sketch, folder)
+
+    others, has_train = [s for s in manifest.splits if s != "train"], "train" in manifest.splits
+    found = overlaps(sketches(False), len(others), sketches(True) if has_train else None)
+    overlap = {split: found[split] for split in others}
+    key = f"key: {ENCODED_IMAGE}" * (ENCODED_IMAGE in receipts[0].columns)
+    warnings = leak_warnings(
+        overlap, "train" if has_train else "another split", f"dedupe: {{{key}}}"
+    )
+    update = {"overlap": overlap, "warnings": [*manifest.warnings, *warnings]}
+    return manifest.model_copy(update=update)
 
 
 def read_each(

@@ -91,6 +91,7 @@ def set_up(
 
             reach_stores(beam_flags, [spec])
         options["exclude"] = list(exclude) or None
+        options["split_key"] = list(options.get("split_key", ())) or None
         complete = build_spec(spec, paths_by_split([*named, *inputs]) or None, options)
         may_need_extras = beam_flags or complete.transform or complete.baseline
         if not may_need_extras and "://" not in f"{output} {complete!r}":

@@ -50,7 +50,11 @@ CHECKING = [
     option("--reuse", metavar="DIR", help="Take vocabularies and scales from this dataset."),
     option("--baseline", metavar="DIR", help="Hold the input to this earlier dataset."),
     option("--splits", metavar="NAME=SHARE,...", help="Divide train, as in train=0.8,valid=0.2."),
-    option("--split-key", metavar="COLUMN", help="Keep rows that are equal in it together."),
+    option("--folds", metavar="N", help="Divide train into fold0, fold1 and so on."),
+    option(
+        "--split-key", multiple=True, metavar="COLUMN", help="Keep rows equal in these together."
+    ),
+    option("--stratify", metavar="COLUMN", help="Divide each of its classes in the shares."),
     option("--valid-count", metavar="N", help="Move N training images to valid."),
     option("--seed", metavar="N", help="Seeds splits, shuffling and the order of images."),
     option("--json", "as_json", is_flag=True, help="Print the summary as JSON."),

@@ -11,11 +11,12 @@ import pyarrow as pa
 from recordmill.core.columns import arrow_type
 from recordmill.core.ledger import MANY_REJECTS, Fault, Ledger, Reject, Rejects, sum_ledgers
 from recordmill.schemas.errors import DataError, UsageError, show, suggest
-from recordmill.schemas.feature import Feature, Features
+from recordmill.schemas.feature import Features
 
 MAX_RAW_BYTES = 64 << 10
-# The column that carries a row's split key from the reader to the step that divides `train`.
+# Columns whose names begin so carry keys from the reader to the steps that divide `train`.
 SPLIT_KEY = "__split_key__"
+CLASS_KEY = f"{SPLIT_KEY}class"
 T = TypeVar("T")
 
 
@@ -105,7 +106,7 @@ class Batch:
     ledger: Ledger
     split: str = "train"
     position: Position = Position()
-    key_feature: Feature | None = None  # how the column SPLIT_KEY was read
+    key_features: Features | None = None  # how the columns of SPLIT_KEY were read
     divided_by: object = None  # the step that made `split` final
 
     def __len__(self) -> int:

@@ -87,11 +87,15 @@ class Link:
             yield batch
             return
         parts = step.apply(replace(batch, ledger=Ledger()))
+        yield from self.account(parts, batch, step.divides(batch))
+
+    def account(self, parts: Iterable[Batch], batch: Batch, divides: bool) -> Iterator[Batch]:
+        """`parts` are what the step has made of `batch`, without its ledger."""
         if then := self.then:
             parts = (each for part in parts for each in (then.apply(part) if len(part) else [part]))
-        parts = number_parts(parts, batch.position) if step.divides(batch) else parts
+        parts = number_parts(parts, batch.position) if divides else parts
         for number, part in enumerate(parts):
-            if part.split != batch.split and not step.changes_split:
+            if part.split != batch.split and not self.step.changes_split:
                 raise UsageError(f"{self.name} changed a row's split. Use splits or split_by.")
             part = self.counted(part, rows_out=len(part))
             yield replace(part, ledger=batch.ledger + part.ledger) if number == 0 else part
@@ -124,8 +128,12 @@ def link_steps(
             links.append(replace(link, step=step))
         elif links and isinstance(step, RowStep):
             links[-1] = replace(links[-1], then=step)
-        has_made_rows = place.follows_made_rows or step.makes_rows
-        place = replace(place, features=step.gives(place.features), follows_made_rows=has_made_rows)
+        place = replace(
+            place,
+            features=step.gives(place.features),
+            follows_moved_rows=place.follows_moved_rows or step.makes_rows or step.moves_rows,
+            splits=place.splits and [*place.splits, *step.new_splits()],
+        )
         may_lack_features |= step.adds_unknown_features
     return links, place.features
 

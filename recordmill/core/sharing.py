@@ -26,11 +26,15 @@ class Spans(NamedTuple):
 def list_views(values: np.ndarray, starts: np.ndarray, size: int) -> pa.Array:
     """`size` values from each of `starts`, which ascend. Holds only the stretch that they cover."""
     covered = number_array(values[starts[0] : starts[-1] + size])
-    is_small = len(covered) < 2**31
+    return spanned(covered, starts - starts[0], np.full(len(starts), size, np.int32))
+
+
+def spanned(values: pa.Array, starts: np.ndarray, sizes: np.ndarray) -> pa.Array:
+    """Row i is `sizes[i]` of the values, from `starts[i]`."""
+    is_small = len(values) < 2**31
     kind, index = (pa.list_view, np.int32) if is_small else (pa.large_list_view, np.int64)
-    arrays = (starts - starts[0]).astype(index), np.full(len(starts), size, index)
-    buffers = [None, *map(pa.py_buffer, arrays)]
-    return pa.Array.from_buffers(kind(covered.type), len(starts), buffers, children=[covered])
+    buffers = [None, *(pa.py_buffer(each.astype(index, copy=False)) for each in (starts, sizes))]
+    return pa.Array.from_buffers(kind(values.type), len(starts), buffers, children=[values])
 
 
 def lookups(values: pa.Array, indices: np.ndarray) -> pa.Array:

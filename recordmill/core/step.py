@@ -1,16 +1,14 @@
-"""What happens to rows between reading and writing. A step is one of the three kinds here."""
+"""What happens to rows between reading and writing. Steps on groups are in `groups.py`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import numpy as np
-import pyarrow as pa
 from pydantic import ConfigDict
 
 from recordmill.core.batch import Batch
-from recordmill.core.ledger import Fault, Ledger
+from recordmill.core.ledger import Ledger
 from recordmill.schemas.feature import Features
 from recordmill.schemas.section import Section
 from recordmill.storage.checksums import Content
@@ -24,9 +22,10 @@ class Place:
 
     features: Features = field(default_factory=dict)  # those that reach it, as far as is known
     ordinal: int = 1  # among the job's steps of its name
-    follows_made_rows: bool = False  # so a row is not one line of one file
+    follows_moved_rows: bool = False  # made or regrouped, so a batch is not of a file's lines
     seed: int = 0
     splits: Collection[str] = ()  # all that the job can have, if that is known
+    is_train_divided_away: bool = False  # among splits of other names
     input_folder: str = ""  # holds every input
     dataset: str | None = None  # at serving time, the folder of the dataset that was written
 
@@ -41,6 +40,7 @@ class Step(Section):
     changes_split: ClassVar[bool] = False
     adds_unknown_features: ClassVar[bool] = False
     makes_rows: ClassVar[bool] = False
+    moves_rows: ClassVar[bool] = False  # out of their batches
 
     def reads(self) -> Features:
         """Columns that the source must read for this step, beside or in place of declared ones."""
@@ -56,6 +56,10 @@ class Step(Section):
 
     def gives(self, features: Features) -> Features:
         return features
+
+    def new_splits(self) -> Collection[str]:
+        """The splits that one of a spec's `steps` takes out of train."""
+        return ()
 
     def check(self) -> None:
         """On the launcher, before any input is read: refuse what no input could make work."""
@@ -120,22 +124,6 @@ class RowStep(Step):
         return False
 
 
-class Grouper(RowStep):
-    """Works on batches of whole groups, which come in order of their keys' hash."""
-
-    @abstractmethod
-    def keys(self, rows: pa.RecordBatch) -> pa.Array:
-        """Bytes for each row. The rows of one split that agree in them are a group."""
-
-    @abstractmethod
-    def ranks(self, rows: pa.RecordBatch) -> np.ndarray:
-        """Numbers that order the rows of a group. Ties stay in input order."""
-
-    def faults(self, rows: pa.RecordBatch) -> Iterable[Fault]:
-        """Among whole, ordered groups: the rows to reject before `apply`."""
-        return ()
-
-
 class Analysis(ABC, Generic[Element]):
     """Sums up a whole collection as files. Partial results may be merged in any order."""
 
@@ -181,6 +169,11 @@ class Analyzer(Learner, Analysis[Batch]):
         "it learns from the split train, and there is none. To take what an earlier dataset has "
         "learned, use --reuse DIR."
     )
+
+    @property
+    def learns(self) -> bool:
+        """False if its options give it all that it would learn."""
+        return True
 
     @abstractmethod
     def learned_paths(self) -> Collection[str]:

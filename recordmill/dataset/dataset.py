@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from recordmill.dataset.shards import Run
     from recordmill.schemas.layout import Layout
 
+Splits = str | Sequence[str]
+
 
 def load(path: str | os.PathLike[str]) -> "Dataset":
     """Open the dataset in a folder, which may be local, `gs://` or `s3://`."""
@@ -59,7 +61,8 @@ class Dataset:
     """The records in a folder that recordmill wrote. Get one from `load` or `convert`.
 
     It holds no open file, and can be pickled for worker processes. Wherever a method takes
-    `features`, it reads only the features named.
+    `features`, it reads only the features named. Wherever it takes `split`, a list of splits
+    reads them as one, in that order.
     """
 
     def __init__(self, path: str, manifest: Manifest) -> None:
@@ -111,11 +114,11 @@ class Dataset:
 
         return Preparer(self.path, self.manifest)
 
-    def count(self, split: str = "train") -> int:
+    def count(self, split: Splits = "train") -> int:
         """The number of records, from the manifest."""
         return self._split(split).records
 
-    def files(self, split: str = "train") -> list[str]:
+    def files(self, split: Splits = "train") -> list[str]:
         """The paths of a split's shards, in order."""
         return [f"{self.path}/{shard.path}" for shard in self._split(split).shards]
 
@@ -131,7 +134,7 @@ class Dataset:
 
     def to_tensorflow(
         self,
-        split: str = "train",
+        split: Splits = "train",
         batch_size: int = 32,
         *,
         features: Sequence[str] | None = None,
@@ -172,7 +175,7 @@ class Dataset:
         return batches_of(payloads, parser, batch_size, drop_remainder)
 
     def to_arrow(
-        self, split: str = "train", *, features: Sequence[str] | None = None
+        self, split: Splits = "train", *, features: Sequence[str] | None = None
     ) -> "pa.Table":
         """A whole split in memory. A missing value is null."""
         import pyarrow as pa
@@ -180,14 +183,14 @@ class Dataset:
         return pa.Table.from_batches(self._read(self._runs(split), self._layouts(features)))
 
     def to_pandas(
-        self, split: str = "train", *, features: Sequence[str] | None = None
+        self, split: Splits = "train", *, features: Sequence[str] | None = None
     ) -> "pd.DataFrame":
         """A whole split in memory. Integers with gaps are `Int64`, and so stay exact."""
         return as_frame(self.to_arrow(split, features=features))
 
     def batches(
         self,
-        split: str = "train",
+        split: Splits = "train",
         batch_size: int = 32,
         *,
         features: Sequence[str] | None = None,
@@ -224,7 +227,7 @@ class Dataset:
 
     def lm_batches(
         self,
-        split: str = "train",
+        split: Splits = "train",
         *,
         batch_size: int,
         steps: int,
@@ -255,14 +258,19 @@ class Dataset:
         batches = self.batches(split, batch_size, features=features, drop_remainder=drop_remainder)
         return lm_batches(batches, tokens, label if prefix_label else None, steps, eos)
 
-    def _split(self, name: str) -> Split:
-        if name not in self.splits:
-            raise UsageError(
-                f"{self.path} has no split {show(str(name))}. It has: {', '.join(self.splits)}."
-            )
-        return self.manifest.splits[name]
+    def _split(self, split: Splits) -> Split:
+        is_several = isinstance(split, list | tuple)
+        names = list(dict.fromkeys(map(str, split))) if is_several else [split]
+        for name in names or [split]:
+            if name not in self.splits:
+                raise UsageError(
+                    f"{self.path} has no split {show(str(name))}. It has: {', '.join(self.splits)}."
+                )
+        own = [self.manifest.splits[str(name)] for name in names]
+        shards = [shard for each in own for shard in each.shards]
+        return Split(records=sum(each.records for each in own), shards=shards)
 
-    def _runs(self, split: str) -> "list[Run]":
+    def _runs(self, split: Splits) -> "list[Run]":
         from recordmill.dataset.shards import Run
         from recordmill.dataset.version import Version
 

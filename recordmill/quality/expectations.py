@@ -14,6 +14,7 @@ class Expectations:
     baseline: str | None = None
     drift: Drift = field(default_factory=Drift)
     ids: Collection[str] = ()  # features whose values only name things, and so may drift
+    of_other_rows: Collection[str] = ()  # as histories are, which are longer in a later split
     may_be_constant: Collection[str] = ()
     may_be_empty: Collection[str] = ()
     split_columns: Collection[str] = ()  # the input columns that decide a row's split

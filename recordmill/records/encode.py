@@ -41,10 +41,11 @@ class Records(NamedTuple):
 def encodable(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> pa.RecordBatch:
     """`rows` in the layout of `core/columns.py`, which a user's step may have left."""
     names = rows.schema.names
-    if len({*names, SPLIT_KEY}) > len(names) and all(map(is_plain, rows.schema.types)):
+    has_keys = SPLIT_KEY in "".join(names)
+    if len({*names}) == len(names) and not has_keys and all(map(is_plain, rows.schema.types)):
         return rows
-    columns = dict(zip(names, rows.columns, strict=True))
-    columns.pop(SPLIT_KEY, None)
+    pairs = zip(names, rows.columns, strict=True)
+    columns = {name: column for name, column in pairs if not name.startswith(SPLIT_KEY)}
     for name, given in columns.items():
         if is_plain(given.type) or (name not in sequences and is_shared(given)):
             continue
@@ -99,6 +100,12 @@ class Encoder:
         out = scratch(size + kernels.OVERRUN_BYTES, np.uint8)
         kernels.write_records(self.table, self.sizes, self.totals, self.ends, start, stop, out)
         return out[:size]
+
+    def hashes(self) -> np.ndarray:
+        """A uint64 for each record."""
+        hashes = np.empty(len(self.ends) - 1, np.uint64)
+        kernels.hash_records(self.table, hashes)
+        return hashes
 
 
 def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:

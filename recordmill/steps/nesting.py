@@ -44,6 +44,13 @@ def with_values(column: pa.Array, values: pa.Array) -> pa.Array:
     return list_array(with_values(column.flatten(), values), offsets_in(column), presence(column))
 
 
+def with_empty_lists(column: pa.Array) -> pa.Array:
+    """An empty list for each missing one."""
+    if not depth_of(column.type) or not column.null_count:
+        return column
+    return list_array(column.flatten(), offsets_in(column))
+
+
 def in_rows(fault: Fault, column: pa.Array) -> Fault:
     """A fault among `values_in(column)`, as one of the column's rows."""
     if not depth_of(column.type) or not len(fault.rows):

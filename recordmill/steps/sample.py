@@ -52,6 +52,10 @@ class Sample(Placed, RowStep):
 
     def gives(self, features: Features) -> Features:
         known = self.place.splits
+        if self.place.is_train_divided_away and "train" in self.splits:
+            raise UsageError(
+                "sample: all of train goes to other splits. Name those to sample under splits."
+            )
         for split in self.splits if known and self.splits != ["train"] else ():
             if split not in known:
                 hint = suggest(split, known) or f" The splits are {', '.join(known)}."
@@ -89,7 +93,7 @@ class Sample(Placed, RowStep):
     def draws(self, batch: Batch) -> np.ndarray:
         """A number from 0 to 1 for each row. Moving the inputs' folder changes none."""
         place, origin = self.place, batch.origin
-        if place.follows_made_rows:
+        if place.follows_moved_rows:
             places = numbered(batch.position.name, np.arange(len(batch)))
         else:
             names = (each.file.removeprefix(place.input_folder) for each in origin.passages)

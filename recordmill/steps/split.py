@@ -1,13 +1,21 @@
 """Dividing `train` into splits."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import SPLIT_KEY, Batch, keep_rows, with_counts, without_faults
+from recordmill.core.batch import (
+    CLASS_KEY,
+    SPLIT_KEY,
+    Batch,
+    keep_rows,
+    with_counts,
+    without_faults,
+)
 from recordmill.core.cells import Cells
 from recordmill.core.checks import with_default
 from recordmill.core.ledger import Ledger, Ranges
@@ -24,26 +32,33 @@ DATES = range(10**8, 253_402_300_800)
 
 
 class Split(RowStep):
-    """Divide the rows of `train` by `shares` or by `rule`, and leave other splits alone."""
+    """Divide the rows of `train` by `rule`, and then by `shares`. Other splits are left alone."""
 
     resumable = True
     changes_split = True
 
     shares: dict[str, float] | None
-    key: str | None
+    key: list[str]
     rule: SplitBy | None
     seed: int
 
+    @property
+    def group_keys(self) -> Features:
+        """In order of name, so that their order in a spec is free."""
+        columns = sorted(self.key, key=str.casefold)
+        return {
+            f"{SPLIT_KEY}{number or ''}": Feature(type="bytes", column=column, required=False)
+            for number, column in enumerate(columns, bool(self.rule))
+        }
+
     def reads(self) -> Features:
-        if self.key:
-            return {SPLIT_KEY: Feature(type="bytes", column=self.key, required=False)}
-        return {SPLIT_KEY: self.rule.key_feature()} if self.rule else {}
+        return {**({SPLIT_KEY: self.rule.key_feature()} if self.rule else {}), **self.group_keys}
 
     def needs(self, features: Features) -> Collection[str]:
         return ()
 
     def gives(self, features: Features) -> Features:
-        return {name: feature for name, feature in features.items() if name != SPLIT_KEY}
+        return {name: feature for name, feature in features.items() if not is_key(name)}
 
     def divides(self, batch: Batch) -> bool:
         return batch.split == "train" and batch.divided_by is None
@@ -51,18 +66,35 @@ class Split(RowStep):
     def apply(self, batch: Batch) -> Iterator[Batch]:
         if batch.divided_by not in (None, self):
             raise UsageError("the rows were given their splits by another spec. Use the same one.")
-        is_divided, keys = self.divides(batch), None
+        parts = (
+            each for part in self.divide_by_rule(batch) for each in self.divide_by_shares(part)
+        )
+        for part in parts:
+            keys = [name for name in part.rows.schema.names if is_key(name)]
+            yield replace(part.without(*keys) if keys else part, divided_by=self)
+
+    def divide_by_rule(self, batch: Batch) -> Iterable[Batch]:
+        if not self.rule or not self.divides(batch):
+            return [batch]
+        batch = with_present_key(batch, SPLIT_KEY, self.rule.key_feature())
+        keys, values = batch.rows[SPLIT_KEY], self.rule.values
+        chosen = by_value(keys, values) if values else by_time(np.asarray(keys), self.rule.starts)
+        return divide_batch(with_counts(batch, Ledger(ranges=self.survey(keys))), *chosen)
+
+    def divide_by_shares(self, batch: Batch) -> Iterable[Batch]:
+        if not self.shares or not self.divides(batch):
+            return [batch]
         # With plain shares, rows that were read with a `split_key` still stay together.
-        read_as = batch.key_feature
-        is_grouped = read_as and read_as.type == "bytes" and read_as.default is None
-        if is_divided and (wanted := self.reads().get(SPLIT_KEY, read_as if is_grouped else None)):
-            batch = with_keys(batch, wanted)
-            keys = batch.rows[SPLIT_KEY]
-            batch = with_counts(batch, Ledger(ranges=self.survey(keys)))
-        if SPLIT_KEY in batch.rows.schema.names:
-            batch = batch.without(SPLIT_KEY)
-        batch = replace(batch, divided_by=self)
-        yield from divide_batch(batch, *self.choose(batch, keys)) if is_divided else [batch]
+        wanted = self.group_keys or {
+            name: each
+            for name, each in (batch.key_features or {}).items()
+            if is_key(name) and each.type == "bytes" and each.default is None
+        }
+        for name, feature in wanted.items():
+            batch = with_present_key(batch, name, feature)
+        keys = [Cells.of(plain_keys(batch.rows[name])).hashes(self.seed) for name in wanted]
+        hashes = reduce(join_hashes, keys) if keys else batch.origin.hashes(self.seed)
+        return divide_batch(batch, *by_shares(hashes, self.shares))
 
     def survey(self, keys: pa.Array) -> Ranges:
         """The span of the times, or a mark for each listed value that was met."""
@@ -84,37 +116,46 @@ class Split(RowStep):
                 yield f"split_by.values.{split}:{unmet}"
 
     def explain_split(self, split: str, ledger: Ledger) -> str:
-        if not self.rule or not self.rule.values:
-            return describe_span(self.rule.starts, ledger) if self.rule else ""
+        if not self.rule or split not in ["train", *self.rule.names]:
+            return ""
+        if not self.rule.values:
+            return describe_span(self.rule.starts, ledger)
         unmet = [v for v in self.rule.values.get(split, ()) if MET.format(v) not in ledger.ranges]
         return (
             f" No row of train has {first_few(unmet, 5)} in the column {self.rule.column}. "
             "Check its spelling and letter case."
         ) * bool(unmet)
 
-    def choose(self, batch: Batch, keys: pa.Array | None) -> tuple[list[str], np.ndarray]:
-        if self.rule and self.rule.values:
-            return by_value(keys, self.rule.values)
-        if self.rule:
-            return by_time(np.asarray(keys), self.rule.starts)
-        hashed = batch.origin if keys is None else Cells.of(plain_keys(keys))
-        return by_shares(hashed.hashes(self.seed), self.shares or {})
+
+def is_key(name: str) -> bool:
+    return name.startswith(SPLIT_KEY) and name != CLASS_KEY
 
 
-def with_keys(batch: Batch, wanted: Feature) -> Batch:
+def with_key(batch: Batch, name: str, wanted: Feature) -> Batch:
     """Rows that were read by another spec have the key only as a feature, if at all."""
     column, names = str(wanted.column), batch.rows.schema.names
-    if SPLIT_KEY not in names or batch.key_feature != wanted:
-        if column not in names:
-            raise UsageError(f"the split depends on {show(column)}. Give ReadInputs this spec.")
-        from recordmill.sources.conform import values_from
+    if name in names and (batch.key_features or {}).get(name) == wanted:
+        return batch
+    if column not in names:
+        raise UsageError(f"the split depends on {show(column)}. Give ReadInputs this spec.")
+    from recordmill.sources.conform import values_from
 
-        keys, faults, _ = values_from(column, batch.rows[column], wanted, SourceOptions())
-        batch = without_faults(batch.with_column(SPLIT_KEY, with_default(keys, wanted)), faults)
-    if not batch.rows[SPLIT_KEY].null_count:
+    keys, faults, _ = values_from(column, batch.rows[column], wanted, SourceOptions())
+    return without_faults(batch.with_column(name, with_default(keys, wanted)), faults)
+
+
+def with_present_key(batch: Batch, name: str, wanted: Feature) -> Batch:
+    batch = with_key(batch, name, wanted)
+    if not batch.rows[name].null_count:
         return batch
     reason = "the value is missing, and the row's split depends on it."
-    return batch.reject(batch.rows[SPLIT_KEY].is_null(), column, reason)
+    return batch.reject(batch.rows[name].is_null(), str(wanted.column), reason)
+
+
+def join_hashes(earlier: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    from recordmill.sources.parquet.columns import mixed
+
+    return mixed(mixed(earlier) + hashes)
 
 
 def plain_keys(keys: pa.Array) -> pa.Array:

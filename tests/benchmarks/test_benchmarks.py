@@ -12,7 +12,7 @@ from benchmarks.__main__ import main
 from benchmarks.agreement import Written, written_in
 from benchmarks.chart import svg
 from benchmarks.measure import Cost, Failed, measure
-from benchmarks.peers import duckdb_pool, loop, textbook_beam, tfx_bsl_pool
+from benchmarks.peers import duckdb_pool, loop, pandas_pool, textbook_beam, tfx_bsl_pool
 from benchmarks.peers.files import write_records
 from benchmarks.report import markdown, summary
 from benchmarks.suite import suite
@@ -52,11 +52,17 @@ def test_the_peers_write_the_records_that_recordmill_writes(name, convert, examp
         assert written_in(theirs)[:2] == written_in(ours)[:2]
 
 
-def test_duckdb_prepares_the_records_that_recordmill_does(convert, examples, tmp_path, monkeypatch):
-    folder = runs.CRITEO.folder(tmp_path, 0.0005)
-    ours = convert(folder, examples.parent / "benchmarks/specs/criteo.yaml", statistics=False)
-    monkeypatch.setattr(duckdb_pool, "in_pool", lambda work, paths: list(map(work, paths)))
-    duckdb_pool.main(folder, tmp_path / "peer")
+@pytest.mark.parametrize(
+    "peer, source, spec",
+    [(duckdb_pool, runs.CRITEO, "criteo"), (pandas_pool, runs.RATINGS, "histories")],
+    ids=["criteo", "histories"],
+)
+def test_the_peers_prepare_what_recordmill_does(peer, source, spec, convert, examples, tmp_path):
+    folder = source.folder(tmp_path, 1000 / source.rows)
+    ours = convert(folder, examples.parent / f"benchmarks/specs/{spec}.yaml", statistics=False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(peer, "in_pool", lambda work, paths: list(map(work, paths)))
+        peer.main(folder, tmp_path / "peer")
     assert written_in(tmp_path / "peer")[:2] == written_in(ours)[:2]
     assert written_in(ours).records == 1000
 

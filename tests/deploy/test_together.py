@@ -91,7 +91,7 @@ def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(job, tmp_path)
     killed = runs.finish(runs.start(arguments, log, runs.kill_at, 1, ".tfrecord"), log)
     ended = runs.finish(runs.start(arguments, log), log)
     assert (killed.status, ended.status) == (-signal.SIGKILL, 0), ended.said
-    assert ("resuming" in ended.said) == (job.name not in ("long windows", "transform"))
+    assert ("resuming" in ended.said) == (job.name != "transform")
     job.assert_same(tmp_path / "out")
 
 

@@ -18,6 +18,7 @@ from recordmill import DataError
 from recordmill.pipelines import graph, jobs
 from recordmill.storage import files, object_stores
 from recordmill.transforms.plumbing import Call
+from recordmill.transforms.regroup.spill import SpillBatch
 from recordmill.transforms.sink.stage import Stage
 from tests.commands import verify
 from tests.oracle import records_of, rejects_of, shard_bytes
@@ -181,15 +182,18 @@ def test_a_copy_of_staging_that_has_other_rows(wakes_before, write, convert, mon
 def test_a_copy_of_regrouping_that_has_other_rows(convert, examples, monkeypatch):
     spec = examples / "sensors/spec.yaml"
     expected, stalled = shard_bytes(convert(spec=spec)), []
-    make_job, process = jobs.make_job, Call.process
+    make_job, process, spill = jobs.make_job, Call.process, SpillBatch.process
+
+    def stall(own, batch):
+        stalled.append((own, batch))
+        return spill(own, batch)
 
     def with_twin(call, element, *arguments):
-        if call.function.__name__ == "spill":
-            stalled.append((call, element, arguments))
-        for twin, batch, own in stalled if call.function.__name__ == "plan_buckets" else ():
-            list(process(twin, batch.drop(np.arange(len(batch)) % 2, "chance"), *own))
+        for twin, batch in stalled if call.function.__name__ == "plan_buckets" else ():
+            list(spill(twin, batch.drop(np.arange(len(batch)) % 2, "chance")))
         return process(call, element, *arguments)
 
     monkeypatch.setattr(jobs, "make_job", lambda *a: replace(make_job(*a), is_local=False))
     monkeypatch.setattr(Call, "process", with_twin)
+    monkeypatch.setattr(SpillBatch, "process", stall)
     assert shard_bytes(convert(spec=spec)) == expected and stalled

@@ -7,7 +7,7 @@ import recordmill
 
 
 @pytest.mark.parametrize(
-    "name", ["criteo", "movielens", "ctr", "deepfm", "faces", "reviews", "traffic"]
+    "name", ["criteo", "movielens", "next_item", "ctr", "deepfm", "faces", "reviews", "traffic"]
 )
 def test_a_model_beats_the_trivial_guess_on_held_out_records(name, examples, tmp_path):
     script = runpy.run_path(str(examples / name / "train.py"))

@@ -9,7 +9,7 @@ import pytest
 
 from recordmill import DataError, UsageError
 from recordmill.schemas.spec import parse_spec
-from recordmill.transforms import regroup
+from recordmill.transforms.regroup import regroup
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
 from tests.sizes import buckets_of
 from tests.windowing import naive_windows, random_options

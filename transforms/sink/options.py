@@ -8,7 +8,7 @@ DEFAULT_SHARD_BYTES = 128_000_000
 
 @dataclass(frozen=True)
 class Writing:
-    """Each field but the first is the spec's key of that name."""
+    """Each field but the first and the last is the spec's key of that name."""
 
     sequences: frozenset[str] = frozenset()  # feature lists; with any, records are SequenceExamples
     shuffle: bool = False
@@ -19,3 +19,4 @@ class Writing:
     compression: Literal["none", "gzip"] = "none"
     statistics: bool = True
     sync: bool = False
+    looks_for_leaks: bool = False

@@ -2,7 +2,7 @@
 
 A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
 stream behind its CRC-32C, which are encoded when the shard is written. A receipt's file is the
-batch's rejects, its statistics, and a line of JSON.
+batch's rejects, its statistics, its sketch for finding leaks, and a line of JSON.
 """
 
 import base64
@@ -77,6 +77,7 @@ class Receipt:
     # A runner holds and weighs all receipts, so what they say of each column is `packed`.
     packed_columns: str
     packed_ranges: str
+    sketch_bytes: int = 0
     attempt: str = ""  # ends the names of its files
 
     @property
@@ -108,17 +109,25 @@ class Receipt:
         return chain([next(rest, b"")], rest)
 
     def read_statistics(self, folder: str) -> bytes:
-        with files.open_file(self.path(folder)) as file:
-            file.seek(self.reject_bytes)
-            return file.read(self.statistics_bytes)
+        return self.read_part(folder, self.reject_bytes, self.statistics_bytes)
 
-    def save(self, folder: str, rejects: Iterable[Any], statistics: bytes) -> "Receipt":
+    def read_sketch(self, folder: str) -> bytes:
+        return self.read_part(folder, self.reject_bytes + self.statistics_bytes, self.sketch_bytes)
+
+    def read_part(self, folder: str, start: int, size: int) -> bytes:
+        with files.open_file(self.path(folder)) as file:
+            file.seek(start)
+            return file.read(size)
+
+    def save(
+        self, folder: str, rejects: Iterable[Any], statistics: bytes, sketch: bytes
+    ) -> "Receipt":
         """`rejects` are buffers of bytes. Returns the receipt with their size."""
         summer = Summer()
         with files.create(self.path(folder)) as file:
-            for part in chain(rejects, [statistics]):
+            for part in chain(rejects, [statistics, sketch]):
                 file.write(memoryview(summer.add(part)))
-            saved = replace(self, reject_bytes=summer.size - len(statistics))
+            saved = replace(self, reject_bytes=summer.size - len(statistics) - len(sketch))
             data = vars(saved) | {"ledger": self.ledger.to_json(), "content_crc32c": summer.crc}
             file.write(b"\n" + json.dumps(data).encode())
         return saved

@@ -127,6 +127,9 @@ def stage(
         from recordmill.quality.statistics.partial import summarize
 
         statistics = summarize(rows, batch.position, writing.seed)
+    sketch = (
+        sketch_records(rows, encoder, writing) if writing.looks_for_leaks and len(batch) else b""
+    )
     rejects = batch.ledger.rejects
     first = tuple(reject._replace(raw="") for reject in islice(rejects, SHOWN_REJECTS))
     written = rows if len(batch) else rows.select([])
@@ -144,9 +147,19 @@ def stage(
         ledger=replace(batch.ledger, rejects=first, ranges=Ranges()),
         packed_columns=pack_columns(written.schema.names, map(observe, written.columns)),
         packed_ranges=packed(batch.ledger.ranges),
+        sketch_bytes=len(sketch),
         attempt=attempt,
     )
-    return receipt.save(workspace.pieces, lines_of(rejects), statistics)
+    return receipt.save(workspace.pieces, lines_of(rejects), statistics, sketch)
+
+
+def sketch_records(rows: pa.RecordBatch, encoder: Encoder | None, writing: Writing) -> bytes:
+    """An image is the same under any name and label."""
+    from recordmill.quality.leaks import ENCODED_IMAGE, sketch_of
+
+    if rows.schema.get_field_index(ENCODED_IMAGE) >= 0:
+        rows, encoder = rows.select([ENCODED_IMAGE]), None
+    return sketch_of((encoder or Encoder(rows, writing.sequences)).hashes()).to_bytes()
 
 
 def write_piece(

@@ -169,6 +169,7 @@ def differing_splits(expected: Expectations, tables: dict[str, Table]) -> Iterat
         for name, profile in usual.features.items():
             if (
                 split == first
+                or name in expected.of_other_rows
                 or fits_any(name, expected.drift.exempt)
                 or divides_the_splits(expected, name)
             ):

@@ -50,7 +50,7 @@ class FeatureReader:
             parts = [self.single(each, single) for each in sources]
             wide = [part.cast(value_type(feature)) for part in parts]
             return self.kept(packed_columns(name, feature, wide))
-        if name == SPLIT_KEY and feature.type == "bytes":
+        if name.startswith(SPLIT_KEY) and feature.type == "bytes":
             return self.text(sources[0])
         if feature.is_list and not feature.separator:
             lists = self.lists(sources[0], feature)
@@ -162,7 +162,7 @@ class FeatureReader:
             Key(source, feature.sequence)
             for name, feature in self.features.items()
             for source in feature.input_columns(name)
-            if name != SPLIT_KEY
+            if not name.startswith(SPLIT_KEY)
         }
 
     def note(

@@ -102,7 +102,7 @@ class TfRecordSource(Scanned, Profiled):
                     f"feature {name}: in records, missing and format apply to a single value. "
                     "Leave them out for a list."
                 )
-        is_for_steps = self.reading.for_steps.keys() - {SPLIT_KEY}
+        is_for_steps = any(not name.startswith(SPLIT_KEY) for name in self.reading.for_steps)
         if self.reading.declared or is_for_steps or not (folder := self.only_dataset(files)):
             return Resolved(self.reading)
         features = datasets.features_of(self.storage, folder)

@@ -58,6 +58,10 @@ class Tokenize(Analyzer):
         """Those of the vocabulary, in which all features agree."""
         return tokenized(self.features)[0][2]
 
+    @property
+    def learns(self) -> bool:
+        return not self.options.vocabulary
+
     def prepare(self, place: Place) -> Step:
         (first, _, options), *others = tokenized(self.features)
         for name, _, own in others:

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recordmill.core.batch import Batch, without_faults
+from recordmill.core.groups import Gatherer, Groups
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import binary_array, number_array, numbers_of
-from recordmill.core.step import Grouper, RowStep
+from recordmill.core.step import RowStep
 from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.windows import SERIES, TIME, Windows, points
 from recordmill.sources.series.points import range_fault
@@ -45,26 +46,26 @@ class CheckPoints(RowStep):
         yield without_faults(replace(batch, rows=batch.rows.select(list(self.gives({})))), faults)
 
 
-class LongWindows(CutWindows, Grouper):
+class LongWindows(CutWindows, Gatherer):
     """Each row is a point."""
 
-    def keys(self, rows: pa.RecordBatch) -> pa.Array:
-        return rows[SERIES]
+    spans_splits = False
+    comes_whole = True
 
-    def ranks(self, rows: pa.RecordBatch) -> np.ndarray:
-        return numbers_of(rows[TIME])
+    def sort_columns(self, rows: pa.RecordBatch) -> list[pa.Array]:
+        return [rows[SERIES], rows[TIME]]
 
     def faults(self, rows: pa.RecordBatch) -> Iterator[Fault]:
-        repeats = ~starts_series(rows[SERIES])[1:] & (np.diff(self.ranks(rows)) == 0)
+        repeats = ~starts_series(rows[SERIES])[1:] & (np.diff(numbers_of(rows[TIME])) == 0)
         reason = "an earlier row of this series has the same time. Keep one row for each time."
         reason += (
             "" if self.windows.series else " If there are several series, give windows.series."
         )
         yield Fault(1 + np.flatnonzero(repeats), self.windows.time, lambda _: reason)
 
-    def apply(self, batch: Batch) -> Iterator[Batch]:
-        stretches, notices = cut_stretches(batch, self.windows)
-        return self.cut(stretches, batch.split, notices)
+    def apply(self, groups: Groups) -> Iterator[Batch]:
+        stretches, notices = cut_stretches(groups.batch, self.windows)
+        return self.cut(stretches, groups.batch.split, notices)
 
 
 def starts_series(ids: pa.Array) -> np.ndarray:

@@ -9,15 +9,15 @@ from recordmill.core.batch import Batch, with_counts
 from recordmill.core.cells import Cells
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import offsets_of
-from recordmill.core.step import RowStep
+from recordmill.core.step import RowStep, Step
 from recordmill.schemas.feature import Features
 from recordmill.schemas.windows import SERIES, Windows, points
 from recordmill.steps.split import by_shares, by_time, describe_span, time_span
 from recordmill.steps.windows.cut import Assign, Cutter, Stretches
 
 
-class CutWindows(RowStep):
-    """`shares` divide `train` by series, and `cutoffs` by time. Other splits are left alone."""
+class CutWindows(Step):
+    """`cutoffs` divide `train` by time, and then `shares` by series."""
 
     changes_split = True
     makes_rows = True
@@ -32,9 +32,6 @@ class CutWindows(RowStep):
 
     def gives(self, features: Features) -> Features:
         return self.windows.output_features()
-
-    def divides(self, batch: Batch) -> bool:
-        return True
 
     def cut(
         self, stretches: Stretches, split: str, notices: Counter[str] | None = None
@@ -52,18 +49,26 @@ class CutWindows(RowStep):
         return describe_span(self.cutoffs or {}, ledger)
 
     def assignment(self, stretches: Stretches, split: str) -> Assign:
-        if split == "train" and (cutoffs := self.cutoffs):
-            return lambda _, times: by_time(times, cutoffs)
         names, choices = [split], np.zeros(len(stretches.ids), np.int64)
         if split == "train" and self.shares:
             names, choices = by_shares(Cells.of(stretches.ids).hashes(self.seed), self.shares)
-        return lambda runs, _: (names, choices[runs])
+        if split != "train" or not (cutoffs := self.cutoffs):
+            return lambda runs, _: (names, choices[runs])
+
+        def by_time_first(runs: np.ndarray, times: np.ndarray) -> tuple[list[str], np.ndarray]:
+            later = by_time(times, cutoffs)[1]
+            return [*names, *cutoffs], np.where(later, later + len(names) - 1, choices[runs])
+
+        return by_time_first
 
 
-class WideWindows(CutWindows):
+class WideWindows(CutWindows, RowStep):
     """Each row is a series."""
 
     resumable = True
+
+    def divides(self, batch: Batch) -> bool:
+        return True
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         lists = batch.rows[points()]

@@ -1,0 +1,2 @@
+steps:
+  - dedupe: {key: user}

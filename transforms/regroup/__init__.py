@@ -1,0 +1,1 @@
+"""Bringing the rows of each group together, through files in the workspace."""
