@@ -22,6 +22,7 @@ from recordmill.kernels.machine import (
 INTEGERS, FLOATS, LENGTHS, TEXTS = range(4)
 REGISTER_BITS = 12
 REGISTERS = 1 << REGISTER_BITS
+RUN_BITS = 16 - REGISTER_BITS  # of a mark, which is a register's number and a run of zeros
 SLOT_BITS = 14
 SLOTS = 1 << SLOT_BITS
 LANES = 256
@@ -218,15 +219,49 @@ def count_keys(
     return distinct if distinct <= len(found) else -1
 
 
+@inline
+def register_and_run(key: int) -> tuple[np.uint64, int]:
+    hashed = mix(key)
+    return hashed >> U64(64 - REGISTER_BITS), leading_zeros(hashed << U64(REGISTER_BITS)) + 1
+
+
 @kernel
 def add_to_registers(keys: np.ndarray, registers: np.ndarray) -> None:
     """Update a HyperLogLog: each register keeps the longest run of zeros among its hashes."""
     for at in range(len(keys)):
-        hashed = mix(keys[at])
-        register = hashed >> U64(64 - REGISTER_BITS)
-        registers[register] = max(
-            registers[register], leading_zeros(hashed << U64(REGISTER_BITS)) + 1
-        )
+        register, run = register_and_run(keys[at])
+        registers[register] = max(registers[register], run)
+
+
+@helper
+def write_sketch(keys: np.ndarray, sketch: np.ndarray) -> int:
+    """Write a uint16 mark for each key, or else the registers. Returns the number of bytes.
+
+    Marks are for the short series of a wide table, where registers would outweigh the values.
+    """
+    if 2 * len(keys) < REGISTERS:
+        marks, longest = array_at(sketch.ctypes.data, len(keys), np.uint16), 0
+        for at in range(len(keys)):
+            register, run = register_and_run(keys[at])
+            marks[at], longest = register << U64(RUN_BITS) | U64(run), max(longest, signed(run))
+        if longest < 1 << RUN_BITS:
+            return 2 * len(keys)
+    for register in range(REGISTERS):
+        sketch[register] = 0
+    add_to_registers(keys, sketch)
+    return REGISTERS
+
+
+@kernel
+def add_sketch(sketch: np.ndarray, registers: np.ndarray) -> None:
+    """Update a HyperLogLog with what `write_sketch` wrote."""
+    if len(sketch) == REGISTERS:
+        for at in range(REGISTERS):
+            registers[at] = max(registers[at], sketch[at])
+        return
+    for mark in array_at(sketch.ctypes.data, len(sketch) // 2, np.uint16):
+        register, run = mark >> RUN_BITS, mark & ((1 << RUN_BITS) - 1)
+        registers[register] = max(registers[register], run)
 
 
 @helper
@@ -269,14 +304,15 @@ def summarize_series(
     all_figures: np.ndarray,
     entry_keys: np.ndarray,
     entry_counts: np.ndarray,
-    registers: np.ndarray,
+    sketch_sizes: np.ndarray,
+    sketches: np.ndarray,
     texts: np.ndarray,
 ) -> None:
-    """Fill in the figures of each series, and append its entries, registers and texts.
+    """Fill in the figures of each series, and append its entries, sketch and texts.
 
-    A series gets at most len(found) entries, and registers only if those are a sample of `draws`.
+    A series gets at most len(found) entries, and a sketch only if those are a sample of `draws`.
     """
-    entries = sketches = text_size = 0
+    entries = sketch_size = text_size = 0
     for number in range(len(all_series)):
         series, figures = all_series[number], all_figures[number]
         if not series.length:
@@ -292,8 +328,8 @@ def summarize_series(
         is_sampled = distinct < 0
         if is_sampled:
             measure(keys, uses, series.kind == FLOATS, lanes, figures)
-            add_to_registers(keys, registers[sketches])
-            sketches += 1
+            sketch_sizes[number] = write_sketch(keys, sketches[sketch_size:])
+            sketch_size += sketch_sizes[number]
             figures.drawn = draws
             draw_places(seed, uses, figures.count, found[:draws])
             for draw in range(draws):

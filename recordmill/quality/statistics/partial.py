@@ -6,7 +6,8 @@ The bytes are a line of JSON that names each series, then the arrays that the ke
 import json
 import zlib
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from itertools import pairwise, repeat
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -38,17 +39,19 @@ class Series(NamedTuple):
     uses: np.ndarray | None = None
 
 
-class Part(NamedTuple):
-    """One series of one batch. `figures` are `kernels.FIGURES`, with numbers for keys."""
+Label = tuple[str, Role, int]  # a series' feature, role and kind
+# One series of one batch: its `kernels.FIGURES` with numbers for keys, then its keys, counts, texts
+# and sketch. A plain tuple, since a wide table has very many.
+Part = tuple[tuple, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
-    feature: str
-    role: Role
-    kind: int
-    figures: dict[str, Any]
-    keys: np.ndarray
-    counts: np.ndarray
-    registers: np.ndarray | None
-    texts: np.ndarray
+
+class Partial(NamedTuple):
+    """The series of each column of a batch, the outermost first."""
+
+    rows: int
+    labels: list[Label]
+    parts: Iterator[Part]
+    kept_bytes: int  # all but the sketches, which are added up at once
 
 
 def entry_limit(columns: int) -> int:
@@ -74,7 +77,8 @@ def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
     room = np.minimum(series["length"], limit)
     figures = np.zeros(len(series), FIGURES)
     keys, counts = scratch(room.sum(), np.int64), scratch(room.sum(), np.int64)
-    registers = np.zeros((np.count_nonzero(series["length"] > limit), REGISTERS), np.uint8)
+    sketch_sizes = np.zeros(len(series), np.uint16)
+    sketches = scratch((series["length"] > limit).sum() * REGISTERS, np.uint8)
     texts = scratch(room[series["kind"] == kernels.TEXTS].sum() * (TEXT_BYTES + 2), np.uint8)
     kernels.summarize_series(
         series,
@@ -88,7 +92,8 @@ def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
         figures,
         keys,
         counts,
-        registers,
+        sketch_sizes,
+        sketches,
         texts,
     )
     entries = figures["entries"].sum()
@@ -96,7 +101,8 @@ def summarize(rows: pa.RecordBatch, position: Position, seed: int) -> bytes:
         figures,
         keys[:entries],
         counts[:entries].astype(np.uint32),
-        registers[: np.count_nonzero(figures["drawn"] < figures["count"])],
+        sketch_sizes,
+        sketches[: sketch_sizes.sum()],
         texts[: figures["text_size"].sum()],
     ]
     names = [(name, each.role, each.kind) for name, each in listed]
@@ -152,10 +158,9 @@ def located(series: Series) -> tuple[int, ...]:
     return kind, array.offset, len(array), flags, counted, data.address, *text
 
 
-def read_partial(partial: bytes) -> tuple[int, list[Part]]:
-    """The number of rows, and the series of each column, the outermost first."""
+def read_partial(partial: bytes) -> Partial:
     at = partial.index(b"\n") + 1
-    rows, listed = json.loads(partial[:at])
+    rows, labels = json.loads(partial[:at])
 
     def take(dtype: np.dtype | type, count: int | np.integer) -> np.ndarray:
         nonlocal at
@@ -163,25 +168,32 @@ def read_partial(partial: bytes) -> tuple[int, list[Part]]:
         at += array.nbytes
         return array
 
-    table = take(FIGURES, len(listed))
-    # Copies, since these are kept for longer than the registers, which are the larger part.
+    table = take(FIGURES, len(labels))
+    # Copies, since these are kept for longer than the sketches, which may be the larger part.
     keys, counts = (take(dtype, table["entries"].sum()).copy() for dtype in (np.int64, np.uint32))
-    sketches = np.count_nonzero(table["drawn"] < table["count"])
-    registers = iter(take(np.uint8, sketches * REGISTERS).reshape(-1, REGISTERS))
+    sketch_sizes = take(np.uint16, len(labels))
+    sketches = take(np.uint8, sketch_sizes.sum())
     texts = take(np.uint8, table["text_size"].sum()).copy()
-    bounds = np.stack([table["low"], table["high"], table["anchor"]], axis=1)
-    is_float = np.array([kind == kernels.FLOATS for _, _, kind in listed], bool)
-    as_floats = floats_of(bounds * is_float[:, None]).tolist()
-    parts, start, text_start, names = [], 0, 0, FIGURES.names or ()
-    for (feature, role, kind), row, floats in zip(listed, table.tolist(), as_floats, strict=True):
-        figures = dict(zip(names, row, strict=True))
-        if kind == kernels.FLOATS:
-            figures["low"], figures["high"], figures["anchor"] = floats
-        own = slice(start, start := start + figures["entries"])
-        sketch = next(registers) if figures["drawn"] < figures["count"] else None
-        text = texts[text_start : (text_start := text_start + figures["text_size"])]
-        parts.append(Part(feature, role, kind, figures, keys[own], counts[own], sketch, text))
-    return rows, parts
+    figures = {name: table[name] for name in FIGURES.names or ()}
+    is_float = np.array([kind == kernels.FLOATS for _, _, kind in labels], bool)
+    for name in ("low", "high", "anchor"):
+        figures[name] = table[name].astype(object)
+        figures[name][is_float] = floats_of(table[name][is_float])
+    parts = zip(
+        zip(*(each.tolist() for each in figures.values()), strict=True),
+        cut(keys, table["entries"]),
+        cut(counts, table["entries"]),
+        cut(texts, table["text_size"]),
+        cut(sketches, sketch_sizes),
+        strict=True,
+    )
+    return Partial(rows, labels, parts, len(partial) - sketch_sizes.nbytes - len(sketches))
+
+
+def cut(array: np.ndarray, sizes: np.ndarray) -> Iterator[np.ndarray]:
+    if not len(array):
+        return repeat(array, len(sizes))
+    return (array[start:stop] for start, stop in pairwise([0, *sizes.cumsum().tolist()]))
 
 
 def floats_of(keys: np.ndarray) -> np.ndarray:

@@ -1,11 +1,10 @@
 """The statistics of each split and feature, folded from those of the batches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from recordmill.quality.statistics.kernels import REGISTERS
-from recordmill.quality.statistics.partial import Part, Role, entry_limit, read_partial
+from recordmill.quality.statistics.partial import Label, Role, entry_limit, read_partial
 from recordmill.quality.statistics.tally import Tally
 from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.feature import StoredType
@@ -17,8 +16,11 @@ PART_BYTES = 600  # of the objects that hold one series of a batch
 
 @dataclass
 class FeatureSummary:
-    present: int = 0
-    series: dict[Role, Tally] = field(default_factory=dict)
+    series: dict[Role, Tally]  # the outermost first
+
+    @property
+    def present(self) -> int:
+        return next(iter(self.series.values())).total
 
     @property
     def values(self) -> Tally | None:
@@ -46,25 +48,8 @@ class FeatureSummary:
             return "bytes"
         return "float" if self.values.is_float else "int64"
 
-    def add(self, name: str, parts: list[Part]) -> None:
-        """Add one batch's series of this feature, the outermost first."""
-        outermost = parts[0].figures
-        present = outermost["count"] + outermost["nans"] + outermost["infinities"]
-        if not self.present:
-            self.series = {part.role: Tally(part.kind) for part in parts}
-        if not present:
-            return
-        if [part.kind for part in parts] != [tally.kind for tally in self.series.values()]:
-            raise UsageError(
-                f"column {show(name)} changes its type from one batch to the next. "
-                "Give it one Arrow type in the step that makes it."
-            )
-        self.present += present
-        for part in parts:
-            self.series[part.role].add(part)
-
     def emptied(self) -> "FeatureSummary":
-        return FeatureSummary(0, {role: Tally(each.kind) for role, each in self.series.items()})
+        return FeatureSummary({role: Tally(each.kind) for role, each in self.series.items()})
 
 
 @dataclass
@@ -76,18 +61,73 @@ class SplitSummary:
 Summary = dict[str, SplitSummary]
 
 
+@dataclass
+class Folding:
+    """A split while its partials are added up.
+
+    A feature has a summary for each list of series that it comes as, since a batch without any of
+    its values may give it any type.
+    """
+
+    records: int = 0
+    features: dict[str, dict[tuple[Label, ...], FeatureSummary]] = field(default_factory=dict)
+    # Those of the last partial, which the next one nearly always shares.
+    labels: list[Label] = field(default_factory=list)
+    tallies: list[Tally] = field(default_factory=list)
+
+    def add(self, content: bytes) -> int:
+        """Returns about how many bytes it leaves pending."""
+        partial = read_partial(content)
+        self.records += partial.rows
+        if partial.labels != self.labels:
+            self.labels, self.tallies = partial.labels, list(self.find_tallies(partial.labels))
+        for tally, part in zip(self.tallies, partial.parts, strict=True):
+            tally.add(part)
+        return partial.kept_bytes + len(self.tallies) * PART_BYTES
+
+    def find_tallies(self, labels: list[Label]) -> Iterator[Tally]:
+        for name, group in groupby(labels, lambda label: label[0]):
+            own = tuple((name, role, kind) for _, role, kind in group)
+            forms = self.features.setdefault(name, {})
+            # The latest goes last, since it gives its type to a feature that is never present.
+            tallies = forms.pop(own).series if own in forms else {r: Tally(k) for _, r, k in own}
+            forms[own] = FeatureSummary(tallies)
+            yield from tallies.values()
+
+    def settle(self) -> None:
+        limit = 2 * entry_limit(len(self.features))
+        for forms in self.features.values():
+            for feature in forms.values():
+                for tally in feature.series.values():
+                    tally.settle(limit)
+
+    def finish(self) -> SplitSummary:
+        self.settle()
+        split = SplitSummary(self.records)
+        for name, forms in self.features.items():
+            present = [feature for feature in forms.values() if feature.present]
+            if len(present) > 1:
+                raise UsageError(
+                    f"column {show(name)} changes its type from one batch to the next. "
+                    "Give it one Arrow type in the step that makes it."
+                )
+            split.features[name] = (present or [*forms.values()])[-1]
+        return split
+
+
 def fold(
     splits: Iterable[str], partials: Iterable[tuple[str, bytes]], pending_bytes: int = PENDING_BYTES
 ) -> Summary:
     """Add up (split, partial) pairs. Every split of the result has every feature, in one order."""
-    summary = {split: SplitSummary() for split in splits}
+    foldings = {split: Folding() for split in splits}
     held = 0
     for number, (split, partial) in enumerate(partials, 1):
-        held += add_partial(summary.setdefault(split, SplitSummary()), partial)
+        held += foldings.setdefault(split, Folding()).add(partial)
         if held >= pending_bytes or number % PENDING_PARTIALS == 0:
-            settle(summary)
+            for folding in foldings.values():
+                folding.settle()
             held = 0
-    settle(summary)
+    summary = {split: folding.finish() for split, folding in foldings.items()}
     models: dict[str, FeatureSummary] = {}
     for each in summary.values():
         for name, feature in each.features.items():
@@ -97,22 +137,3 @@ def fold(
         seen = {name: feature for name, feature in each.features.items() if feature.present}
         each.features = {name: seen.get(name) or model.emptied() for name, model in models.items()}
     return summary
-
-
-def add_partial(split: SplitSummary, partial: bytes) -> int:
-    """Returns about how many bytes it leaves pending."""
-    rows, parts = read_partial(partial)
-    split.records += rows
-    for name, own in groupby(parts, lambda part: part.feature):
-        if name not in split.features:
-            split.features[name] = FeatureSummary()
-        split.features[name].add(name, list(own))
-    sketches = sum(part.registers is not None for part in parts)
-    return len(partial) - sketches * REGISTERS + len(parts) * PART_BYTES
-
-
-def settle(summary: Summary) -> None:
-    for split in summary.values():
-        for feature in split.features.values():
-            for tally in feature.series.values():
-                tally.settle(2 * entry_limit(len(split.features)))

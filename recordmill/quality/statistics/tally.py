@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,18 +12,11 @@ from recordmill.quality.statistics.partial import Part, floats_of
 GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
 # In a sample, a value that was drawn less often than this may be there by luck.
 FEWEST_DRAWS = 5
+# The distinct values of a part: keys, counts, how many values each count stands for, and texts.
+Entries = tuple[np.ndarray, np.ndarray, float, np.ndarray]
 
 
-class Entries(NamedTuple):
-    """The distinct values of a part. Each of `counts` stands for `scale` values."""
-
-    keys: np.ndarray
-    counts: np.ndarray
-    scale: float
-    texts: np.ndarray
-
-
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """Exact figures of the finite values, and a weight for each distinct value that is kept.
 
@@ -105,32 +97,31 @@ class Tally:
         return list(map(str, numbers.astype(np.float32) if self.is_float else numbers.tolist()))
 
     def add(self, part: Part) -> None:
-        figures = part.figures
-        self.nans += figures["nans"]
-        self.infinities += figures["infinities"]
-        if not figures["count"]:
+        figures, keys, counts, texts, sketch = part
+        count, nans, infinities, zeros, low, high, anchor, first, second, drawn, _, _ = figures
+        self.nans += nans
+        self.infinities += infinities
+        if not count:
             return
-        if not self.is_text:
-            self.add_moments(part)
-        self.count += figures["count"]
-        self.drawn += figures["drawn"]
-        scale = figures["count"] / figures["drawn"]
-        self.pending.append(Entries(part.keys, part.counts, scale, part.texts))
-        if part.registers is not None:
-            known = part.registers if self.registers is None else self.registers
-            self.registers = np.maximum(known, part.registers)
+        if self.kind != kernels.TEXTS:
+            self.low, self.high = min(self.low, low), max(self.high, high)
+            self.zeros += zeros
+            self.add_moments(count, anchor, first, second)
+        self.count += count
+        self.drawn += drawn
+        self.pending.append((keys, counts, count / drawn, texts))
+        if drawn < count:
+            if self.registers is None:
+                self.registers = np.zeros(REGISTERS, np.uint8)
+            kernels.add_sketch(sketch, self.registers)
 
-    def add_moments(self, part: Part) -> None:
+    def add_moments(self, count: int, anchor: int | float, first: float, second: float) -> None:
         """Chan's update, with integer anchors subtracted before they become floats."""
-        figures, count = part.figures, part.figures["count"]
-        low, high, anchor = figures["low"], figures["high"], figures["anchor"]
-        self.low, self.high = min(self.low, low), max(self.high, high)
         self.anchor = self.anchor if self.count else anchor
-        self.zeros += figures["zeros"]
-        own_offset = figures["first_moment"] / count
+        own_offset = first / count
         gap = (anchor - self.anchor) + own_offset - self.offset
         share = count / (self.count + count)
-        self.squares += figures["second_moment"] - own_offset * figures["first_moment"]
+        self.squares += second - own_offset * first
         self.squares += gap * gap * self.count * share
         self.offset += gap * share
 
@@ -139,19 +130,20 @@ class Tally:
         parts, self.pending = self.pending, []
         if not parts:
             return
-        every_key = np.concatenate([self.keys, *(part.keys for part in parts)])
-        weights = np.concatenate([self.weights, *(part.counts * part.scale for part in parts)])
+        keys, counts, scales, _ = zip(*parts, strict=True)
         if len(parts) == 1 and not len(self.keys) and not self.is_text:  # so no key repeats
-            order = every_key.argsort()
-            self.keys, self.weights = every_key[order], weights[order]
+            order = keys[0].argsort()
+            self.keys, self.weights = keys[0][order], counts[0][order] * scales[0]
         else:
-            self.keys, where = np.unique(every_key, return_inverse=True)
+            weights = np.concatenate([self.weights, *counts])
+            weights[len(self.keys) :] *= np.array(scales).repeat([*map(len, counts)])
+            self.keys, where = np.unique(np.concatenate([self.keys, *keys]), return_inverse=True)
             self.weights = np.bincount(where, weights)
         if self.registers is None and len(self.keys) > limit:
             self.registers = np.zeros(REGISTERS, np.uint8)
         if self.registers is not None:
             kernels.add_to_registers(self.keys, self.registers)
-            self.grain = max(self.grain, *(part.scale for part in parts))
+            self.grain = max(self.grain, *scales)
         kept = self.thin(limit) if len(self.keys) > limit else np.arange(len(self.keys))
         if self.is_text:
             sources = np.empty(where.max() + 1, np.int64)
@@ -173,8 +165,8 @@ class Tally:
 def pick_texts(earlier: list[bytes], parts: list[Entries], wanted: np.ndarray) -> list[bytes]:
     """Texts by their place among the earlier ones, followed by the entries of each part."""
     sizes = [np.array([len(text) for text in earlier], np.int64)]
-    sizes += [part.texts[: len(part.keys)] for part in parts]
-    joined = b"".join([*earlier, *(part.texts[len(part.keys) :].data for part in parts)])
+    sizes += [texts[: len(keys)] for keys, _, _, texts in parts]
+    joined = b"".join([*earlier, *(texts[len(keys) :].data for keys, _, _, texts in parts)])
     offsets = np.concatenate([[0], *sizes]).cumsum()
     bounds = zip(offsets[wanted].tolist(), offsets[wanted + 1].tolist(), strict=True)
     return [joined[start:stop] for start, stop in bounds]

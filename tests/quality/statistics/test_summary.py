@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from recordmill import UsageError
+from recordmill.quality.statistics.kernels import REGISTERS, add_to_registers
 from recordmill.quality.statistics.summary import fold
 from tests.quality.statistics.folding import feature_of, partials_of, summary_of
 
@@ -167,3 +168,16 @@ def test_a_few_values_are_counted_exactly_and_so_is_a_late_one(distinct):
     values[3500] = -7
     tally = feature_of(values).series["values"]
     assert dict(zip(tally.keys, tally.weights, strict=True)) == Counter(values)
+
+
+def test_short_batches_of_a_wide_table_stage_little_and_lose_no_distinct_value():
+    # Among so many values, some have a run of zeros that is too long for a mark.
+    table = np.random.default_rng(0).integers(2**62, size=(1100, 900))
+    splits = {"train": {f"f{number}": column for number, column in enumerate(table)}}
+    partials = list(partials_of(splits, batch_rows=300))
+    assert max(len(partial) for _, partial in partials) < len(table) * REGISTERS
+    features = fold(splits, partials)["train"].features
+    for feature, column in zip(features.values(), table, strict=True):
+        add_to_registers(column, expected := np.zeros(REGISTERS, np.uint8))
+        assert np.array_equal(feature.values.registers, expected)
+    assert max(feature.values.registers.max() for feature in features.values()) >= 16
