@@ -22,6 +22,7 @@ from recordmill.kernels.machine import (
     copy16,
     copy_bytes,
     load32,
+    prefetch,
     stack_kilobyte,
     store32,
     store64,
@@ -38,6 +39,7 @@ HEADER_BYTES, FRAME_BYTES = 12, 16
 KEY_PADDING = OVERRUN_BYTES = 16
 SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry is under 128
 BLOCK_ROWS = 128  # rows written a column at a time, few enough to stay in the processor's cache
+COLUMNS_AHEAD = 8  # long records are written few at a time, so each column misses the cache
 # A column's row in the table. Each array takes two places: its address and its length.
 KIND, WIDTH, IS_SEQUENCE = range(3)
 KEY, ROWS, STEPS, WORDS, CONTENT, TABLE_WIDTH = 3, 5, 11, 15, 17, 19
@@ -244,6 +246,14 @@ def frame_record(out: Bytes, start: int, stop: int) -> None:
     store32(out, stop - 4, masked_crc(out, start + HEADER_BYTES, stop - 4))
 
 
+@inline
+def prefetch_column(column: Array, sizes: Array, row: int) -> None:
+    """Start to load a row's size, and its value if the column holds single floats."""
+    prefetch(key_of(column)[0], 0)
+    prefetch(array_at(sizes.ctypes.data, 0, np.uint8), 4 * row)
+    prefetch(leaves_of(column)[3], column[WIDTH] * row)
+
+
 @kernel
 def write_records(
     columns: Array, sizes: Array, totals: Array, ends: Array, start: int, stop: int, out: Bytes
@@ -256,7 +266,8 @@ def write_records(
             payload = ends[first + place] - ends[start] + HEADER_BYTES
             at[place] = write_field(out, payload, FIELD_1, totals[0, first + place])
         for number in range(len(columns)):
-            column = columns[number]
+            column, ahead = columns[number], min(number + COLUMNS_AHEAD, len(columns) - 1)
+            prefetch_column(columns[ahead], sizes[ahead], first + len(at) - 1)
             if column[IS_SEQUENCE]:
                 if number == 0 or not columns[number - 1, IS_SEQUENCE]:
                     for place in range(len(at)):
