@@ -7,7 +7,7 @@ from recordmill.records.decode import Examples, Key, parse
 from recordmill.records.frames import Records, records_in
 from recordmill.storage.protocol import Storage
 
-PREVIEW_BYTES = 256 << 10
+PREVIEW_BYTES = 1 << 20  # each block is searched for all features, so wide records should share one
 LONG_LIST_BYTES = 1 << 20
 
 
@@ -34,6 +34,9 @@ def first_examples(storage: Storage, path: str, count: int) -> Iterator[Examples
 
 def has_short_lists(examples: Examples) -> bool:
     """A feature may be large only if it is a few texts, such as an image."""
+    payloads = examples.records.payloads
+    if (payloads.stops - payloads.starts).max(initial=0) <= LONG_LIST_BYTES:
+        return True  # with no look at each of what may be thousands of features
     for key, ranges in examples.ranges.items():
         if (ranges[:, 1] - ranges[:, 0]).max(initial=0) > LONG_LIST_BYTES:
             texts = examples.column(key, "bytes")

@@ -70,7 +70,7 @@ def measure_cells(
 
 
 def measure_columns(
-    columns: Sequence[str], cells: Cells, marks: tuple[int, int, int], has_zeros: bool
+    columns: Sequence[str], cells: Cells, marks: tuple[int, int, int], has_zeros: np.ndarray
 ) -> list[Measure]:
     """`cells` are the columns end to end. They have few rows a batch, so the sample is smaller."""
     found, stride = np.empty((len(columns), 5)), len(cells) // len(columns) // WIDE_SAMPLE + 1

@@ -126,16 +126,18 @@ def sampled_rows(
     head: Head, lines: Sequence[str], top: int, delimiter: str, options: SourceOptions, footer: int
 ) -> tuple[Syntax, list[Row]]:
     """The rows from line `top` on, without the last `footer` of them."""
-    dialect = Dialect(delimiter, bool(options.skip_spaces), options.quoting, options.escape)
+    skip_spaces = delimiter == " " if options.skip_spaces is None else options.skip_spaces
+    dialect = Dialect(delimiter, skip_spaces, options.quoting, options.escape)
 
     def rows_in(dialect: Dialect) -> list[Row]:
         rows = rows_of(lines, top, dialect)
         return rows[: max(len(rows) - footer, 1)]
 
     refuse_absent_delimiter(lines[top:], delimiter, head.path)
-    if options.skip_spaces is None:
-        dialect = dialect._replace(skip_spaces=delimiter == " " or has_spaces(rows_in(dialect)))
-    return dialect.syntax(head.newline[0]), rows_in(dialect)
+    rows = rows_in(dialect)
+    if options.skip_spaces is None and not skip_spaces and has_spaces(rows):
+        rows = rows_in(dialect := dialect._replace(skip_spaces=True))
+    return dialect.syntax(head.newline[0]), rows
 
 
 def without_lines_below_header(

@@ -116,7 +116,7 @@ def measure_stack(
     stops: Array,
     marks: tuple[int, int, int],
     stride: int,
-    has_zeros: bool,
+    has_zeros: Array,
     doubles: Array,
     indices: Array,
     found: Array,
@@ -126,6 +126,13 @@ def measure_stack(
     for column in range(len(found)):
         at, stop, own = column * rows, (column + 1) * rows, found[column]
         count, own[4] = sample_doubles(
-            data, starts[at:stop], stops[at:stop], marks, stride, has_zeros, doubles, indices
+            data,
+            starts[at:stop],
+            stops[at:stop],
+            marks,
+            stride,
+            has_zeros[column],
+            doubles,
+            indices,
         )
         own[0], own[1], own[2], own[3] = measure_doubles(doubles[:count])
