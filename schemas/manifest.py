@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -9,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 from recordmill.schemas.accounts import StepCounts, steps_on_made_rows
 from recordmill.schemas.errors import DataError, show
 
-FORMAT_VERSION = 1
+FORMAT_VERSION, PARTITIONED_VERSION = 1, 2
 MANIFEST = "manifest.json"
 SCHEMA = "schema.pbtxt"
 SPEC = "spec.yaml"
@@ -21,6 +22,7 @@ LABELS = "labels.txt"
 TRANSFORM = "transform"
 VOCABULARIES = "vocabularies"
 STEP_FILES = "steps"  # scales, lookup tables and users' functions
+PARTITIONS = "partitions"  # their statistics, and the changes that are under way
 STAGING = ".staging"
 OWN_WORK = re.compile("recordmill-([0-9a-f]{32}|journal)")  # among the entries of STAGING
 SEQUENCE_GROUP = "##SEQUENCE##"  # where tfx-bsl looks for feature lists in a schema
@@ -91,10 +93,9 @@ class Input(Entry):
     modified: float
 
 
-class Manifest(Entry):
-    format_version: int = FORMAT_VERSION
-    record_type: Literal["example", "sequence_example"]
-    compression: Literal["none", "gzip"]
+class Contents(Entry):
+    """What a dataset says of itself, and each of its partitions does too."""
+
     rows_read: int
     rows_used: int
     rejected: int
@@ -107,7 +108,6 @@ class Manifest(Entry):
     warnings: list[str] = []
     files: list[InsidePath] = []  # whatever was written beside the shards and the manifest
     checksums: dict[InsidePath, Checksum] = {}  # of `files`; the first release has none
-    fingerprint: str = ""
     versions: dict[str, str] = {}
     inputs: list[Input] = []
     input_columns: list[str] = []
@@ -120,16 +120,48 @@ class Manifest(Entry):
     def own_paths(self) -> list[str]:
         return [shard.path for shard in self.shards] + self.files
 
+
+class Partition(Contents):
+    name: str
+    id: InsidePath  # names its files, and is new each time that it is written
+
+
+class Manifest(Contents):
+    format_version: int = FORMAT_VERSION
+    record_type: Literal["example", "sequence_example"]
+    compression: Literal["none", "gzip"]
+    fingerprint: str = ""  # with partitions, of what the first one has fixed
+    # The rest are of version 2 alone.
+    partitions: list[Partition] = []
+    removed: dict[str, list[Input]] = {}  # the inputs of former partitions, by their names
+    record_schema: str = ""  # as schema.pbtxt, which follows a change only after the manifest
+    spec_files: dict[str, str] = {}  # the digest that each file named in spec.yaml had
+    revision: int = 0
+
     def to_bytes(self) -> bytes:
         """Each input takes one line: there may be millions, and indenting is done in Python."""
-        rest = json.dumps(self.model_dump(exclude={"inputs"}), indent=1).removesuffix("\n}")
-        inputs = ",".join(f"\n  {json.dumps(vars(each))}" for each in self.inputs)
-        return f'{rest},\n "inputs": [{inputs}\n ]\n}}\n'.encode()
+        lines = {"inputs": [json.dumps(vars(each)) for each in self.inputs]}
+        if self.partitions:
+            lines["partitions"] = [json.dumps(each.model_dump()) for each in self.partitions]
+        data = self.model_dump(exclude={*lines, *(() if self.partitions else PARTITION_KEYS)})
+        data = {"format_version": self.format_version} | data
+        lists = (f' "{key}": [\n  ' + ",\n  ".join(some) + "\n ]" for key, some in lines.items())
+        return (
+            ",\n".join([json.dumps(data, indent=1).removesuffix("\n}"), *lists]) + "\n}\n"
+        ).encode()
 
 
-def all_rejected(manifest: Manifest) -> int:
+PARTITION_KEYS = {"partitions", "removed", "record_schema", "spec_files", "revision"}
+
+
+def all_rejected(contents: Contents) -> int:
     """The lines of the rejects' file: input rows, and rows that a step had made."""
-    return manifest.rejected + sum(step.rejected for step in steps_on_made_rows(manifest.steps))
+    return contents.rejected + sum(step.rejected for step in steps_on_made_rows(contents.steps))
+
+
+def in_usual_order(splits: Collection[str]) -> list[str]:
+    usual = ["train", "valid", "validation", "test"]
+    return [name for name in dict.fromkeys([*usual, *sorted(splits)]) if name in splits]
 
 
 def index_path(shard_path: str) -> str:
@@ -149,10 +181,10 @@ def parse_manifest(content: bytes, place: str) -> Manifest:
     try:
         data = json.loads(content)
         version = data["format_version"]
-        if version > FORMAT_VERSION:
+        if version > PARTITIONED_VERSION:
             raise DataError(
                 f"{place}: this dataset has format version {version}, and this recordmill reads "
-                f"up to {FORMAT_VERSION}. Upgrade recordmill."
+                f"up to {PARTITIONED_VERSION}. Upgrade recordmill."
             )
         manifest = Manifest.model_validate(data)
         return manifest if "steps" in data else with_first_steps(manifest)

@@ -13,7 +13,7 @@ from recordmill.pipelines.commit.fingerprint import library_versions
 from recordmill.pipelines.job import Job
 from recordmill.schemas.accounts import broken_links, steps_on_made_rows
 from recordmill.schemas.errors import DataError, counted, show, suggest_column
-from recordmill.schemas.manifest import Input, Manifest, Shard, Split
+from recordmill.schemas.manifest import Input, Manifest, Shard, Split, in_usual_order
 from recordmill.storage.listing import Listing
 from recordmill.transforms.budget import SHOWN_REJECTS
 from recordmill.transforms.sink.layout import shard_prefixes
@@ -124,13 +124,11 @@ def build_manifest(
     shards = sorted(
         shards, key=lambda s: (order.get(s.path.rpartition(".tfrecord")[0], 0), len(s.path), s.path)
     )
-    usual = ["train", "valid", "validation", "test"]
     splits = {
         name: Split(
             records=records[name], shards=[s for s in shards if s.path.startswith(f"{name}/")]
         )
-        for name in dict.fromkeys([*usual, *sorted(records)])
-        if records[name]
+        for name in in_usual_order(records)
     }
     for name, split in splits.items() if job.workspace.output else ():
         if (written := sum(shard.records for shard in split.shards)) != split.records:

@@ -110,9 +110,10 @@ def show(
     status: str, headline: str, manifest: "Manifest", folder: str | None, as_json: bool
 ) -> None:
     from recordmill.cli.console import summary
+    from recordmill.schemas.manifest import PARTITION_KEYS
 
     if as_json:
-        counts = manifest.model_dump(exclude={"inputs", "files", "checksums"})
+        counts = manifest.model_dump(exclude={"inputs", "files", "checksums", *PARTITION_KEYS})
         click.echo(json.dumps({"status": status, "output": folder, **counts}))
     else:
         click.echo(summary(headline, manifest, folder))

@@ -36,10 +36,19 @@ if TYPE_CHECKING:
 Splits = str | Sequence[str]
 
 
-def load(path: str | os.PathLike[str]) -> "Dataset":
-    """Open the dataset in a folder, which may be local, `gs://` or `s3://`."""
+def load(
+    path: str | os.PathLike[str], *, first: str | None = None, last: str | None = None
+) -> "Dataset":
+    """Open the dataset in a folder, which may be local, `gs://` or `s3://`.
+
+    `first` and `last` choose its partitions by name, and are both inclusive.
+    """
     folder = files.absolute(need_path("path", path))
     check_meanings(folder, manifest := need_manifest(folder))
+    if first is not None or last is not None:
+        from recordmill.schemas.partitions import between
+
+        manifest = between(folder, manifest, *(e if e is None else str(e) for e in (first, last)))
     return Dataset(folder, manifest)
 
 
@@ -79,6 +88,11 @@ class Dataset:
     @property
     def splits(self) -> list[str]:
         return list(self.manifest.splits)
+
+    @property
+    def partitions(self) -> list[str]:
+        """The names of those that were loaded, in order. A dataset in one piece has none."""
+        return [each.name for each in self.manifest.partitions]
 
     @cached_property
     def schema(self) -> "schema_pb2.Schema":
@@ -280,7 +294,7 @@ class Dataset:
     def _read(self, runs: "list[Run]", layouts: "list[Layout]") -> "Iterator[pa.RecordBatch]":
         from recordmill.dataset.shards import read_batches
 
-        is_checked = SCHEMA in self.manifest.checksums
+        is_checked = SCHEMA in self.manifest.checksums or self.manifest.partitions
         return read_batches(
             runs, layouts, None if is_checked else {e.name for e in self._layouts()}
         )

@@ -37,10 +37,10 @@ class Version:
             raise refusal(self.folder, self.manifest, shard.path, problem)
 
     def check_manifest(self) -> None:
-        """No shard is replaced while its manifest stands."""
+        """No shard is replaced while a manifest lists it."""
         if (now := files.info(f"{self.folder}/{MANIFEST}")) is None or now != self.seen:
             current = manifest_in(self.folder)
-            if current is None or current.splits != self.manifest.splits:
+            if current is None or not set(current.shards) >= set(self.manifest.shards):
                 raise replaced(self.folder)
             self.seen = now
 

@@ -118,6 +118,8 @@ def difference(listed: Checksum, size: int, found: Checksum | None) -> str | Non
 
 def read_listed(folder: str, manifest: Manifest, name: str) -> bytes:
     """The content of one of a dataset's files, as it was written."""
+    if name == SCHEMA and manifest.partitions:
+        return manifest.record_schema.encode()
     try:
         content = files.read(f"{folder}/{name}")
     except FileNotFoundError:
