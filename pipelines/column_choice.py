@@ -6,7 +6,7 @@ from recordmill.core.columns import column_index
 from recordmill.pipelines.plan import format_of, reading_of
 from recordmill.pipelines.step_order import list_steps
 from recordmill.schemas.errors import UsageError, first_few, show, suggest
-from recordmill.schemas.spec import Spec, with_features
+from recordmill.schemas.spec import Spec, shares_of, with_features
 
 
 def named_columns(spec: Spec) -> dict[str, str]:
@@ -38,6 +38,21 @@ def with_key_columns(spec: Spec, columns: Sequence[str]) -> Spec:
     parts = [part.strip() for part in key.split(",")]
     are_columns = all(column_index(columns, part) is not None for part in parts)
     return spec.model_copy(update={"split_key": parts}) if are_columns else spec
+
+
+def divided_queries(spec: Spec, columns: Sequence[str]) -> list[str]:
+    """A warning, if shares are drawn row by row from ranking data."""
+    if not shares_of(spec) or spec.split_key:
+        return []
+    read = [c for name, each in spec.features.items() for c in each.input_columns(name)]
+    named = [each.input_columns(n)[0] for n, each in spec.features.items() if n.lower() == "qid"]
+    known = [*read, *spec.exclude, *(columns if format_of(spec).columns == "header" else ())]
+    fix = "In place of stratify, use" if spec.stratify else "Use"
+    return [
+        "the rows of one qid are divided among the splits, so a model is scored on queries that it "
+        f"was trained on. {fix} split_key: {column}, or --split-key {column}."
+        for column in [*named, *(each for each in known if each.lower() == "qid")][:1]
+    ]
 
 
 def spelled(name: str, columns: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
 from recordmill.pipelines import graph
-from recordmill.pipelines.column_choice import unread_columns
+from recordmill.pipelines.column_choice import divided_queries, unread_columns
 from recordmill.pipelines.commit import destination, staging
 from recordmill.pipelines.commit.fingerprint import digest, library_versions, make_fingerprint
 from recordmill.pipelines.commit.resume import finished_receipts
@@ -177,7 +177,7 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
         workspace,
         RejectBudget(spec.max_rejects, RowCeiling(source, inputs), steps_on_input_rows(plan.links)),
         runner.is_local,
-        warnings=warnings,
+        warnings=[*warnings, *divided_queries(spec, columns)],
         input_columns=columns,
     )
 

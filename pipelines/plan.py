@@ -49,7 +49,7 @@ class Plan:
         if not reuse and any(isinstance(link.step, Analyzer) for link in links):
             splits.append("train")
         sequences = frozenset(name for name, feature in features.items() if feature.sequence)
-        has_one_split = len({*splits, *(file.split for file in listing.files)}) == 1
+        has_one_split = len(known := known_splits(spec, listing)) == 1 and {*splits} <= {*known}
         options = {key: getattr(spec, key) for key in WRITING_KEYS}
         writing = Writing(sequences, **options, looks_for_leaks=not has_one_split)
         spec_yaml = OWN_STEPS * after_own_steps + dump_spec(spec)
@@ -57,9 +57,9 @@ class Plan:
         if spec.steps:
             steps = (link.step for link in links if not (reuse and isinstance(link.step, Analyzer)))
             unlike = {name for step in steps for name in step.may_differ()}
-            known = {**features, **spec.features}
+            declared = {**features, **spec.features}
             ids, remedy = {*expected.ids, *unlike}, "end the steps with a drop"
-            expected = replace(expected, features=known, ids=ids, how_to_leave_out=remedy)
+            expected = replace(expected, features=declared, ids=ids, how_to_leave_out=remedy)
             gathered = [n for link in links if link.step.moves_rows for n in link.step.may_differ()]
             expected = replace(expected, of_other_rows=gathered)
         warnings = [
@@ -71,17 +71,30 @@ class Plan:
             and link.name in STEPS
             and isinstance(link.step, Analyzer)
         ]
-        warnings += divided_queries(spec)
+        if taken and spec.windows:
+            warnings.append(
+                "windows that overlap share their points, so train may hold targets of those that "
+                "are held out. split_by with cutoffs keeps them apart."
+            )
         return Plan(links, features, writing, expected, splits, spec_yaml, reuse, warnings)
+
+
+def known_splits(spec: Spec, listing: Listing) -> list[str]:
+    """Those of the input and of dividing it, or none if only reading the input can tell."""
+    if not listing.files or (spec.images and spec.images.labels):
+        return []
+    return sorted({*(file.split for file in listing.files), *divided_splits(spec)})
 
 
 def place_of(spec: Spec, listing: Listing) -> Place:
     features = reading_of(spec).features
     if not spec.steps:
         return Place(features)
-    splits = sorted({*(file.split for file in listing.files), *divided_splits(spec)})
+    splits = known_splits(spec, listing)
     taken = [split for _, step in listed_steps(spec) for split in step.new_splits()]
-    for name in {VOCABULARIES, STEP_FILES} & {split.lower() for split in splits + taken}:
+    for name in {VOCABULARIES, STEP_FILES} & {
+        split.lower() for split in [*splits, *taken, *expected_splits(spec)]
+    }:
         raise UsageError(f"with steps, the folder {name} is the dataset's own. Rename that split.")
     listed, paths = {file.path for file in listing.files}, spec.source.paths.values()
     starts = [p if p in listed else fixed_folder(f"{p}/*") + "/" for some in paths for p in some]
@@ -89,20 +102,10 @@ def place_of(spec: Spec, listing: Listing) -> Place:
     return Place(
         features,
         seed=spec.seed,
-        splits=splits * bool(listed),
+        splits=splits,
         is_train_divided_away="train" not in (shares_of(spec) or ["train"]),
         input_folder=folder,
     )
-
-
-def divided_queries(spec: Spec) -> list[str]:
-    if not shares_of(spec) or spec.split_key or "qid" not in map(str.lower, spec.features):
-        return []
-    flag = "In place of stratify, use" if spec.stratify else "Use"
-    return [
-        "the rows of one qid are divided among the splits, so a model is scored on queries that it "
-        f"was trained on. {flag} split_key: qid, or --split-key qid."
-    ]
 
 
 def refuse_shared_files(links: Sequence[Link]) -> None:

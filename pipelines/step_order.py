@@ -68,16 +68,18 @@ def window_steps(spec: Spec) -> Named:
 
 def check_steps(spec: Spec) -> None:
     """Before any input is read: refuse what no input could make work."""
-    learner = None
+    counts_on_train = None
     for name, step in list_steps(spec):
         step.check()
-        if learner and step.new_splits():
+        if counts_on_train and step.new_splits():
             given = "Name a vocabulary for it, as in tokenize: {vocabulary: words.txt}."
             raise UsageError(
-                f"{learner} would learn from the rows that {name} then takes out of train. "
-                + (given if learner == "tokenize" else f"Put {name} before it.")
+                f"{counts_on_train} would take for train the rows that {name} moves out of it. "
+                + (given if counts_on_train == "tokenize" else f"Put {name} before it.")
             )
         if isinstance(step, Analyzer) and step.learns and not spec.reuse:
             if any("train" not in some for some in (spec.source.paths, shares_of(spec)) if some):
                 raise UsageError(f"{name}: {step.without_train}")
-            learner = learner or name
+            counts_on_train = counts_on_train or name
+        elif step.singles_out_train:
+            counts_on_train = counts_on_train or name

@@ -11,7 +11,7 @@ import apache_beam as beam
 from recordmill.core.arguments import need_path
 from recordmill.core.batch import Batch
 from recordmill.core.step import Learner
-from recordmill.pipelines.column_choice import without_excluded
+from recordmill.pipelines.column_choice import divided_queries, without_excluded
 from recordmill.pipelines.commit import destination
 from recordmill.pipelines.graph import run_plan
 from recordmill.pipelines.job import Job
@@ -74,6 +74,7 @@ class WriteDataset(beam.PTransform):
             destination.claim_folder(output, fingerprint, self.overwrite or spec.overwrite)
             inputs = Inputs.saved(listing, workspace.inputs, needs_scan=False)
         columns = source.column_names(listing.files) if source else []
+        warnings += divided_queries(spec, columns)
         budget = RejectBudget(spec.max_rejects)
         return Job(
             plan, source, inputs, workspace, budget, is_local, fingerprint, warnings, columns

@@ -61,6 +61,11 @@ class Step(Section):
         """The splits that one of a spec's `steps` takes out of train."""
         return ()
 
+    @property
+    def singles_out_train(self) -> bool:
+        """Whether it counts on the rows of train staying there."""
+        return False
+
     def check(self) -> None:
         """On the launcher, before any input is read: refuse what no input could make work."""
 

@@ -7,21 +7,21 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from recordmill.core.batch import SPLIT_KEY, Batch, with_counts
+from recordmill.core.batch import SPLIT_KEY, Batch, with_counts, without_faults
 from recordmill.core.groups import Groups, Judge
 from recordmill.core.ledger import Ledger
-from recordmill.core.passing import Ids
-from recordmill.core.ragged import number_array, numbers_of, presence
+from recordmill.core.ragged import number_array, presence
 from recordmill.core.step import Placed
 from recordmill.schemas.feature import Features
 from recordmill.schemas.patterns import expand
 from recordmill.schemas.section import Strings
 from recordmill.steps.digests import digest_array
+from recordmill.steps.grouped import unknown_ids
 from recordmill.steps.nesting import column_of
 
 NO_KEY = (
-    "dedupe: {count} rows have no value in their key, or none that its vocabulary knows, and so "
-    "count as copies of each other. Filter them out, or put dedupe before the vocabulary."
+    "dedupe: {count} rows have no value in their key, and so count as copies of each other. "
+    "If they are not, give a key that every row has."
 )
 
 
@@ -46,13 +46,10 @@ class Dedupe(Placed, Judge):
     def screen(self, batch: Batch) -> Batch:
         if not self.key:
             return batch
-        has_key = np.zeros(len(batch), bool)
-        for name, column in self.columns(batch).items():
-            ids = self.place.features.get(name)
-            if isinstance(ids, Ids) and ids.listed and column.type == pa.int64():
-                has_key |= numbers_of(column) >= ids.count
-            else:
-                has_key |= presence(column)
+        features = self.place.features
+        faults = unknown_ids(batch.rows, self.needs(features), features, "dedupe")
+        batch = without_faults(batch, faults)
+        has_key = np.any([presence(column) for column in self.columns(batch).values()], axis=0)
         return with_counts(batch, Ledger(notices=+Counter({NO_KEY: int((~has_key).sum())})))
 
     def evidence(self, batch: Batch) -> Sequence[pa.Array] | None:

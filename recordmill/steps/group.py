@@ -99,9 +99,9 @@ class Group(InGroups, Gatherer):
             raise self.refusal(
                 groups,
                 row,
-                f"has rows in both {names[splits[firsts[row]]]} and {names[splits[row]]}. To keep "
-                "each group in one split, name its columns as split_key. If the splits' own files "
-                "number their groups alike, convert each by itself.",
+                f"has rows in both {names[splits[firsts[row]]]} and {names[splits[row]]}. With "
+                "splits or folds, give the input columns that its key comes from as split_key. "
+                "Otherwise, add a feature to by that differs between those splits.",
             )
         for name in self.named(self.context):
             own = digests({name: groups.batch.rows[name]})

@@ -1,5 +1,6 @@
 """What the steps that take `by` and `order_by` have in common."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import ClassVar
 
@@ -7,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
-from recordmill.core.batch import Batch, without_faults
+from recordmill.core.batch import Batch, with_counts, without_faults
 from recordmill.core.columns import depth_of
-from recordmill.core.ledger import Fault
+from recordmill.core.ledger import Fault, Ledger
 from recordmill.core.passing import UNTYPED, Ids, Untyped
 from recordmill.core.ragged import numbers_of, presence
 from recordmill.core.step import Placed
@@ -20,6 +21,7 @@ from recordmill.schemas.section import Strings
 from recordmill.steps.digests import digest_array
 from recordmill.steps.nesting import column_of, with_columns
 
+ISO_TIME = r"\d{4}-\d\d(-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?Z?)?)?"
 FILL_IT = "Give the feature a default, or fill it with coalesce in a derive step."
 
 
@@ -54,7 +56,10 @@ class InGroups(Placed):
         """Its columns in their usual layout, and no row that lacks a key, a rank or a `listed`."""
         names = batch.rows.schema.names
         batch = with_columns(batch, {name: column_of(batch, name) for name in names})
-        return without_faults(batch, self.gaps(batch.rows, listed))
+        batch = without_faults(batch, self.gaps(batch.rows, listed))
+        for name in self.named(self.order_by):
+            batch = with_counts(batch, Ledger(notices=count_misordered(name, batch.rows[name])))
+        return batch
 
     def gaps(self, rows: pa.RecordBatch, listed: Iterable[str]) -> Iterator[Fault]:
         def fault(is_bad: np.ndarray, name: str, reason: str) -> Fault:
@@ -67,14 +72,7 @@ class InGroups(Placed):
             if column.type == pa.float64():
                 is_missing |= np.isnan(numbers_of(column))
             yield fault(is_missing, name, f"the value is missing, and {self.title} goes by it.")
-        for name in self.named(self.by):
-            if isinstance(feature := self.place.features.get(name), Ids) and feature.listed:
-                yield fault(
-                    numbers_of(rows[name]) < feature.count,
-                    name,
-                    "the value has no id of its own in the vocabulary, so its group cannot be "
-                    f"told. Put {self.title} before the vocabulary step.",
-                )
+        yield from unknown_ids(rows, self.named(self.by), self.place.features, self.title)
         for name in listed:
             if not depth_of(rows[name].type):
                 reason = f"the value is missing, and {self.title} puts it in a list. {FILL_IT}"
@@ -111,3 +109,32 @@ class InGroups(Placed):
             "row is read, and it comes from your own code. Compute it in a derive step, or add it "
             f"after {self.title}."
         )
+
+
+def unknown_ids(
+    rows: pa.RecordBatch, key: Iterable[str], features: Features, title: str
+) -> Iterator[Fault]:
+    """Rows whose key a vocabulary has made one with other keys."""
+    reason = (
+        "the value has no id of its own in the vocabulary, so it cannot be told from others. "
+        f"Put {title} before the vocabulary step."
+    )
+    for name in key:
+        ids = features.get(name)
+        if isinstance(ids, Ids) and ids.listed and rows[name].type == pa.int64():
+            yield Fault(np.flatnonzero(numbers_of(rows[name]) < ids.count), name, lambda _: reason)
+
+
+def count_misordered(name: str, column: pa.Array) -> Counter[str]:
+    """Of the texts that hold digits, only ISO 8601 is sure to be in the order of what it means."""
+    if column.type != pa.large_binary():
+        return Counter()
+    import pyarrow.compute as pc
+
+    is_safe = pc.match_substring_regex(column, rf"^(\D*|{ISO_TIME})$")
+    notice = (
+        f"order_by {name}: {{count}} values are text that holds digits, and were ordered by their "
+        "letters, with 10 before 9. If they are numbers or times, declare the type, as in "
+        "{type: timestamp, format: '%m/%d/%Y'}."
+    )
+    return +Counter({notice: is_safe.false_count})

@@ -49,14 +49,18 @@ class HoldOut(InGroups, Judge):
     def prepare(self, place: Place) -> Self:
         if place.is_train_divided_away or (place.splits and "train" not in place.splits):
             raise UsageError("hold_out takes rows out of the split train, and there is none.")
-        for split in sorted(self.last.keys() & set(place.splits)):
-            raise UsageError(f"hold_out: {split} gets its rows in another way already. Rename one.")
+        self.refuse_taken(place.splits)
         return super().prepare(place)
+
+    def refuse_taken(self, splits: Collection[str]) -> None:
+        for split in sorted(self.last.keys() & set(splits)):
+            raise UsageError(f"hold_out: {split} gets its rows in another way already. Rename one.")
 
     def at_serving(self) -> None:
         return None
 
     def screen(self, batch: Batch) -> Batch:
+        self.refuse_taken([batch.split])
         return self.without_gaps(batch) if batch.split == "train" else batch
 
     def evidence(self, batch: Batch) -> Sequence[pa.Array] | None:

@@ -43,6 +43,10 @@ class Sample(Placed, RowStep):
 
         return Expression("sample", self.where)
 
+    @property
+    def singles_out_train(self) -> bool:
+        return "train" in self.splits
+
     def check(self) -> None:
         if self.condition:
             self.condition.check()

@@ -230,15 +230,25 @@ def test_unknown_ids_are_not_one_group(prepared):
     text = "user,x\na,1\nb,2\na,1\nc,4\n"
     with pytest.raises(DataError, match="line 3, column user.*Put history before the vocabulary"):
         prepared(text, vocabulary, history)
+    with pytest.raises(DataError, match="line 3, column user.*Put dedupe before the vocabulary"):
+        prepared(text, vocabulary, {"dedupe": {"key": ["user", "x"]}})
     assert sum(len(r["x_history"]) for r in records_of(prepared(text, history, vocabulary))) == 1
+
+
+def test_text_that_sorts_otherwise_than_it_reads_is_warned_of(prepared):
+    text = "u,iso,day\na,2024-09-30 09:05,9/30/2024\na,2024-10-01 10:05,10/1/2024\n"
+    for column, count in [("iso", 0), ("day", 1)]:
+        folder = prepared(text, {"hold_out": {"by": "u", "order_by": column, "last": {"test": 1}}})
+        assert sum("declare the type" in each for each in manifest_of(folder)["warnings"]) == count
 
 
 def test_nothing_learns_from_what_is_held_out(prepared):
     text = "user,item\na,p\na,q\na,late\nb,q\nb,late\n"
     hold_out = {"hold_out": {"by": "user", "last": {"test": 1}}}
     vocabulary = {"vocabulary": {"features": "item"}}
-    with pytest.raises(UsageError, match="vocabulary would learn.*Put hold_out before it"):
-        prepared(text, vocabulary, hold_out)
+    for early in (vocabulary, {"sample": {"fraction": 0.5}}):
+        with pytest.raises(UsageError, match=f"{min(early)} would take.*Put hold_out before it"):
+            prepared(text, early, hold_out)
     history = {"history": {"by": "user", "features": "item", "length": 5}}
     folder = prepared(text, hold_out, vocabulary, history, {"sample": {"fraction": 1}})
     assert (folder / "vocabularies/item.txt").read_text() == "q\np\n"

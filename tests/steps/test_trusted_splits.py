@@ -184,8 +184,23 @@ def test_an_image_is_found_under_another_name(convert, write, examples, tmp_path
     assert leak_warnings(folder)[0].endswith("dedupe: {key: image/encoded}.")
 
 
+def test_splits_from_a_table_of_labels_are_held_apart_too(convert, write, examples, tmp_path):
+    for name in "abc":
+        write((examples / "faces/data/train/train_0001.jpg").read_bytes(), f"photos/{name}.jpg")
+    labels = write("path,label,split\na.jpg,1,train\nb.jpg,1,train\nc.jpg,1,test\n", "labels.csv")
+    spec = {"images": {"labels": labels}}
+    assert manifest_of(convert(tmp_path / "photos", spec))["overlap"] == {"test": 1}
+    hold_out = {"hold_out": {"by": "image/class/label", "last": {"test": 1}}}
+    with pytest.raises(UsageError, match="test gets its rows in another way"):
+        convert(tmp_path / "photos", spec, steps=[hold_out])
+
+
 def test_divided_queries_are_warned_of(convert, write):
     path = write("".join(f"{n % 2} qid:{n // 5} 1:{n}\n" for n in range(200)), "a.libsvm")
-    for keys, is_warned in [({}, True), ({"split_key": "qid"}, False)]:
+    for keys, is_warned in [
+        ({}, True),
+        ({"exclude": ["qid"]}, True),
+        ({"split_key": "qid"}, False),
+    ]:
         warnings = manifest_of(convert(path, splits=SHARES, **keys))["warnings"]
         assert any("--split-key qid" in text for text in warnings) == is_warned

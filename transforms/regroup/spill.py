@@ -18,7 +18,7 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import number_array
 from recordmill.core.saved import ROW_BITS, SavedOrigin, SavedPassages, save_batch
 from recordmill.core.sharing import unshared
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import UsageError, first_few
 from recordmill.storage import files
 from recordmill.transforms.budget import RejectBudget
 
@@ -144,7 +144,12 @@ def plan_buckets(
     ordered = in_position_order(spills[1], lambda spilled: spilled.ends.tolist() + [spilled.file])
     schemas = {spilled.schema for spilled in ordered if spilled.schema is not None}
     if len(schemas) > 1:
-        raise UsageError(f"{link.name} needs the same features, of the same types, in every batch.")
+        fields = [set(schema) for schema in schemas]
+        odd = sorted({each.name for each in set.union(*fields) - set.intersection(*fields)})
+        raise UsageError(
+            f"{link.name} needs the same features, of the same types and in one order, in every "
+            f"batch. Check the step that makes {first_few(odd, 5) or 'them'}."
+        )
     for schema in schemas:
         files.write(f"{folder}/schema", schema.serialize().to_pybytes())
     pools = ["" if link.step.spans_splits else spilled.split for spilled in ordered]

@@ -40,8 +40,9 @@ class Transform(BeamLearner):
     def gives(self, features: Features) -> Features:
         if sequences := [name for name, feature in features.items() if feature.sequence]:
             raise UsageError(
-                f"tf.Transform cannot write SequenceExamples, and {show(min(sequences))} has "
-                "sequence: true. Remove that to write it as a list, or remove transform."
+                f"tf.Transform cannot write SequenceExamples, and {show(min(sequences))} is a "
+                "feature list, by sequence: true or by a step. Make it a plain list, or remove "
+                "transform."
             )
         return {}
 
