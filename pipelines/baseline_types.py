@@ -14,7 +14,7 @@ from recordmill.schemas.spec import Spec, with_features
 def hold_to_baseline(spec: Spec, columns: list[str]) -> tuple[Spec, list[str], list[str]]:
     """Give `spec` the baseline's features, unless it has its own, and compare the columns."""
     assert spec.baseline
-    baseline = Baseline.at(spec.baseline)
+    baseline = Baseline.at(spec.baseline, spec.partition)
     earlier = baseline.spec()
     for section in ("windows", "steps", "transform"):
         if bool(getattr(spec, section)) != bool(getattr(earlier, section)):

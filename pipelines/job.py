@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from recordmill.core.source import Source
 from recordmill.pipelines.plan import Plan
@@ -9,6 +10,9 @@ from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.workspace import Workspace
+
+if TYPE_CHECKING:
+    from recordmill.pipelines.partitions.landing import Growth
 
 
 @dataclass(frozen=True)
@@ -24,4 +28,5 @@ class Job:
     fingerprint: str = ""
     warnings: Sequence[str] = ()
     input_columns: Sequence[str] = ()
+    growth: "Growth | None" = None  # if it writes one partition
     alarm: Alarm = field(default_factory=Alarm)

@@ -56,11 +56,16 @@ STAGING_VERSION = 5
 class Outcome(NamedTuple):
     manifest: Manifest | None  # None if the job was only submitted
     was_up_to_date: bool = False
+    partition: str | None = None
 
 
 def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
     output = files.absolute(output)
     with file_errors():
+        if spec.partition or spec.append:
+            from recordmill.pipelines.partitions.grow import grow
+
+            return grow(spec, output, runner)
         spec, listing = list_inputs(spec, output, runner)
         fingerprint = make_fingerprint(spec, listing)
         with destination.locked(output):
@@ -69,12 +74,8 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
                 if spec.sync:
                     files.flush(output, [*manifest.own_paths, MANIFEST])
                 return Outcome(manifest, was_up_to_date=True)
-            is_local = runner.is_local and files.is_local(output)
-            resumes = is_local and all(step.resumable for _, step in list_steps(spec))
-            # Pieces of other versions, or of another job's late worker, stay apart from this run's.
-            versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
-            name = digest(json.dumps([fingerprint, versions]).encode())
-            workspace = Workspace.inside(output, name if resumes else uuid.uuid4().hex)
+            name, resumes = workspace_name(spec, fingerprint, output, runner)
+            workspace = Workspace.inside(output, name)
             staging.clear_other_work(output, keep=None if spec.force else workspace.name)
             try:
                 job = make_job(spec, listing, workspace, runner)
@@ -85,6 +86,15 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
                     staging.clear_other_work(output, keep=None)
                 raise
             return Outcome(manifest_in(output) if runner.wait else None)
+
+
+def workspace_name(spec: Spec, fingerprint: str, output: str, runner: Runner) -> tuple[str, bool]:
+    """Also whether the job resumes. Pieces of other versions or of a late worker stay apart."""
+    is_local = runner.is_local and files.is_local(output)
+    if not is_local or not all(step.resumable for _, step in list_steps(spec)):
+        return uuid.uuid4().hex, False
+    versions = [STAGING_VERSION, library_versions(), open_source(spec).unit_bytes]
+    return digest(json.dumps([fingerprint, versions]).encode()), True
 
 
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
@@ -187,7 +197,7 @@ def run(job: Job, listing: Listing, runner: Runner, resumes: bool) -> None:
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")
-    size = sum(file.size for file in listing.files)
+    size = sum(file.size for file in listing.read_files)
     if not any(isinstance(link.step, Grouper) for link in job.plan.links):  # or all is read again
         size -= sum(receipt.ledger.bytes_read for receipt in kept)
     doing, progress = "converting" if job.workspace.output else "validating", Progress()

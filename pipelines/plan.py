@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 
 from recordmill.core.chain import Link, link_steps
 from recordmill.core.source import Reading
-from recordmill.core.step import Analyzer, Place
+from recordmill.core.step import Analyzer, Learner, Place
 from recordmill.pipelines.reuse import Reuse
 from recordmill.pipelines.step_order import list_steps
 from recordmill.quality.expectations import Expectations
@@ -38,6 +38,10 @@ class Plan:
     spec_yaml: str
     reuse: Reuse | None = None
     warnings: Sequence[str] = ()
+
+    @property
+    def learns(self) -> bool:
+        return not self.reuse and any(isinstance(link.step, Learner) for link in self.links)
 
     @staticmethod
     def of(spec: Spec, listing: Listing, after_own_steps: bool = False) -> "Plan":
@@ -158,6 +162,7 @@ def expectations_of(spec: Spec) -> Expectations:
         spec.exclude,
         spec.baseline,
         spec.drift,
+        spec.partition,
         ids=series,
         may_be_constant=[*series, *traits.may_be_constant],
         may_be_empty=traits.may_be_empty,

@@ -55,6 +55,11 @@ class WriteDataset(beam.PTransform):
 
     def make_job(self, is_local: bool) -> Job:
         output, fingerprint = files.absolute(need_path("output", self.output)), uuid.uuid4().hex
+        if self.spec.partition or self.spec.append:
+            raise UsageError(
+                "WriteDataset cannot write a partition, since a later one could not repeat your "
+                "pipeline. Use convert, with steps: [{python: file.py:function}] in the spec."
+            )
         warnings = []
         try:
             spec, listing = find_typed_inputs(self.spec, output)

@@ -29,6 +29,7 @@ class Images(Section):
     labels: FilePath | None = Field(None, description="A CSV of path, label and optional split.")
     path_column: str | None = Field(None, description="The CSV's column that names the image.")
     label_column: str | None = Field(None, description="The CSV's column that holds the label.")
+    classes: FilePath | None = Field(None, description="Class names, one a line, in order of id.")
     channels: int | None = Field(None, ge=1, le=4, description="Reject other channel counts.")
     height: int | None = Field(None, ge=1, description="Reject other heights.")
     width: int | None = Field(None, ge=1, description="Reject other widths.")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -23,6 +23,11 @@ TRANSFORM = "transform"
 VOCABULARIES = "vocabularies"
 STEP_FILES = "steps"  # scales, lookup tables and users' functions
 PARTITIONS = "partitions"  # their statistics, and the changes that are under way
+CLAIMS = f"{PARTITIONS}/claims.json"
+SUMMARY, SAMPLES = "summary.json.gz", "samples.json"  # with STATISTICS, in a partition's folder
+TFDS_FILES = ("dataset_info.json", "features.json")
+# With partitions these follow each change, so the manifest lists them without checksums.
+OF_THE_WHOLE = {SCHEMA, SPEC, STATISTICS, REPORT, *TFDS_FILES}
 STAGING = ".staging"
 OWN_WORK = re.compile("recordmill-([0-9a-f]{32}|journal)")  # among the entries of STAGING
 SEQUENCE_GROUP = "##SEQUENCE##"  # where tfx-bsl looks for feature lists in a schema
@@ -125,6 +130,9 @@ class Partition(Contents):
     name: str
     id: InsidePath  # names its files, and is new each time that it is written
 
+    def path(self, name: str) -> str:
+        return f"{PARTITIONS}/{self.id}/{name}"
+
 
 class Manifest(Contents):
     format_version: int = FORMAT_VERSION
@@ -138,12 +146,17 @@ class Manifest(Contents):
     spec_files: dict[str, str] = {}  # the digest that each file named in spec.yaml had
     revision: int = 0
 
+    @property
+    def parts(self) -> Sequence[Contents]:
+        """What each job has written: the partitions, or else the whole."""
+        return self.partitions or [self]
+
     def to_bytes(self) -> bytes:
         """Each input takes one line: there may be millions, and indenting is done in Python."""
         lines = {"inputs": [json.dumps(vars(each)) for each in self.inputs]}
         if self.partitions:
             lines["partitions"] = [json.dumps(each.model_dump()) for each in self.partitions]
-        data = self.model_dump(exclude={*lines, *(() if self.partitions else PARTITION_KEYS)})
+        data = self.model_dump(exclude={*lines, *(() if self.record_schema else PARTITION_KEYS)})
         data = {"format_version": self.format_version} | data
         lists = (f' "{key}": [\n  ' + ",\n  ".join(some) + "\n ]" for key, some in lines.items())
         return (
@@ -159,9 +172,19 @@ def all_rejected(contents: Contents) -> int:
     return contents.rejected + sum(step.rejected for step in steps_on_made_rows(contents.steps))
 
 
+def reject_paths(contents: Contents) -> list[str]:
+    return [path for path in contents.files if path.startswith("rejects/")]
+
+
 def in_usual_order(splits: Collection[str]) -> list[str]:
     usual = ["train", "valid", "validation", "test"]
     return [name for name in dict.fromkeys([*usual, *sorted(splits)]) if name in splits]
+
+
+def shard_number(path: str) -> tuple[int, str] | None:
+    """A shard's number and the `-of-00004` that may follow it, unless its input names it."""
+    found = re.fullmatch(r"[^/]+/part-([0-9]{5,})((?:-of-[0-9]{5,})?)\.tfrecord(?:\.gz)?", path)
+    return (int(found[1]), found[2]) if found else None
 
 
 def index_path(shard_path: str) -> str:

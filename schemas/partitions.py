@@ -7,9 +7,13 @@ from typing import Any
 
 from recordmill.schemas.accounts import StepCounts
 from recordmill.schemas.errors import UsageError, first_few, show
-from recordmill.schemas.manifest import Manifest, Partition, Split, in_usual_order
+from recordmill.schemas.manifest import Contents, Manifest, Partition, Split, in_usual_order
 
 STEP_COUNTS = ["rows_in", "rows_out", "rejected", "rows_merged", "rows_made", "short_groups"]
+
+
+def numbered_name(number: int) -> str:
+    return f"{number:05d}"
 
 
 def name_order(name: str) -> tuple[list[Any], str]:
@@ -20,6 +24,10 @@ def name_order(name: str) -> tuple[list[Any], str]:
 
 def find_partition(manifest: Manifest | None, name: str) -> Partition | None:
     return next((p for p in (manifest.partitions if manifest else ()) if p.name == name), None)
+
+
+def partitions_before(manifest: Manifest, name: str) -> list[Partition]:
+    return [each for each in manifest.partitions if name_order(each.name) < name_order(name)]
 
 
 def no_such_partition(folder: str, manifest: Manifest, which: str) -> UsageError:
@@ -66,6 +74,22 @@ def with_partitions(manifest: Manifest, partitions: Iterable[Partition]) -> Mani
         "versions": parts[-1].versions,
     }
     return manifest.model_copy(update={**sums, "partitions": parts})
+
+
+def as_partition(contents: Contents, name: str, id: str, **changes: Any) -> Partition:
+    own = {key: getattr(contents, key) for key in Contents.model_fields}
+    return Partition(name=name, id=id, **own | changes)
+
+
+def as_partitioned(manifest: Manifest) -> Manifest:
+    """A dataset that was written in one piece is its own first partition."""
+    if manifest.partitions:
+        return manifest
+    files = [path for path in manifest.files if path.startswith(("index/", "rejects/"))]
+    checksums = {path: own for path, own in manifest.checksums.items() if path in files}
+    name = numbered_name(0)
+    first = as_partition(manifest, name, f"{name}-first", files=files, checksums=checksums)
+    return manifest.model_copy(update={"partitions": [first]})
 
 
 def split_names(parts: Sequence[Partition]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, Self, cast, get_args
 
 from pydantic import ByteSize, Field, ValidationError, field_validator, model_validator
@@ -22,8 +23,8 @@ from recordmill.schemas.splitting import Shares, SplitBy
 from recordmill.schemas.steps import NamedStep
 from recordmill.schemas.windows import Windows
 
-# Keys that change how a job runs, and never what it writes.
-RUN_KEYS = {"workers", "overwrite", "force", "sync"}
+# Keys that change how a job runs and where its records go, and never what they hold.
+RUN_KEYS = {"workers", "overwrite", "force", "sync", "partition", "append", "keep"}
 
 
 class Spec(Section):
@@ -60,6 +61,9 @@ class Spec(Section):
         None, description="A dataset whose vocabularies and scales serve."
     )
     transform: Preprocessing | None = None
+    partition: str | None = Field(None, description="Write the input as this part of the dataset.")
+    append: bool = Field(False, description="Add the inputs that the dataset does not hold yet.")
+    keep: int | None = Field(None, ge=1, description="Keep only so many partitions, the last.")
     workers: int | None = Field(None, ge=1, description="Local parallelism; all cores by default.")
     overwrite: bool = Field(False, description="Replace a dataset made from other input.")
     force: bool = Field(False, description="Convert again what looks up to date.")
@@ -98,6 +102,16 @@ class Spec(Section):
         if isinstance(size, str) and re.fullmatch(r"\s*\d{1,3}\s*", size):
             raise ValueError(f"{size} has no unit. Write {size}MB, or {size}B for bytes")
         return size
+
+    @field_validator("partition", mode="before")
+    @classmethod
+    def _need_printable_name(cls, name: Any) -> Any:
+        name = name.isoformat() if isinstance(name, date) else name
+        if isinstance(name, str) and not (0 < len(name.strip()) == len(name) <= 200):
+            raise ValueError(f"{show(name)} is empty, padded or long. Give one like 2026-01-31")
+        if isinstance(name, str) and not name.isprintable():
+            raise ValueError(f"{show(name)} is not printable text. Give one like 2026-01-31")
+        return name
 
     @field_validator("split_key")
     @classmethod
@@ -141,6 +155,8 @@ class Spec(Section):
              "into it; rename one"),
             (self.source.thousands and self.source.thousands == self.source.decimal,
              "thousands and decimal are the same mark"),
+            (self.partition and self.append, "give only one of partition and append"),
+            (self.keep and not (self.partition or self.append), "keep needs partition or append"),
             (self.baseline and not self.statistics, "baseline needs statistics"),
             ("" in self.features, "a feature needs a name"),
         ]:  # fmt: skip
@@ -206,6 +222,17 @@ def spec_data(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(exclude_defaults=True, by_alias=True)
 
 
+def stated_data(spec: Spec) -> dict[str, Any]:
+    """As `spec_data`, but with a flag or number that was stated at its default, like `seed: 0`."""
+    stated = {key: getattr(spec, key) for key in Spec.model_fields if key in spec.model_fields_set}
+    plain = {
+        key: own
+        for key, own in stated.items()
+        if isinstance(own, int | str) and key != "schema_file"
+    }
+    return plain | spec_data(spec)
+
+
 def with_source(spec: Spec, **options: Any) -> Spec:
     return spec.model_copy(update={"source": spec.source.model_copy(update=options)})
 
@@ -247,7 +274,7 @@ def anchored(spec: Spec, folder: str) -> Spec:
             return f"{scheme}://{os.path.normpath(os.path.join(rest, path))}"
         return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
-    data = spec_data(with_files(spec, anchor))
+    data = stated_data(with_files(spec, anchor))
     for paths in data.get("source", {}).get("paths", {}).values():
         paths[:] = map(anchor, paths)
     return parse_spec(data)

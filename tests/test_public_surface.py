@@ -92,6 +92,19 @@ def test_all_of_it_is_in_the_docs():
     assert [name for name in sorted(names) if len(name) > 2 and name not in docs] == []
 
 
+def test_the_stored_dataset_with_partitions_opens_whole_and_grows(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/stored/version-2", tmp_path / "moved")
+    assert verify(folder).rejected == 1
+    assert recordmill.load(folder, first="2026-01-02").to_arrow().to_pydict() == {
+        "id": [3, 4],
+        "price": [None, 2.25],
+        "city": [3, 1],
+    }
+    (today := tmp_path / "today.csv").write_text("id,price,city\n5,8,Köln\n")
+    grown = recordmill.convert(today, folder, partition="2026-01-03")
+    assert grown.to_pandas().city.tolist() == [2, 3, 3, 1, 2] and verify(folder)
+
+
 @pytest.mark.parametrize("name", ["version-1"])
 def test_a_stored_dataset_opens_whole(name, tmp_path):
     folder = shutil.copytree(ROOT / "tests/stored" / name, tmp_path / "moved")

@@ -25,7 +25,8 @@ class Inputs:
         if isinstance(self.place, Listing):
             return self.place
         data = json.loads(files.read(self.place))
-        return Listing([InputFile(*file) for file in data["files"]], Counter(data["skipped"]))
+        listed = [InputFile(*file) for file in data["files"]]
+        return Listing(listed, Counter(data["skipped"]), unread=data["unread"])
 
 
 def check_unchanged(file: InputFile) -> None:

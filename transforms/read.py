@@ -84,7 +84,11 @@ def check_batch(batch: Batch, features: Features) -> Iterator[Batch]:
 
 
 def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
-    for number, (spans, is_last) in enumerate(mark_last(source.plan(inputs.load().files))):
+    listing = inputs.load()
+    planned, unread = source.plan(listing.files), set(listing.unread)
+    if unread:
+        planned = filter(None, (tuple(s for s in u if s.file.path not in unread) for u in planned))
+    for number, (spans, is_last) in enumerate(mark_last(planned)):
         yield number, Unit(number, spans, 0 if is_last else number + 1)
 
 

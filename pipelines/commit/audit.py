@@ -157,6 +157,6 @@ def build_manifest(
         warnings=[*job.warnings, *job.plan.warnings, *notices[:MAX_NOTICES], *more],
         fingerprint=job.fingerprint,
         versions=library_versions(),
-        inputs=[Input(**file._asdict()) for file in listing.files],
+        inputs=[Input(**file._asdict()) for file in listing.read_files],
         input_columns=list(job.input_columns),
     )

@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from recordmill.pipelines.commit import staging
-from recordmill.schemas.errors import DataError, UsageError
-from recordmill.schemas.manifest import REJECTS, Manifest
+from recordmill.schemas.errors import DataError, UsageError, counted
+from recordmill.schemas.manifest import Contents, Manifest, reject_paths
 from recordmill.storage import files
 from recordmill.storage.checksums import difference, file_checksum, manifest_in, mismatch
 from recordmill.storage.listing import CLUTTER
 
 
 @contextmanager
-def locked(output: str) -> Iterator[None]:
-    """Keep other runs out of a local folder. The system drops the lock if the process dies."""
+def locked(output: str, is_shared: bool = False) -> Iterator[None]:
+    """Keep other runs out of a local folder, or those that do not share it as partitions do.
+
+    The system drops the lock if the process dies.
+    """
     if not files.is_local(output):
         yield
         return
@@ -24,11 +27,10 @@ def locked(output: str) -> Iterator[None]:
             f"{output} is a file. --output names a folder, which will hold the shards."
         )
     is_new = not os.path.isdir(output)
-    os.makedirs(output, exist_ok=True)
-    descriptor = os.open(output, os.O_RDONLY)
+    descriptor = open_folder(output)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if is_shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             is_new = False
             raise DataError(
@@ -44,18 +46,26 @@ def locked(output: str) -> Iterator[None]:
         os.close(descriptor)
 
 
+def open_folder(path: str) -> int:
+    for _ in range(3):
+        with suppress(FileNotFoundError):  # another run has just removed it, as empty
+            os.makedirs(path, exist_ok=True)
+            return os.open(path, os.O_RDONLY)
+    return os.open(path, os.O_RDONLY)
+
+
 def claim_folder(
     output: str, fingerprint: str, overwrite: bool, force: bool = False
 ) -> Manifest | None:
     """Return the dataset if it is up to date. Raise if the folder may not be written to."""
-    try:
-        manifest = manifest_in(output)
-    except DataError as error:
-        cause = error.message.rpartition(". ")[0]
-        raise DataError(f"{cause}. Choose another folder, or empty this one.") from None
-    if manifest is None:
+    if (manifest := manifest_to_replace(output)) is None:
         if not staging.own_entries(output):
             refuse_foreign_files(output)
+    elif manifest.partitions:
+        raise UsageError(
+            f"{output} holds {counted(len(manifest.partitions), 'partition')}. Add to it with "
+            "--partition NAME or --append. To replace all of it, delete the folder first."
+        )
     elif manifest.fingerprint != fingerprint:
         if not overwrite:
             raise UsageError(
@@ -66,6 +76,14 @@ def claim_folder(
         staging.clear(output, staging.own_entries(output))
         return manifest
     return None
+
+
+def manifest_to_replace(output: str) -> Manifest | None:
+    try:
+        return manifest_in(output)
+    except DataError as error:
+        cause = error.message.rpartition(". ")[0]
+        raise DataError(f"{cause}. Choose another folder, or empty this one.") from None
 
 
 def refuse_foreign_files(output: str) -> None:
@@ -91,12 +109,12 @@ def has_files(folder: str) -> bool:
     return any(names for _, _, names in os.walk(folder))
 
 
-def is_intact(output: str, manifest: Manifest) -> bool:
+def is_intact(output: str, manifest: Contents) -> bool:
     """Each file is held to its checksum, but a remote one that grows with the data to its size."""
     sizes, is_local = files.sizes_below(output), files.is_local(output)
     if not sizes.keys() >= set(manifest.own_paths):
         return False
-    large = {REJECTS, *(shard.index_path for shard in manifest.shards)}
+    large = {*reject_paths(manifest), *(shard.index_path for shard in manifest.shards)}
     for name in manifest.files:
         is_read = name in manifest.checksums and (is_local or name not in large)
         found = file_checksum(f"{output}/{name}") if is_read else None

@@ -47,11 +47,21 @@ def publish(
         manifest = complete_staging(job, receipts, shards, staged)
         if not workspace.output:
             return
-        swap.swap_in(workspace, manifest, job.plan.writing.sync)
+        if job.growth:
+            from recordmill.pipelines.partitions.landing import land
+
+            land(job.growth, workspace, manifest, job.plan.writing.sync)
+        else:
+            swap.swap_in(workspace, manifest, job.plan.writing.sync)
     except (RecordmillError, OSError):
         if not is_published(job):
             raise
     output = str(workspace.output)
+    if job.growth:  # other partitions may be under way
+        files.delete([workspace.inputs])
+        files.delete_folder(workspace.folder)
+        swap.remove_empty_folders(output, [workspace.folder.removeprefix(f"{output}/")])
+        return
     entries = staging.own_entries(output)
     # Once this job is over, any other workspace may be a later job's.
     entries = entries if files.info(workspace.inputs) else entries & {staging.JOURNAL_FOLDER}
@@ -64,6 +74,8 @@ def is_published(job: Job) -> bool:
     if not job.workspace.output or files.info(job.workspace.inputs):
         return False
     published = manifest_in(job.workspace.output)
+    if published and job.growth:
+        return any(each.id == job.growth.id for each in published.partitions)
     return published is not None and published.fingerprint == job.fingerprint
 
 
@@ -97,8 +109,13 @@ def describe_dataset(
     manifest = build_manifest(job, listing, receipts, shards)
     if plan.writing.looks_for_leaks and len(manifest.splits) > 1:
         manifest = with_overlap(manifest, [r for r in receipts if r.records], pieces)
+    observed = merge_observed(receipt.columns for receipt in receipts)
+    if job.growth:
+        from recordmill.pipelines.partitions.shapes import lasting
+
+        observed = lasting(observed, plan.links, plan.features)
     schema = written_schema(
-        merge_observed(receipt.columns for receipt in receipts),
+        observed,
         sum(receipt.records for receipt in receipts),
         plan.features,
         plan.writing.sequences,
@@ -117,13 +134,18 @@ def describe_dataset(
         checksums |= write_files(folder, {k: v for k, v in assets.items() if k not in staged})
         contents[SCHEMA] = schema_text(schema)
         contents[SPEC] = plan.spec_yaml.encode()
-        contents |= tfds_files(manifest, schema)
+        if job.growth:
+            manifest = manifest.model_copy(update={"record_schema": contents[SCHEMA].decode()})
+        else:
+            contents |= tfds_files(manifest, schema)
     if plan.writing.statistics:
         from recordmill.quality.review import review
 
         partials = read_each([r for r in receipts if r.records], Receipt.read_statistics, pieces)
         name = posixpath.basename(job.workspace.output or "")
-        reviewed = review(plan.expected, manifest, partials, folder, name=name)
+        reviewed = review(
+            plan.expected, manifest, partials, folder, name=name, is_partition=bool(job.growth)
+        )
         contents |= reviewed.files
         manifest = manifest.model_copy(update={"warnings": manifest.warnings + reviewed.warnings})
     checksums |= {name: checksum_of([content]) for name, content in contents.items()}

@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from recordmill.pipelines.commit import staging
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.manifest import MANIFEST, Manifest
+from recordmill.schemas.manifest import MANIFEST, Contents, Manifest
 from recordmill.storage import files
 from recordmill.storage.checksums import manifest_in
 from recordmill.transforms.workspace import Workspace
@@ -101,7 +101,7 @@ def refuse_collisions(output: str, present: set[str], new: set[str]) -> None:
         )
 
 
-def refuse_losses(output: str, manifest: Manifest) -> None:
+def refuse_losses(output: str, manifest: Contents) -> None:
     sizes = files.sizes_below(output)
     listed = manifest.checksums | {shard.path: shard.checksum for shard in manifest.shards}
     for path, checksum in listed.items():

@@ -26,15 +26,18 @@ def convert(output: str, as_json: bool, **options: Any) -> None:
     spec, runner = set_up(output=output, **options)
     from recordmill.pipelines import jobs
 
-    manifest, was_up_to_date = jobs.convert(spec, output, runner)
+    manifest, was_up_to_date, partition = jobs.convert(spec, output, runner)
     if manifest is None:
         submitted = f"Submitted. The dataset is complete once {output} has a manifest.json."
+        if partition:
+            submitted = f"Submitted. Once the job has ended, `recordmill ls` lists {partition}."
         click.echo(json.dumps({"status": "submitted", "output": output}) if as_json else submitted)
     elif was_up_to_date:
-        show("up_to_date", f"{output} is up to date", manifest, output, as_json)
+        show("up_to_date", f"{output} is up to date", manifest, output, as_json, partition)
     else:
-        headline = f"Wrote {output} in {time.monotonic() - started:.1f} s"
-        show("written", headline, manifest, output, as_json)
+        what = f"the partition {partition} of {output}" if partition else output
+        headline = f"Wrote {what} in {time.monotonic() - started:.1f} s"
+        show("written", headline, manifest, output, as_json, partition)
 
 
 @click.command(context_settings=SETTINGS, epilog=BEAM_OPTIONS)
@@ -107,13 +110,20 @@ def set_up(
 
 
 def show(
-    status: str, headline: str, manifest: "Manifest", folder: str | None, as_json: bool
+    status: str,
+    headline: str,
+    manifest: "Manifest",
+    folder: str | None,
+    as_json: bool,
+    partition: str | None = None,
 ) -> None:
     from recordmill.cli.console import summary
     from recordmill.schemas.manifest import PARTITION_KEYS
 
     if as_json:
         counts = manifest.model_dump(exclude={"inputs", "files", "checksums", *PARTITION_KEYS})
+        if manifest.partitions:
+            counts |= {"partition": partition, "partitions": [p.name for p in manifest.partitions]}
         click.echo(json.dumps({"status": status, "output": folder, **counts}))
     else:
-        click.echo(summary(headline, manifest, folder))
+        click.echo(summary(headline, manifest, folder, partition))

@@ -8,7 +8,7 @@ from typing import Any
 from recordmill.pipelines.runners.listener import Listener
 from recordmill.schemas.accounts import describe_steps
 from recordmill.schemas.errors import counted, printable
-from recordmill.schemas.manifest import REJECTS, REPORT, Manifest
+from recordmill.schemas.manifest import REPORT, Contents, Manifest, reject_paths
 
 
 class Console(Listener):
@@ -59,13 +59,49 @@ class Console(Listener):
         event.register("numba:compile", FirstCompile())
 
 
-def summary(headline: str, manifest: Manifest, folder: str | None) -> str:
-    lines = [headline]
+def summary(
+    headline: str, whole: Manifest, folder: str | None, partition: str | None = None
+) -> str:
+    """Of the `partition` alone, if the dataset has that one, and then a line on the whole."""
+    own = [each for each in whole.partitions if each.name == partition]
+    lines = [headline, *count_lines(own[0])] if own else [headline]
+    if whole.partitions:
+        records = counted(sum(split.records for split in whole.splits.values()), "record")
+        lines.append(f"dataset: {records} in {counted(len(whole.partitions), 'partition')}")
+    else:
+        lines += count_lines(whole)
+    paths = [("rejects", path) for path in reject_paths(own[0] if own else whole)[-1:]]
+    paths += [("report", REPORT)] * (REPORT in whole.files)
+    lines += [f"{title}: {folder.rstrip('/')}/{path}" for title, path in paths if folder]
+    return printable("\n".join(lines))
+
+
+def listing(folder: str, manifest: Manifest) -> str:
+    """The splits, and a table of the partitions."""
+    lines = [folder, *split_lines(manifest)]
+    rows = [["partition", *manifest.splits, "rejected", "dropped"]] * bool(manifest.partitions)
+    for each in manifest.partitions:
+        counts = [each.splits[s].records if s in each.splits else 0 for s in manifest.splits]
+        counts += [each.rejected, sum(each.dropped.values())]
+        rows.append([each.name, *(f"{count:,}" for count in counts)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *cells in rows:
+        lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    return printable("\n".join(lines))
+
+
+def split_lines(manifest: Contents) -> list[str]:
+    lines = []
     width = max(map(len, manifest.splits))
     for name, split in manifest.splits.items():
         size = sum(shard.bytes for shard in split.shards)
         shards = f" in {counted(len(split.shards), 'shard')}, {in_units(size)}" if size else ""
         lines.append(f"  {name:<{width}}  {counted(split.records, 'record')}{shards}")
+    return lines
+
+
+def count_lines(manifest: Contents) -> list[str]:
+    lines = split_lines(manifest)
     rows = {"read": manifest.rows_read, "used": manifest.rows_used, "rejected": manifest.rejected}
     rows |= {f"dropped ({reason})": count for reason, count in manifest.dropped.items()}
     for title, counts in [
@@ -80,10 +116,7 @@ def summary(headline: str, manifest: Manifest, folder: str | None) -> str:
     lines += [f"warning: {warning}" for warning in manifest.warnings[:10]]
     if len(manifest.warnings) > 10:
         lines.append(f"and {len(manifest.warnings) - 10:,} more warnings, which --json lists")
-    for title, name in [("rejects", REJECTS), ("report", REPORT)]:
-        if folder and name in manifest.files:
-            lines.append(f"{title}: {folder.rstrip('/')}/{name}")
-    return printable("\n".join(lines))
+    return lines
 
 
 def in_units(size: float) -> str:

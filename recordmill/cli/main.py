@@ -39,13 +39,36 @@ def head(path: str, count: int, split: str | None, as_json: bool) -> None:
 
 @cli.command()
 @click.argument("folder", metavar="DIR")
-def verify(folder: str) -> None:
+@click.option("--partition", metavar="NAME", help="Check only this partition.")
+def verify(folder: str, partition: str | None) -> None:
     """Recheck every checksum and count of a dataset."""
     from recordmill.dataset.verify import verify as verify_dataset
 
-    shards = verify_dataset(folder).shards
+    shards = verify_dataset(folder, partition).shards
     records = counted(sum(shard.records for shard in shards), "record")
-    click.echo(printable(f"{folder} is intact: {records} in {counted(len(shards), 'shard')}"))
+    what = f"The partition {partition} of {folder}" if partition else folder
+    click.echo(printable(f"{what} is intact: {records} in {counted(len(shards), 'shard')}"))
+
+
+@cli.command()
+@click.argument("folder", metavar="DIR")
+def ls(folder: str) -> None:
+    """List a dataset's splits and partitions, with their counts."""
+    from recordmill.cli.console import listing
+    from recordmill.dataset.dataset import load
+
+    click.echo(listing(folder, load(folder).manifest))
+
+
+@cli.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--partition", metavar="NAME", required=True, help="The partition to remove.")
+def remove(folder: str, partition: str) -> None:
+    """Remove one partition of a dataset, and delete its files."""
+    from recordmill.pipelines.partitions.desk import remove_partition
+
+    remove_partition(folder, partition)
+    click.echo(printable(f"Removed the partition {partition} of {folder}"))
 
 
 @cli.command()

@@ -68,7 +68,14 @@ WRITING = [
     option(
         "--statistics/--no-statistics", default=None, help="Statistics and report; on by default."
     ),
-    option("--overwrite", is_flag=True, default=None, help="Replace a different dataset."),
+    option("--partition", metavar="NAME", help="Write the input as this part of the dataset."),
+    option(
+        "--append", is_flag=True, default=None, help="Add the inputs that it does not hold yet."
+    ),
+    option("--keep", metavar="N", help="Keep only the last N partitions, by name."),
+    option(
+        "--overwrite", is_flag=True, default=None, help="Replace a different dataset or partition."
+    ),
     option("--force", is_flag=True, default=None, help="Convert again what looks up to date."),
     option("--sync/--no-sync", default=None, help="Flush to the device; on by default."),
     option("--wait/--no-wait", default=True, help="Wait for a job on a cluster; on by default."),

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from recordmill.core.batch import Batch
 from recordmill.core.passing import widened
@@ -90,6 +90,8 @@ class Source(ABC):
     reading: Reading
     storage: Storage
     unit_bytes: int = UNIT_BYTES
+    # Whether what a file's rows hold depends on the other files, even if those are not read.
+    plans_from_all: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         options = self.reading.options
@@ -111,6 +113,10 @@ class Source(ABC):
     def is_wanted(self, path: str) -> bool:
         """In a folder or glob, a file whose ending belongs to another format is passed over."""
         return not is_foreign(path, FORMATS[str(self.reading.options.format)].endings)
+
+    def is_shared(self, path: str) -> bool:
+        """Whether an input speaks of many others, as a table of labels does."""
+        return False
 
     def resolve(self, files: Sequence[InputFile]) -> Resolved:
         """Fill in what the listing and the start of a few files show, such as the features."""

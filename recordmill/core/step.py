@@ -57,6 +57,10 @@ class Step(Section):
     def gives(self, features: Features) -> Features:
         return features
 
+    def likely_gives(self, features: Features) -> Features:
+        """As `gives`, but what is computed from complete features is taken to be complete."""
+        return self.gives(features)
+
     def new_splits(self) -> Collection[str]:
         """The splits that one of a spec's `steps` takes out of train."""
         return ()

@@ -7,9 +7,10 @@ from typing import Any
 from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.schemas.layout import Layout, layouts_of
-from recordmill.schemas.manifest import Manifest
+from recordmill.schemas.manifest import TFDS_FILES, Manifest, Split, shard_number
 
 TEMPLATE = "{SPLIT}/part-{SHARD_X_OF_Y}.{FILEFORMAT}"
+MOST_SHARDS = 99_999  # with more, it would look for numbers of six digits
 DTYPES = {"int64": "int64", "float": "float32", "bytes": "string"}
 MOST_INDENTED = 1024  # features, since indenting is ten times slower
 CLASSES = "tensorflow_datasets.core.features"
@@ -23,8 +24,8 @@ def tfds_files(manifest: Manifest, schema: schema_pb2.Schema) -> dict[str, bytes
         {
             "name": name,
             "numBytes": str(sum(shard.bytes for shard in split.shards)),
-            "shardLengths": [str(shard.records) for shard in split.shards],
-            "filepathTemplate": TEMPLATE,
+            "shardLengths": [*map(str, shard_lengths(split))],
+            "filepathTemplate": template_of(split),
         }
         for name, split in manifest.splits.items()
     ]
@@ -33,7 +34,7 @@ def tfds_files(manifest: Manifest, schema: schema_pb2.Schema) -> dict[str, bytes
         "pythonClassName": f"{CLASSES}.features_dict.FeaturesDict",
         "featuresDict": {"features": {each.name: tensor(each) for each in layouts_of(schema)}},
     }
-    contents = {"dataset_info.json": info, "features.json": features}
+    contents = dict(zip(TFDS_FILES, [info, features], strict=True))
     indent = 1 if len(schema.feature) <= MOST_INDENTED else None
     return {
         name: json.dumps(data, indent=indent).encode() + b"\n" for name, data in contents.items()
@@ -47,10 +48,25 @@ def is_readable(manifest: Manifest) -> bool:
     return all(
         re.fullmatch(r"[\w-]*[^\W_][\w-]*", name)
         and name != "all"  # its word for every split
-        and shard.path == f"{name}/part-{number:05d}-of-{len(split.shards):05d}.tfrecord"
+        and template_of(split)
         for name, split in manifest.splits.items()
-        for number, shard in enumerate(split.shards)
     )
+
+
+def template_of(split: Split) -> str | None:
+    """The shards of partitions are numbered on, with one ending, and may leave gaps."""
+    numbered = [shard_number(shard.path) for shard in split.shards]
+    endings = {each and each[1] for each in numbered}
+    if len(endings) > 1 or not all(each and each[0] < MOST_SHARDS for each in numbered):
+        return None
+    is_complete = endings == {f"-of-{len(shard_lengths(split)):05d}"}
+    return TEMPLATE if is_complete else TEMPLATE.replace("X_OF_Y}", f"INDEX}}{endings.pop()}")
+
+
+def shard_lengths(split: Split) -> list[int]:
+    """By number. TensorFlow Datasets does not look for a shard of no records."""
+    records = {own[0]: shard.records for shard in split.shards if (own := shard_number(shard.path))}
+    return [records.get(number, 0) for number in range(max(records) + 1)]
 
 
 def tensor(layout: Layout) -> dict[str, Any]:

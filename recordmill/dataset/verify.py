@@ -15,12 +15,24 @@ import pyarrow.compute as pc
 from recordmill.core.arguments import need_path
 from recordmill.core.ragged import bytes_of, number_array, offsets_of
 from recordmill.dataset.dataset import need_manifest
+from recordmill.dataset.tfds import tfds_files
 from recordmill.records.frames import Records, read_records
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.accounts import broken_links
+from recordmill.schemas.claims import parse_claims
 from recordmill.schemas.errors import DataError, counted, printable
 from recordmill.schemas.layout import parse_schema
-from recordmill.schemas.manifest import MANIFEST, REJECTS, SCHEMA, Manifest, Shard, all_rejected
+from recordmill.schemas.manifest import (
+    CLAIMS,
+    MANIFEST,
+    OF_THE_WHOLE,
+    SCHEMA,
+    Contents,
+    Manifest,
+    Shard,
+    all_rejected,
+)
+from recordmill.schemas.partitions import between, with_partitions
 from recordmill.storage import files
 from recordmill.storage.checksums import SummedFile, file_checksum, mismatch
 from recordmill.storage.compression import decompressed
@@ -30,17 +42,20 @@ MAX_PROBLEMS_SHOWN = 20
 MAX_THREADS = 8
 
 
-def verify(folder: str | os.PathLike[str]) -> Manifest:
+def verify(folder: str | os.PathLike[str], partition: str | None = None) -> Manifest:
     """The manifest of a sound dataset. For any other, a DataError that lists the problems."""
-    manifest = need_manifest(root := files.absolute(need_path("path", folder)))
-    problems = list(count_problems(manifest))
-    readable = set()
+    whole = need_manifest(root := files.absolute(need_path("path", folder)))
+    manifest = whole if partition is None else between(root, whole, partition, partition)
+    problems = [p for part in manifest.parts for p in count_problems(part)]
+    if whole.partitions and with_partitions(whole, whole.partitions).splits != whole.splits:
+        problems.append(f"{MANIFEST}: its splits are not those of its partitions.")
+    readable, lagging = set(), list[str]()
     for path in manifest.own_paths:
         if problem := presence_problem(root, path):
-            problems.append(problem)
+            (lagging if whole.partitions and path in OF_THE_WHOLE else problems).append(problem)
         else:
             readable.add(path)
-    problems += extra_shards(root, manifest)
+    problems += unsettled_problems(root, whole, lagging)
     indexes = {shard.index_path for shard in manifest.shards}  # each is held to its shard
     for path in manifest.files:
         if path in readable and path not in indexes:
@@ -67,7 +82,7 @@ def without_advice(error: DataError) -> str:
     return str(error).rpartition(". ")[0] + "."
 
 
-def count_problems(manifest: Manifest) -> Iterator[str]:
+def count_problems(manifest: Contents) -> Iterator[str]:
     dropped = sum(manifest.dropped.values())
     if manifest.rows_read != manifest.rows_used + manifest.rejected + dropped:
         yield (
@@ -95,14 +110,24 @@ def presence_problem(root: str, path: str) -> str | None:
     return None if files.info(f"{root}/{path}") else f"{path}: the file is missing."
 
 
-def extra_shards(root: str, manifest: Manifest) -> Iterator[str]:
-    """Whatever a reader of a split's folder, or of `*/*.tfrecord*`, would take for a shard."""
-    own = set(manifest.own_paths)
-    for path in files.sizes_below(root):
+def unsettled_problems(root: str, manifest: Manifest, missing: list[str]) -> Iterator[str]:
+    """What is no fault while a change to the partitions is under way, or waits for its rerun."""
+    paths = list(files.sizes_below(root))
+    claimed = files.read_replaceable(f"{root}/{CLAIMS}") if CLAIMS in paths else None
+    claims, now = parse_claims(claimed, f"{root}/{CLAIMS}"), need_manifest(root)
+    known = {*manifest.own_paths, *now.own_paths, *claims.paths}
+    for path in paths:
+        # Whatever a reader of a split's folder, or of `*/*.tfrecord*`, would take for a shard.
         in_split = path.partition("/")[0] in manifest.splits
         is_shard = in_split or re.fullmatch(r"([^/]+/)?[^/]+\.tfrecord(\.gz)?", path)
-        if is_shard and path not in own and not is_hidden(path):
+        if is_shard and path not in known and not is_hidden(path) and files.info(f"{root}/{path}"):
             yield f"{path}: an extra shard, which the manifest does not list."
+    if manifest.partitions and not claims.claims and now == manifest:
+        schema = manifest.record_schema.encode()
+        expected = {SCHEMA: schema, **tfds_files(manifest, parse_schema(schema, MANIFEST))}
+        stale = [p for p in expected if p in paths and files.read(f"{root}/{p}") != expected[p]]
+        if need_manifest(root) == manifest:
+            yield from [*missing, *(f"{path}: it does not match the manifest." for path in stale)]
 
 
 def file_problems(root: str, manifest: Manifest, path: str) -> Iterator[str]:
@@ -112,18 +137,18 @@ def file_problems(root: str, manifest: Manifest, path: str) -> Iterator[str]:
             parse_schema(files.read(f"{root}/{SCHEMA}"), SCHEMA)
         except DataError as error:
             yield without_advice(error)
-    if path == REJECTS:
-        yield from reject_problems(root, manifest)
+    for part in manifest.parts if path.startswith("rejects/") else ():
+        yield from reject_problems(root, part, path) if path in part.files else ()
     found = file_checksum(f"{root}/{path}")
     if found and (problem := mismatch(manifest, path, found.bytes, found)):
         yield f"{path}: {problem}."
 
 
-def reject_problems(root: str, manifest: Manifest) -> Iterator[str]:
-    with files.open_file(f"{root}/{REJECTS}") as file:
+def reject_problems(root: str, manifest: Contents, path: str) -> Iterator[str]:
+    with files.open_file(f"{root}/{path}") as file:
         count = sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
     if count != (listed := all_rejected(manifest)):
-        yield f"{REJECTS}: {counted(count, 'reject')}, and the manifest says {listed:,}."
+        yield f"{path}: {counted(count, 'reject')}, and the manifest says {listed:,}."
 
 
 def shard_problems(root: str, shard: Shard, is_gzip: bool, has_index: bool) -> list[str]:

@@ -1,6 +1,7 @@
 """An earlier dataset, and holding a job's statistics to its own."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -14,9 +15,11 @@ from recordmill.schemas.manifest import (
     MANIFEST,
     SPEC,
     STATISTICS,
+    Contents,
     Manifest,
     parse_manifest,
 )
+from recordmill.schemas.partitions import partitions_before, with_partitions
 from recordmill.schemas.spec import Spec
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
@@ -29,7 +32,8 @@ class Baseline:
     manifest: Manifest
 
     @staticmethod
-    def at(folder: str) -> "Baseline":
+    def at(folder: str, before: str | None = None) -> "Baseline":
+        """Of a dataset that has partitions `before` that name, only those."""
         folder = files.absolute(folder)
         path = f"{folder}/{MANIFEST}"
         if not files.info(path):
@@ -42,41 +46,48 @@ class Baseline:
                 raise UsageError(
                     f"baseline {folder} has no {name}. Convert it again, without --no-statistics."
                 )
-        return Baseline(folder, parse_manifest(files.read(path), path))
+        manifest = parse_manifest(files.read_replaceable(path), path)
+        earlier = partitions_before(manifest, before) if before else []
+        return Baseline(folder, with_partitions(manifest, earlier) if earlier else manifest)
 
     def spec(self) -> Spec:
         return read_spec(read_listed(self.folder, self.manifest, SPEC), f"{self.folder}/{SPEC}")
 
-    def statistics(self) -> Any:
-        path = f"{self.folder}/{STATISTICS}"
-        content = read_listed(self.folder, self.manifest, STATISTICS)
-        try:
-            statistics = DatasetFeatureStatisticsList.FromString(content)
-        except DecodeError:
-            statistics = DatasetFeatureStatisticsList()
-        counts = {dataset.name: dataset.num_examples for dataset in statistics.datasets}
-        if counts != {name: split.records for name, split in self.manifest.splits.items()}:
-            raise DataError(
-                f"{path} is damaged, or belongs to another dataset. "
-                "Convert the baseline again, into an empty folder."
-            )
-        return statistics
+    def statistics(self) -> dict[str, list[Any]]:
+        """For each split, the statistics of each partition that has it."""
+        parts: dict[str, Contents] = {p.path(STATISTICS): p for p in self.manifest.partitions}
+        found: dict[str, list[Any]] = {}
+        for name, contents in (parts or {STATISTICS: self.manifest}).items():
+            for dataset in read_statistics(self.folder, self.manifest, name, contents).datasets:
+                found.setdefault(dataset.name, []).append(dataset)
+        return found
+
+
+def read_statistics(folder: str, manifest: Manifest, name: str, contents: Contents) -> Any:
+    try:
+        statistics = DatasetFeatureStatisticsList.FromString(read_listed(folder, manifest, name))
+    except DecodeError:
+        statistics = DatasetFeatureStatisticsList()
+    counts = {dataset.name: dataset.num_examples for dataset in statistics.datasets}
+    if counts != {name: split.records for name, split in contents.splits.items()}:
+        raise DataError(
+            f"{folder}/{name} is damaged, or belongs to another dataset. "
+            "Convert that data again, into an empty folder."
+        )
+    return statistics
 
 
 def hold_statistics(expected: Expectations, manifest: Manifest, statistics: Any) -> Comparison:
     """Compare a job's statistics with its baseline's. Past a limit, raises a DataError."""
     assert expected.baseline
-    baseline = Baseline.at(expected.baseline)
-    usual, seen = (
-        {dataset.name: dataset for dataset in each.datasets}
-        for each in (baseline.statistics(), statistics)
-    )
+    baseline = Baseline.at(expected.baseline, expected.partition)
+    usual, seen = baseline.statistics(), {each.name: each for each in statistics.datasets}
     pairs: dict[str | None, tuple[Table, Table]]
     is_undivided = keeps_input_splits(manifest) and keeps_input_splits(baseline.manifest)
     if is_undivided and len(usual) > 1 and seen.keys() <= usual.keys():
-        pairs = {name: (Table.of([usual[name]]), Table.of([seen[name]])) for name in seen}
+        pairs = {name: (Table.of(usual[name]), Table.of([seen[name]])) for name in seen}
     else:
-        pairs = {None: (Table.of(usual.values()), Table.of(seen.values()))}
+        pairs = {None: (Table.of(chain(*usual.values())), Table.of(seen.values()))}
     comparison = compare(expected, pairs)
     settled = vanished_features(expected, manifest, baseline)
     changes = [change for change in comparison.changes if change.feature not in settled]

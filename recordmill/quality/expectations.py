@@ -13,6 +13,7 @@ class Expectations:
     exclude: Sequence[str] = ()
     baseline: str | None = None
     drift: Drift = field(default_factory=Drift)
+    partition: str | None = None  # which is held to the baseline's earlier ones
     ids: Collection[str] = ()  # features whose values only name things, and so may drift
     of_other_rows: Collection[str] = ()  # as histories are, which are longer in a later split
     may_be_constant: Collection[str] = ()

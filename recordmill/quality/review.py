@@ -1,6 +1,7 @@
 """What a job learns from its statistics, just before it publishes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from recordmill.quality.baseline import hold_statistics
@@ -15,6 +16,7 @@ from recordmill.schemas.manifest import (
     VOCABULARY,
     Manifest,
     all_rejected,
+    reject_paths,
 )
 from recordmill.storage import files
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from recordmill.quality.report.page import Page
 
 SAMPLE_RECORDS = 6
+Samples = dict[str, list[dict[str, list]]]  # a few records of each split
 
 
 class Review(NamedTuple):
@@ -37,10 +40,12 @@ def review(
     folder: str | None,
     *,
     name: str,
+    is_partition: bool = False,
 ) -> Review:
     """Fold the statistics of the batches, check them, and make statistics.pb and report.html.
 
     `folder` holds the shards, or is None if no files are wanted. The report calls it `name`.
+    A partition has no report, but the files from which the whole dataset's is made.
     Raises a DataError if the input stands too far from `expected.baseline`.
     """
     summary = fold(manifest.splits, partials)
@@ -51,9 +56,29 @@ def review(
     warnings = [finding.text for finding in found]
     if folder is None:
         return Review(warnings, {})
+    if is_partition:
+        from recordmill.quality.partitions import partition_files
+
+        records = sample_records(manifest, summary, found, folder)
+        return Review(warnings, partition_files(statistics, summary, records))
     page = page_of(expected, manifest, summary, found, folder, name)
     page.comparison = comparison
     return Review(warnings, {STATISTICS: statistics.SerializeToString(), REPORT: page.render()})
+
+
+def sample_records(
+    manifest: Manifest, summary: Summary, found: Sequence[Finding], folder: str
+) -> Samples:
+    from recordmill.quality.report.page import shown_features
+    from recordmill.records.preview import first_records
+
+    each = max(SAMPLE_RECORDS // len(manifest.splits), 1)
+    shown = set(shown_features(summary, found))
+    return {
+        split: first_records(files.Files(), f"{folder}/{shard.path}", each, shown)
+        for split, entry in list(manifest.splits.items())[:SAMPLE_RECORDS]
+        for shard in [shard for shard in entry.shards if shard.records][:1]
+    }
 
 
 def page_of(
@@ -63,21 +88,16 @@ def page_of(
     found: Sequence[Finding],
     folder: str,
     name: str,
+    records: Samples | None = None,
 ) -> "Page":
-    from recordmill.quality.report.page import Page, shown_features
+    """Unless `records` are given, the samples are read from the shards."""
+    from recordmill.quality.report.page import Page
     from recordmill.quality.report.rejects import causes_of
     from recordmill.quality.report.snippets import dataset_code
-    from recordmill.records.preview import first_records
 
     given = {finding.text for finding in found}
     notices = [Finding((), text) for text in manifest.warnings if text not in given]
-    each = max(SAMPLE_RECORDS // len(manifest.splits), 1)
-    shown = set(shown_features(summary, found))
-    records = {
-        split: first_records(files.Files(), f"{folder}/{shard.path}", each, shown)
-        for split, entry in list(manifest.splits.items())[:SAMPLE_RECORDS]
-        for shard in [shard for shard in entry.shards if shard.records][:1]
-    }
+    records = sample_records(manifest, summary, found, folder) if records is None else records
     page = Page(name, manifest, summary, [*notices, *found], dataset_code(name, summary), records)
     # Records that were tokenized by an earlier job bring their vocabulary along.
     tokenized = [
@@ -88,7 +108,12 @@ def page_of(
     if tokenized and files.info(f"{folder}/{VOCABULARY}"):
         words = files.read(f"{folder}/{VOCABULARY}").decode("utf-8", "replace").split("\n")
         page.words = dict.fromkeys(tokenized, words)
-    if all_rejected(manifest) and files.info(f"{folder}/{REJECTS}"):
-        with files.open_file(f"{folder}/{REJECTS}") as lines:
-            page.causes = causes_of(lines)
+    if all_rejected(manifest):
+        page.causes = causes_of(lines_in(folder, reject_paths(manifest)[::-1] or [REJECTS]))
     return page
+
+
+def lines_in(folder: str, paths: Sequence[str]) -> Iterator[bytes]:
+    for path in paths:
+        with suppress(FileNotFoundError), files.open_file(f"{folder}/{path}") as lines:
+            yield from lines

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from pydantic import Field
 
 from recordmill.core.batch import Batch, without_faults
-from recordmill.core.passing import UNTYPED
+from recordmill.core.passing import UNTYPED, shape_of
 from recordmill.core.step import Placed, RowStep
 from recordmill.schemas.errors import UsageError
-from recordmill.schemas.feature import Features
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.patterns import expand
 from recordmill.schemas.section import Shorthand
 from recordmill.steps.expressions.evaluation import evaluate
@@ -49,6 +49,19 @@ class Derive(Shorthand, Placed, RowStep):
         known = dict(features)
         for some in self.rounds(known):
             known |= {str(each.target): each.result(known) for each in some}
+        return known
+
+    def likely_gives(self, features: Features) -> Features:
+        known = dict(features)
+
+        def likely(own: Expression) -> Feature:
+            is_complete = all(
+                shape_of(known.get(n, UNTYPED))["required"] for n in own.inputs(known)
+            )
+            return own.result(known).model_copy(update={"required": is_complete})
+
+        for some in self.rounds(known):
+            known |= {str(each.target): likely(each) for each in some}
         return known
 
     def apply(self, batch: Batch) -> Iterator[Batch]:

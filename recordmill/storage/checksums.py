@@ -13,6 +13,7 @@ from recordmill.schemas.manifest import (
     MANIFEST,
     SCHEMA,
     Checksum,
+    Contents,
     Manifest,
     gives_meaning,
     parse_manifest,
@@ -100,7 +101,7 @@ def write_file(path: str, content: Content, sync: bool = False) -> Checksum:
     return summer.checksum
 
 
-def mismatch(manifest: Manifest, name: str, size: int, found: Checksum | None) -> str | None:
+def mismatch(manifest: Contents, name: str, size: int, found: Checksum | None) -> str | None:
     """What is wrong with a file beside the shards. Without `found`, only its size is judged."""
     if listed := manifest.checksums.get(name):
         return difference(listed, size, found)
@@ -145,7 +146,7 @@ def check_meanings(folder: str, manifest: Manifest) -> None:
 def manifest_in(folder: str) -> Manifest | None:
     path = f"{folder}/{MANIFEST}"
     try:
-        return parse_manifest(files.read(path), path) if files.info(path) else None
+        return parse_manifest(files.read_replaceable(path), path) if files.info(path) else None
     except FileNotFoundError:  # it was withdrawn between the two
         return None
 

@@ -48,6 +48,12 @@ class Store(Protocol):
 
     def download(self, path: str, start: int, stop: int) -> bytes: ...
 
+    def download_whole(self, path: str) -> bytes:
+        """In one request, and so of one version."""
+
+    def replace(self, path: str, content: bytes, version: str | None) -> None:
+        """Fails with the status 412 unless the object has this version, or with none is absent."""
+
     def upload(self, path: str, file: IO[bytes], size: int) -> None: ...
 
     def copy(self, source: str, target: str) -> None: ...
@@ -120,6 +126,13 @@ class CloudStorage:
             start=start, end=stop - 1, raw_download=True, checksum=None
         )
 
+    def download_whole(self, path: str) -> bytes:
+        return self.blob(path).download_as_bytes(raw_download=True, checksum=None)
+
+    def replace(self, path: str, content: bytes, version: str | None) -> None:
+        kind = "application/octet-stream"
+        self.blob(path).upload_from_string(content, kind, if_generation_match=int(version or 0))
+
     def upload(self, path: str, file: IO[bytes], size: int) -> None:
         blob = self.blob(path)
         blob.chunk_size = UPLOAD_CHUNK
@@ -184,10 +197,18 @@ class S3:
                 yield FileInfo(f"s3://{bucket}/{item['Key']}", item["Size"], modified)
 
     def download(self, path: str, start: int, stop: int) -> bytes:
+        return self.download_whole(path, Range=f"bytes={start}-{stop - 1}")
+
+    def replace(self, path: str, content: bytes, version: str | None) -> None:
+        bucket, key = bucket_and_key(path)
+        condition = {"IfMatch": version} if version else {"IfNoneMatch": "*"}
+        self.client.put_object(Bucket=bucket, Key=key, Body=content, **condition)
+
+    def download_whole(self, path: str, **part: str) -> bytes:
         from botocore.exceptions import HTTPClientError, IncompleteReadError
 
         bucket, key = bucket_and_key(path)
-        request = {"Bucket": bucket, "Key": key, "Range": f"bytes={start}-{stop - 1}"}
+        request = {"Bucket": bucket, "Key": key, **part}
         try:
             return self.client.get_object(**request)["Body"].read()
         except (HTTPClientError, IncompleteReadError):  # boto3 retries requests, but not bodies

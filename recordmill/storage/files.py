@@ -56,6 +56,11 @@ def read_named(path: str, key: str) -> bytes:
     return read(path)
 
 
+def read_replaceable(path: str) -> bytes:
+    """One version of a file that may be replaced meanwhile."""
+    return read(path) if is_local(path) else remote().read_whole(path)
+
+
 @contextmanager
 def create(path: str) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all, even if two workers write it at once."""

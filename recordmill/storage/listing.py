@@ -40,6 +40,12 @@ class Listing:
     files: list[InputFile] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # of `files`, those that only help to plan
+
+    @property
+    def read_files(self) -> list[InputFile]:
+        unread = set(self.unread)
+        return [file for file in self.files if file.path not in unread]
 
     def skip_side_file(self, path: str, cause: str | None) -> None:
         """With no `cause`, the user asked for it, and is not warned."""

@@ -173,6 +173,29 @@ def delete_version(path: str, version: str) -> None:
                 raise
 
 
+def read_whole(path: str) -> bytes:
+    with requests_for(path, "read") as store:
+        return store.download_whole(path)
+
+
+def replace_version(path: str, content: bytes, version: str | None) -> bool:
+    """Write an object only if it has that version, or with none is absent. Say whether it was."""
+    with requests_for(path, "write") as store:
+        try:
+            store.replace(path, content, version)
+        except Exception as error:
+            if store.status_of(error) in (409, 412) or (version and store.status_of(error) == 404):
+                return False
+            if store.status_of(error) != 501 and type(error).__name__ != "ParamValidationError":
+                raise
+        else:
+            return True
+    raise DataError(
+        f"Cannot write {path}: partitions need conditional writes, which this store or this boto3 "
+        "lacks. Upgrade that, or write each day as a dataset of its own."
+    )
+
+
 def starting_with(prefix: str) -> Iterator[FileInfo]:
     with requests_for(prefix, "list") as store:
         # Consoles and Hadoop mark a folder with an empty object whose name ends in a slash.

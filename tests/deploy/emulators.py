@@ -46,6 +46,8 @@ class CloudStorageBucket(Bucket):
                 handlers["GET"] = self.list_page
             if handlers.get("DELETE") is server.objects.delete:
                 handlers["DELETE"] = self.delete_if_matching
+            if handlers.get("POST") is server.objects.insert:
+                handlers["POST"] = self.insert_if_matching
         self.server.start()
         self.server._api._httpd.socket.listen(128)  # its backlog of 5 drops parallel requests
 
@@ -85,6 +87,19 @@ class CloudStorageBucket(Bucket):
             response.status = type(response.status).PRECONDITION_FAILED
         else:
             objects.delete(request, response, storage)
+
+    @staticmethod
+    def insert_if_matching(request, response, storage):
+        """Nor does its writing. The generation 0 stands for no object."""
+        from gcp_storage_emulator.handlers import objects
+
+        if wanted := request.query.get("ifGenerationMatch"):
+            held = storage.objects.get(request.params["bucket_name"], {})
+            item = held.get(request.data["meta"]["name"], {"generation": 0})
+            if wanted != [str(item["generation"])]:
+                response.status = type(response.status).PRECONDITION_FAILED
+                return
+        objects.insert(request, response, storage)
 
     def put(self, key, content):
         from gcp_storage_emulator.handlers import objects

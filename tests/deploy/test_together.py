@@ -1,5 +1,6 @@
-"""Each source and step with all the rest: splits, shuffle, rejects, resume, stores and workers."""
+"""Each source and step with all the rest: splits, shuffle, rejects, resume, partitions, stores."""
 
+import shutil
 import signal
 
 import apache_beam as beam
@@ -74,6 +75,19 @@ def in_order(record):
 
 def test_any_number_of_workers_and_the_written_spec_give_the_same(job, tmp_path):
     job.assert_same(job.convert(tmp_path, job.output / "spec.yaml", workers=3))
+
+
+def test_a_partition_of_the_same_input_needs_no_spec_and_gives_the_same(job, tmp_path):
+    grown = shutil.copytree(job.output, tmp_path / "grown")
+    with units_of(runs.UNIT_BYTES):
+        recordmill.convert(output=grown, partition="again", workers=1)
+    first, again = verify(grown).partitions
+    assert (again.rejected, again.dropped, again.steps) == (
+        first.rejected,
+        first.dropped,
+        first.steps,
+    )
+    assert [each.crc32c for each in again.shards] == [each.crc32c for each in first.shards]
 
 
 def test_write_dataset_gives_the_same(job, tmp_path):

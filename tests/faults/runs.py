@@ -63,12 +63,12 @@ def kill_after(seconds):
     threading.Timer(seconds, die).start()
 
 
-def at_change(count, action, ending="", is_armed=lambda: True):
+def at_change(count, action, ending="", is_armed=lambda: True, events=CHANGES):
     """Act just before the file system is changed for the count-th time, at a path so ending."""
     seen = iter(range(1, 10**9))
 
     def hook(event, arguments):
-        path = str(arguments[event == "os.rename"]) if event in CHANGES else None
+        path = str(arguments[event == "os.rename"]) if event in events else None
         if path is not None and path.endswith(ending) and is_armed() and next(seen) == count:
             action()
 

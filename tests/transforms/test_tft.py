@@ -252,7 +252,7 @@ def test_windows_arrive_as_dense_tensors(convert, tmp_path):
 
 def test_sequence_examples_are_refused(analyze):
     features = {"list": {"type": "int64", "separator": ";", "sequence": True}}
-    with pytest.raises(UsageError, match='cannot write SequenceExamples, and "list" has sequence'):
+    with pytest.raises(UsageError, match='cannot write SequenceExamples, and "list" is a feature'):
         analyze(FUNCTION, features=features)
 
 

@@ -15,6 +15,7 @@ from recordmill.quality.report import charts, rejects
 from recordmill.quality.report.cards import card_of
 from recordmill.quality.report.samples import sample_of
 from recordmill.quality.report.template_cache import template_cache
+from recordmill.quality.report.trends import Figures, trends_of
 from recordmill.quality.statistics.drift import Comparison
 from recordmill.quality.statistics.findings import MOST_NAMED, Finding
 from recordmill.quality.statistics.partial import WIDE_TABLE
@@ -42,6 +43,7 @@ class Page:
     words: Mapping[str, Sequence[str]] = field(default_factory=dict)
     causes: Sequence[rejects.Cause] = ()
     comparison: Comparison | None = None
+    partitions: Sequence[Figures] = ()
 
     def render(self) -> bytes:
         names = shown_features(self.summary, self.findings)
@@ -49,6 +51,7 @@ class Page:
         html = template().render(
             vars(self),
             cards=[card_of(name, self.summary, self.words.get(name, ())) for name in names],
+            trends={name: list(trends_of(name, self.partitions)) for name in names},
             feature_count=len(next(iter(self.summary.values())).features),
             flagged={name for finding in self.findings for name in finding.features},
             samples=[

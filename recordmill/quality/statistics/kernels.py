@@ -53,7 +53,7 @@ def float_of(key: int) -> float:
 
 @inline
 def hash_text(text: np.ndarray, at: int, stop: int) -> np.int64:
-    """One multiplication a word, where the hash that assigns splits takes two and a loop."""
+    """One multiplication a word. Partitions store these keys, so their values must never change."""
     state = U64(stop - at) * GOLDEN
     while at + 8 <= stop:
         state = (state ^ load64(text, at)) * GOLDEN
@@ -66,6 +66,11 @@ def hash_text(text: np.ndarray, at: int, stop: int) -> np.int64:
         for rest in range(at, stop):
             tail |= U64(text[rest]) << U64(8 * (rest - at))
     return np.int64(mix(state ^ tail))
+
+
+@kernel
+def key_of_text(text: np.ndarray) -> np.int64:
+    return hash_text(text, 0, len(text))
 
 
 @helper

@@ -11,6 +11,7 @@ from recordmill.schemas.feature import StoredType
 
 # Partials are merged many at a time, which costs less Python for each column.
 PENDING_BYTES, PENDING_PARTIALS = 128 << 20, 64
+PENDING_SUMMARIES = 8
 PART_BYTES = 600  # of the objects that hold one series of a batch
 
 
@@ -85,6 +86,13 @@ class Folding:
             tally.add(part)
         return partial.kept_bytes + len(self.tallies) * PART_BYTES
 
+    def absorb(self, split: SplitSummary) -> None:
+        self.records += split.records
+        for name, feature in split.features.items():
+            labels = [(name, role, tally.kind) for role, tally in feature.series.items()]
+            for own, other in zip(self.find_tallies(labels), feature.series.values(), strict=True):
+                own.absorb(other)
+
     def find_tallies(self, labels: list[Label]) -> Iterator[Tally]:
         for name, group in groupby(labels, lambda label: label[0]):
             own = tuple((name, role, kind) for _, role, kind in group)
@@ -127,7 +135,21 @@ def fold(
             for folding in foldings.values():
                 folding.settle()
             held = 0
-    summary = {split: folding.finish() for split, folding in foldings.items()}
+    return with_every_feature({split: folding.finish() for split, folding in foldings.items()})
+
+
+def add_summaries(splits: Iterable[str], summaries: Iterable[Summary]) -> Summary:
+    """The summary of several partitions."""
+    foldings = {split: Folding() for split in splits}
+    for number, summary in enumerate(summaries, 1):
+        for split, own in summary.items():
+            foldings[split].absorb(own)
+        for folding in foldings.values() if number % PENDING_SUMMARIES == 0 else ():
+            folding.settle()
+    return with_every_feature({split: folding.finish() for split, folding in foldings.items()})
+
+
+def with_every_feature(summary: Summary) -> Summary:
     models: dict[str, FeatureSummary] = {}
     for each in summary.values():
         for name, feature in each.features.items():

@@ -42,6 +42,7 @@ class Tally:
     registers: np.ndarray | None = None
     pending: list[Entries] = field(default_factory=list)
     thinnings: int = 0
+    fewest_distinct: int = 0  # known of values that have left neither keys nor registers
 
     @property
     def is_exact(self) -> bool:
@@ -76,7 +77,8 @@ class Tally:
     def distinct(self) -> int:
         if self.registers is None:
             return len(self.keys)
-        return min(max(round(estimate_distinct(self.registers)), len(self.keys)), self.count)
+        estimate = round(estimate_distinct(self.registers))
+        return min(max(estimate, len(self.keys), self.fewest_distinct), self.count)
 
     def quantiles(self, parts: int) -> np.ndarray:
         """The parts + 1 values that divide the numbers into equal shares."""
@@ -114,6 +116,27 @@ class Tally:
             if self.registers is None:
                 self.registers = np.zeros(REGISTERS, np.uint8)
             kernels.add_sketch(sketch, self.registers)
+
+    def absorb(self, other: "Tally") -> None:
+        """As `add`, for a tally that is settled."""
+        self.nans += other.nans
+        self.infinities += other.infinities
+        if not other.count:
+            return
+        if not self.is_text:
+            self.low, self.high = min(self.low, other.low), max(self.high, other.high)
+            self.zeros += other.zeros
+            first = other.offset * other.count
+            self.add_moments(other.count, other.anchor, first, other.squares + other.offset * first)
+        self.count += other.count
+        self.drawn += other.drawn
+        self.grain = max(self.grain, other.grain)
+        self.fewest_distinct = max(self.fewest_distinct, other.fewest_distinct)
+        texts = np.frombuffer(bytes(map(len, other.texts)) + b"".join(other.texts), np.uint8)
+        self.pending.append((other.keys, other.weights, 1.0, texts))
+        if other.registers is not None:
+            own = other.registers if self.registers is None else self.registers
+            self.registers = np.maximum(own, other.registers)
 
     def add_moments(self, count: int, anchor: int | float, first: float, second: float) -> None:
         """Chan's update, with integer anchors subtracted before they become floats."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from recordmill.core.source import Reading
-from recordmill.schemas.errors import show
+from recordmill.schemas.errors import UsageError, show
 from recordmill.schemas.images import ImageLayout
 from recordmill.sources.csv.sample import NOT_A_VALUE
 from recordmill.sources.images.folders import Placed, place_images, split_named
@@ -22,6 +22,7 @@ from recordmill.sources.images.labels import (
     image_options,
     read_list,
 )
+from recordmill.storage.files import read_named
 from recordmill.storage.listing import InputFile
 from recordmill.storage.protocol import Storage
 
@@ -52,9 +53,12 @@ class Catalog:
     skipped: Counter[str] = field(default_factory=Counter)
     label_files: Sequence[InputFile] = ()
     table: LabelTable | None = None
+    given_classes: list[str] | None = None
 
     def label_type(self) -> Literal["int64", "float", "bytes"] | None:
         """bytes stands for class names."""
+        if self.given_classes is not None:
+            return "bytes"
         labels = Counter(entry.label for entry in self.entries if entry.label)
         if not labels:
             return None
@@ -71,7 +75,7 @@ class Catalog:
         return "int64" if wholes >= NUMERIC_SHARE * values else "float"
 
     def classes(self) -> list[str]:
-        return sorted({entry.label for entry in self.entries} - {""})
+        return self.given_classes or sorted({entry.label for entry in self.entries} - {""})
 
 
 def is_list(path: str) -> bool:
@@ -110,6 +114,23 @@ def placed_images(files: Sequence[InputFile], reading: Reading) -> tuple[ImageLa
 
 
 def catalog_of(files: Sequence[InputFile], reading: Reading, storage: Storage) -> Catalog:
+    catalog = labelled_images(files, reading, storage)
+    if path := image_options(reading).classes:
+        text = read_named(path, "images.classes").decode("utf-8-sig", "replace")
+        catalog.given_classes = names = text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        if len(known := set(names) - {""}) < len(names):
+            raise UsageError(f"{path} has an empty or a repeated line. List each class once.")
+        fix = f"is not in {path}, which fixes the ids. A new class needs a new dataset."
+        catalog.entries = [
+            each._replace(problem=each.problem or f"the class {show(each.label)} {fix}")
+            if each.label and each.label not in known
+            else each
+            for each in catalog.entries
+        ]
+    return catalog
+
+
+def labelled_images(files: Sequence[InputFile], reading: Reading, storage: Storage) -> Catalog:
     layout, placed = placed_images(files, reading)
     catalog = Catalog(layout, label_files=separated(files, reading)[1])
     if not catalog.label_files:

@@ -41,6 +41,8 @@ class Detail(NamedTuple):
 
 
 class ImageSource(Source):
+    plans_from_all = True
+
     @property
     def table_path(self) -> str | None:
         return image_options(self.reading).labels
@@ -63,6 +65,9 @@ class ImageSource(Source):
             return False
         with self.storage.open(path) as file:
             return kind_of(file.read(SIGNATURE_BYTES)) is not None
+
+    def is_shared(self, path: str) -> bool:
+        return path == self.table_path or is_list(path)
 
     def list_inputs(self, output: str | None = None) -> Listing:
         paths = self.reading.options.paths

@@ -54,6 +54,8 @@ class LibsvmLayout(Layout):
 
 
 class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
+    plans_from_all = True  # which number the queries
+
     def layout(self, head: Head) -> LibsvmLayout:
         if (tokens := first_row(head)[1:]) and all(map(TRIPLE.fullmatch, tokens)):
             raise DataError(f"{head.path}: {show(tokens[0])} {LIBFFM}")
