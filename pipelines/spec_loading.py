@@ -11,7 +11,7 @@ from recordmill.schemas.errors import UsageError
 from recordmill.schemas.limits import MAX_SPEC_BYTES
 from recordmill.schemas.section import as_list
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data, stated_data
+from recordmill.schemas.spec import Spec, anchored, parse_spec, spec_data, stated_defaults
 from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
 
@@ -36,7 +36,8 @@ def build_spec(spec: Any, inputs: Any, options: Mapping[str, Any]) -> Spec:
     """`spec` is a path, a mapping, a Spec or None. Options that are None are not given."""
     if isinstance(spec, str | os.PathLike):
         spec = load_spec(spec)
-    data = stated_data(spec if isinstance(spec, Spec) else parse_spec(spec or {}, "spec"))
+    spec = spec if isinstance(spec, Spec) else parse_spec(spec or {}, "spec")
+    data = stated_defaults(spec) | spec_data(spec)
     given = {key: value for key, value in options.items() if value is not None}
     for rivals in RIVALS:
         if rivals & given.keys():

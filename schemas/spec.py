@@ -222,15 +222,14 @@ def spec_data(spec: Spec) -> dict[str, Any]:
     return spec.model_dump(exclude_defaults=True, by_alias=True)
 
 
-def stated_data(spec: Spec) -> dict[str, Any]:
-    """As `spec_data`, but with a flag or number that was stated at its default, like `seed: 0`."""
-    stated = {key: getattr(spec, key) for key in Spec.model_fields if key in spec.model_fields_set}
-    plain = {
+def stated_defaults(spec: Spec) -> dict[str, Any]:
+    """The flags and numbers that `spec_data` leaves out though they were given, like `seed: 0`."""
+    given = ((key, own) for key, own in spec if key in spec.model_fields_set and own is not None)
+    return {
         key: own
-        for key, own in stated.items()
-        if isinstance(own, int | str) and key != "schema_file"
+        for key, own in given
+        if isinstance(own, int | str) and own == Spec.model_fields[key].default
     }
-    return plain | spec_data(spec)
 
 
 def with_source(spec: Spec, **options: Any) -> Spec:
@@ -274,7 +273,7 @@ def anchored(spec: Spec, folder: str) -> Spec:
             return f"{scheme}://{os.path.normpath(os.path.join(rest, path))}"
         return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
-    data = stated_data(with_files(spec, anchor))
+    data = stated_defaults(spec) | spec_data(with_files(spec, anchor))
     for paths in data.get("source", {}).get("paths", {}).values():
         paths[:] = map(anchor, paths)
     return parse_spec(data)

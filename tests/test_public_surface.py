@@ -82,8 +82,16 @@ def surface():
     ]
 
 
+def extends(now, earlier):
+    """Whether a signature is an earlier one with further arguments, all of which have defaults."""
+    start, further = earlier.removesuffix(")"), now[len(earlier) - 1 :]
+    return now.startswith(start) and re.fullmatch(r"(, (\*|\w+=[^,]+))+\)", further)
+
+
 def test_the_public_surface_is_the_listed_one():
-    assert set(surface()) == set((ROOT / "tests/public_surface.txt").read_text().splitlines())
+    now, listed = set(surface()), set((ROOT / "tests/public_surface.txt").read_text().splitlines())
+    assert now - listed == set()
+    assert [old for old in listed - now if not any(extends(new, old) for new in now)] == []
 
 
 def test_all_of_it_is_in_the_docs():

@@ -18,7 +18,6 @@ from recordmill.schemas.spec import (
     Spec,
     parse_spec,
     spec_data,
-    stated_data,
     with_features,
 )
 from recordmill.schemas.spec_yaml import OWN_STEPS, dump_spec, read_spec
@@ -46,7 +45,8 @@ def fixed_spec(output: str, manifest: Manifest) -> Spec:
 
 def for_new_input(fixed: Spec, given: Spec) -> Spec:
     """The fixed spec with what is free to differ, today's tables among it."""
-    own = {key: value for key, value in stated_data(given).items() if key in FREE_KEYS}
+    stated = stated_defaults(given) | spec_data(given)
+    own = {key: value for key, value in stated.items() if key in FREE_KEYS}
     if given.images and given.images.labels and fixed.images:
         own["images"] = fixed.images.model_copy(update={"labels": given.images.labels})
     paths = given.source.paths if any(given.source.paths.values()) else None
@@ -100,13 +100,12 @@ def agreed_spec(
     given: Spec, fixed: Spec, listing: Listing, output: str, manifest: Manifest
 ) -> Spec:
     """A key that is left out is taken over, but a spec with features must also have the steps."""
-    stated = stated_data(given).keys() - FREE_KEYS - {"schema"}
+    ours: dict[str, Any] = dict.fromkeys(stated_defaults(given).keys() - FREE_KEYS)
     # Through YAML, as the fixed one has come, where 2000 and "2000" are one value.
     given = read_spec(dump_spec(spelled_out(given, fixed, listing)).encode(), "the spec")
     fixed = with_gaps_allowed(fixed, given)
     held = terms_of(fixed, digests_of_files(fixed) | manifest.spec_files)
-    at_default = {key: None for key in stated if isinstance(getattr(given, key), int | str)}
-    ours = at_default | terms_of(given, digests_of_files(given))
+    ours |= terms_of(given, digests_of_files(given))
     if given.features or given.steps:
         ours = dict.fromkeys(held.keys() & {"steps", "transform", "windows"}) | ours
     for key in ours.keys() & {"source", "images", "windows"}:  # these have detected keys

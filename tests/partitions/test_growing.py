@@ -205,7 +205,8 @@ def test_what_the_first_partition_learned_serves_all(convert, day, write, out):
     assert sorted(records_of(out), key=repr_of) == sorted(
         records_of(first) + records_of(later), key=repr_of
     )
-    assert recordmill.load(out).prepare(day_table(3)).city.max() == 3 and verify(out)
+    is_unknown = recordmill.load(out).prepare(day_table(3)).city == 1
+    assert is_unknown.equals(day_table(3).city == "town 3") and verify(out)
 
 
 def repr_of(record):
