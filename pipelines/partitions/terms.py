@@ -18,6 +18,7 @@ from recordmill.schemas.spec import (
     Spec,
     parse_spec,
     spec_data,
+    stated_defaults,
     with_features,
 )
 from recordmill.schemas.spec_yaml import OWN_STEPS, dump_spec, read_spec
