@@ -21,7 +21,7 @@ from recordmill.pipelines.runners.runner import is_local_runner
 from recordmill.pipelines.sources import find_typed_inputs, open_source, with_schema_file
 from recordmill.pipelines.step_order import check_steps
 from recordmill.schemas.errors import UsageError
-from recordmill.schemas.spec import Spec, anchored
+from recordmill.schemas.spec import Spec, anchored, need_spec
 from recordmill.storage import files
 from recordmill.storage.listing import Listing, NoSuchInput
 from recordmill.transforms.budget import RejectBudget
@@ -55,7 +55,7 @@ class WriteDataset(beam.PTransform):
 
     def make_job(self, is_local: bool) -> Job:
         output, fingerprint = files.absolute(need_path("output", self.output)), uuid.uuid4().hex
-        if self.spec.partition or self.spec.append:
+        if need_spec(self.spec).partition or self.spec.append:
             raise UsageError(
                 "WriteDataset cannot write a partition, since a later one could not repeat your "
                 "pipeline. Use convert, with steps: [{python: file.py:function}] in the spec."

@@ -89,6 +89,19 @@ def test_each_source_and_step(name, flags, tmp_path):
     assert_same(tmp_path / "flink", tmp_path / "local")
 
 
+def test_a_partition_lands_from_the_cluster(flags, examples, tmp_path):
+    days = sorted((examples / "criteo/data").iterdir())
+    for place, own in [("local", []), ("flink", flags)]:
+        output = f"--output={tmp_path}/{place}"
+        installed("convert", days[0], f"--spec={examples}/criteo/spec.yaml", output, "--append")
+        installed("convert", days[1], output, "--append", *own)
+    assert [each["name"] for each in manifest_of(tmp_path / "flink")["partitions"]] == [
+        "00000",
+        "00001",
+    ]
+    assert_same(tmp_path / "flink", tmp_path / "local")
+
+
 def test_types_are_inferred_on_the_cluster(flags, tmp_path):
     arguments = ["convert", write_tables(tmp_path / "in", 2, 100)]
     installed(*arguments, f"--output={tmp_path}/local")

@@ -73,10 +73,6 @@ def in_order(record):
     return repr(sorted(record.items()))
 
 
-def test_any_number_of_workers_and_the_written_spec_give_the_same(job, tmp_path):
-    job.assert_same(job.convert(tmp_path, job.output / "spec.yaml", workers=3))
-
-
 def test_a_partition_of_the_same_input_needs_no_spec_and_gives_the_same(job, tmp_path):
     grown = shutil.copytree(job.output, tmp_path / "grown")
     with units_of(runs.UNIT_BYTES):
@@ -109,12 +105,17 @@ def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(job, tmp_path)
     job.assert_same(tmp_path / "out")
 
 
-def test_an_object_store_gets_the_same(job, use_bucket, key):
-    bucket = use_bucket("s3")
+def test_the_written_spec_gives_the_same_with_three_workers_on_a_store(
+    job, use_bucket, key, tmp_path
+):
+    bucket, written = use_bucket("s3"), job.output / "spec.yaml"
     if job.name == "transform":
         with pytest.raises(recordmill.UsageError, match="TensorFlow cannot open s3://"):
             job.convert(f"{bucket.url}/{key}")
-        return
-    job.convert(f"{bucket.url}/{key}")
-    is_same = bucket.shards(key) == shard_bytes(job.output)
-    assert is_same
+        job.convert(tmp_path, written, workers=3)
+    else:
+        job.convert(f"{bucket.url}/{key}", written, workers=3)
+        for name, content in bucket.below(key).items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content)
+    job.assert_same(tmp_path)

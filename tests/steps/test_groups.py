@@ -36,15 +36,15 @@ def table():
     )
 
 
-@pytest.fixture(params=["in memory", "through files", "on a cluster"])
+@pytest.fixture(params=["through files", "on a cluster"])
 def run(request, prepared, table, monkeypatch):
-    """In the last two, the largest groups go over several buckets' worth."""
+    """The largest groups go over several buckets' worth, and the others are sorted in memory."""
     if request.param == "on a cluster":
         plain = regroup.Regroup
         monkeypatch.setattr(regroup, "Regroup", lambda *own, moves_data: plain(*own, True))
 
     def convert(*steps, features=FEATURES, rows=table, **options):
-        with buckets_of(1 << 20 if request.param == "in memory" else 6000), parts_of(5000):
+        with buckets_of(6000), parts_of(5000):
             text = rows.to_csv(index=False)
             folder = prepared(text, *steps, features=features, unit_bytes=9000, **options)
         verify(folder)
