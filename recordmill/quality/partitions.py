@@ -3,6 +3,7 @@
 import base64
 import json
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from recordmill.schemas.feature import Features
 from recordmill.schemas.manifest import REPORT, SAMPLES, STATISTICS, SUMMARY, Manifest
 from recordmill.storage.checksums import read_listed
 
-WARNED_PARTITIONS = 5  # the last, since the same warning may stand in hundreds
+WARNED_PARTITIONS = 5  # the last, since there may be hundreds
 
 
 def partition_files(statistics: Any, summary: Summary, records: Samples) -> dict[str, bytes]:
@@ -45,8 +46,11 @@ def whole_files(folder: str, manifest: Manifest, features: Features) -> dict[str
 
     summary = add_summaries(manifest.splits, summaries())
     records = parse_samples(read_listed(folder, manifest, manifest.partitions[-1].path(SAMPLES)))
-    recent = manifest.partitions[-WARNED_PARTITIONS:]
-    warnings = [f"{each.name}: {text}" for each in recent for text in each.warnings]
+    names = defaultdict(list)
+    for partition in manifest.partitions[-WARNED_PARTITIONS:]:
+        for text in partition.warnings:
+            names[text].append(partition.name)
+    warnings = [f"{', '.join(own)}: {text}" for text, own in names.items()]
     shown = manifest.model_copy(update={"warnings": warnings})
     name = posixpath.basename(folder)
     page = page_of(Expectations(features), shown, summary, [], folder, name, records)

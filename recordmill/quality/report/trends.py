@@ -49,4 +49,4 @@ def trends_of(name: str, partitions: Sequence[Figures]) -> Iterator[Trend]:
             ends = dict.fromkeys(
                 map(percent if title == MISSING else number, (min(known), max(known)))
             )
-            yield Trend(title, lines(points)[0], " to ".join(ends))
+            yield Trend(title, lines(points)[0], "between " * (len(ends) > 1) + " and ".join(ends))
