@@ -14,7 +14,7 @@ ENCODED_IMAGE = "image/encoded"
 NO_BOUND = 2**64 - 1
 BATCH_HASHES = 1 << 15
 # The held-out splits share the first number of hashes, unless each would get fewer than the second.
-HELD_OUT_HASHES, FEWEST_HASHES = 1 << 18, 1 << 12
+HELD_OUT_HASHES, FEWEST_HASHES = 1 << 16, 1 << 12
 COMMON = 1000  # one of so many records is too many to be left to the sample
 FEWEST_HITS = 3  # in a sample, fewer may be luck
 WARNED_SHARE = 0.01
@@ -30,12 +30,14 @@ class Sketch(NamedTuple):
     def is_common(self) -> np.ndarray:
         return self.counts >= max(self.records / COMMON, 2)
 
-    def trimmed(self, size: int) -> "Sketch":
-        bound = (
-            min(self.bound, int(self.hashes[size - 1])) if len(self.hashes) > size else self.bound
-        )
+    def below(self, bound: int) -> "Sketch":
+        if bound >= self.bound:
+            return self
         is_kept = self.is_common | (self.hashes <= U64(bound))
         return Sketch(self.hashes[is_kept], self.counts[is_kept], self.records, bound)
+
+    def trimmed(self, size: int) -> "Sketch":
+        return self.below(int(self.hashes[size - 1])) if len(self.hashes) > size else self
 
     def to_bytes(self) -> bytes:
         head = np.array([self.records, self.bound], U64)
@@ -66,7 +68,9 @@ def add_up(sketches: Iterable[tuple[str, bytes]], size: int) -> dict[str, Sketch
     held: dict[str, list[Sketch]] = {}
     waiting: dict[str, int] = {}
     for split, content in sketches:
-        held.setdefault(split, []).append(own := Sketch.parse(content))
+        own = Sketch.parse(content)
+        own = own.below(held[split][0].bound) if split in held else own
+        held.setdefault(split, []).append(own)
         waiting[split] = waiting.get(split, 0) + len(own.hashes)
         if waiting[split] > 2 * size:
             held[split], waiting[split] = [merged(held[split]).trimmed(size)], 0
@@ -83,14 +87,22 @@ def overlaps(
     is_seen, bound = holders > 1, min(each.bound for each in sketches.values())
     if train is not None:
         is_seen, bound = np.zeros(len(known), bool), NO_BOUND
+        highest = U64(max(each.bound for each in sketches.values()))
+        common = known[known > highest]
         for own in (Sketch.parse(content) for _, content in train):
-            places = known.searchsorted(own.hashes).clip(max=len(known) - 1)
-            is_seen[places[known[places] == own.hashes]] = True
+            # Above the sample, the held-out sketches have only their common hashes.
+            low = own.hashes[: own.hashes.searchsorted(highest, "right")]
+            for hashes in (low, common[is_among(common, own.hashes)]):
+                is_seen[known.searchsorted(hashes[is_among(hashes, known)])] = True
             bound = min(bound, own.bound)
     return {
         split: share_seen(own, is_seen[known.searchsorted(own.hashes)], min(bound, own.bound))
         for split, own in sketches.items()
     }
+
+
+def is_among(hashes: np.ndarray, rising: np.ndarray) -> np.ndarray:
+    return rising[rising.searchsorted(hashes).clip(max=len(rising) - 1)] == hashes
 
 
 def share_seen(own: Sketch, is_seen: np.ndarray, bound: int) -> float:

@@ -101,12 +101,6 @@ class Encoder:
         kernels.write_records(self.table, self.sizes, self.totals, self.ends, start, stop, out)
         return out[:size]
 
-    def hashes(self) -> np.ndarray:
-        """A uint64 for each record."""
-        hashes = np.empty(len(self.ends) - 1, np.uint64)
-        kernels.hash_records(self.table, hashes)
-        return hashes
-
 
 def encode(rows: pa.RecordBatch, sequences: Collection[str] = ()) -> Records:
     encoder = Encoder(rows, sequences)

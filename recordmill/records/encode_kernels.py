@@ -14,7 +14,6 @@ written later: the next field, or the frame around the record.
 import numpy as np
 
 from recordmill.kernels.crc import masked_crc
-from recordmill.kernels.hashing import GOLDEN, mix
 from recordmill.kernels.jit import helper, inline, kernel
 from recordmill.kernels.machine import (
     Bytes,
@@ -23,9 +22,7 @@ from recordmill.kernels.machine import (
     copy16,
     copy_bytes,
     load32,
-    load64,
     prefetch,
-    signed,
     stack_kilobyte,
     store32,
     store64,
@@ -285,55 +282,3 @@ def write_records(
                 write_features(out, at, first, column, leaves, sizes[number])
         for row in range(first, first + len(at)):
             frame_record(out, ends[row] - ends[start], ends[row + 1] - ends[start])
-
-
-@inline
-def stirred(state: np.uint64, word: int | np.integer) -> np.uint64:
-    return ((state << U64(23) | state >> U64(41)) ^ U64(word)) * GOLDEN
-
-
-@inline
-def hash_values(state: np.uint64, leaves: Leaves, start: int, stop: int) -> np.uint64:
-    kind, width, words, content = leaves
-    for index in range(U64(start), U64(stop)):
-        if width:
-            word = load32(content, 4 * signed(index)) if width == 4 else byte_at(content, index)
-            state = stirred(state, word)
-        elif kind == INT64:
-            state = stirred(state, words[index])
-        else:
-            at, end = words[index], words[index + ONE]
-            tail = U64(end - at)
-            while at + 8 <= end:
-                state, at = stirred(state, load64(content, at)), at + 8
-            for rest in range(at, end):
-                tail = tail << U64(8) | U64(byte_at(content, rest))
-            state = stirred(state, tail)
-    return stirred(state, stop - start)
-
-
-@kernel
-def hash_records(columns: Array, hashes: Array) -> None:
-    """Equal records get equal hashes, unencoded. They are quick, and serve for estimates alone."""
-    hashes[:] = 0
-    for number in range(len(columns)):
-        column = columns[number]
-        leaves, is_sequence = leaves_of(column), column[IS_SEQUENCE]
-        present, starts, stops = rows_of(column)
-        has_step, steps = steps_of(column)
-        name = U64(0)
-        for byte in key_of(column)[0]:
-            name = mix(name ^ U64(byte))
-        for row in range(len(hashes)):
-            if not present[row]:
-                continue
-            state = hashes[row] + name
-            if not is_sequence:
-                hashes[row] = hash_values(state, leaves, starts[row], stops[row])
-                continue
-            for step in range(U64(starts[row]), U64(stops[row])):
-                stop = steps[step + ONE] if has_step[step] else steps[step]
-                state = hash_values(state, leaves, steps[step], stop)
-            hashes[row] = state
-    for row in range(len(hashes)):
-        hashes[row] = mix(hashes[row])

@@ -127,9 +127,7 @@ def stage(
         from recordmill.quality.statistics.partial import summarize
 
         statistics = summarize(rows, batch.position, writing.seed)
-    sketch = (
-        sketch_records(rows, encoder, writing) if writing.looks_for_leaks and len(batch) else b""
-    )
+    sketch = sketch_records(rows) if writing.looks_for_leaks and len(batch) else b""
     rejects = batch.ledger.rejects
     first = tuple(reject._replace(raw="") for reject in islice(rejects, SHOWN_REJECTS))
     written = rows if len(batch) else rows.select([])
@@ -153,13 +151,14 @@ def stage(
     return receipt.save(workspace.pieces, lines_of(rejects), statistics, sketch)
 
 
-def sketch_records(rows: pa.RecordBatch, encoder: Encoder | None, writing: Writing) -> bytes:
+def sketch_records(rows: pa.RecordBatch) -> bytes:
     """An image is the same under any name and label."""
     from recordmill.quality.leaks import ENCODED_IMAGE, sketch_of
+    from recordmill.records.record_hashes import record_hashes
 
     if rows.schema.get_field_index(ENCODED_IMAGE) >= 0:
-        rows, encoder = rows.select([ENCODED_IMAGE]), None
-    return sketch_of((encoder or Encoder(rows, writing.sequences)).hashes()).to_bytes()
+        rows = rows.select([ENCODED_IMAGE])
+    return sketch_of(record_hashes(rows)).to_bytes()
 
 
 def write_piece(
