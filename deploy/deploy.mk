@@ -4,6 +4,7 @@ FLINK_VERSION := 2.0.1
 UV := $(BIN)/uv
 EXTERNAL := $(BIN)/python deploy/loopback_only.py $(BIN)/pytest -m external
 FLINK := .build/flink/installed-$(FLINK_VERSION) .build/job-server/job-server.jar
+AIRFLOWS := $(foreach version,2.10 3.0 newest,.build/airflow-$(version)/installed)
 
 .PHONY: test-flink test-flink-quick test-dataflow test-airflow test-scale worker-environment
 
@@ -21,8 +22,8 @@ test-dataflow: worker-environment
 	$(EXTERNAL) tests/deploy/test_dataflow.py
 
 test-airflow: WORKER_EXTRAS := [gcp,aws]
-test-airflow: .build/airflow/installed $(FLINK) worker-environment
-	$(EXTERNAL) tests/deploy/test_airflow.py
+test-airflow: $(AIRFLOWS) $(FLINK) worker-environment
+	$(EXTERNAL) tests/deploy/test_airflow*.py $(ARGS)
 
 test-scale: $(DEV)
 	$(EXTERNAL) tests/deploy/test_scale.py -s
@@ -46,7 +47,12 @@ worker-environment: $(DEV)
 	rm -rf .build/job-server
 	MAVEN_OPTS="$$MAVEN_OPTS -XX:TieredStopAtLevel=1" mvn --quiet --batch-mode --file $< jar:jar shade:shade
 
-.build/airflow/installed: deploy/airflow/requirements.txt | $(DEV)
-	$(UV) venv --quiet --allow-existing --python $(BIN)/python .build/airflow
-	$(UV) pip install --quiet --python .build/airflow/bin/python --requirements $<
+# An older Airflow gets the providers and libraries of its own day, as on a managed service.
+AIRFLOW_2.10 := apache-airflow==2.10.5 --exclude-newer 2025-02-11
+AIRFLOW_3.0 := apache-airflow==3.0.6 --exclude-newer 2025-08-30
+AIRFLOW_newest := --upgrade
+
+.build/airflow-%/installed: deploy/airflow/requirements.txt | $(DEV)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $< $(AIRFLOW_$*)
 	touch $@

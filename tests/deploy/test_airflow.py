@@ -1,82 +1,21 @@
-"""The daily DAG in real Airflow. The days follow one another, so the tests run in order."""
+"""A dataset a day, in the newest Airflow. The days follow one another, so tests run in order."""
 
-import json
-import os
-import sqlite3
 from contextlib import closing
 
 import pytest
 
+from tests.deploy.airflow_site import ROWS, Airflow
 from tests.deploy.dataflow_service import DataflowService
 from tests.deploy.flink_cluster import FlinkCluster
-from tests.deploy.processes import BUILD, ROOT, WORKER, run
 from tests.deploy.tables import table
 from tests.oracle import manifest_of
 
 pytestmark = pytest.mark.external
-DAG = "recordmill_daily"
-ROWS = 2000
-
-
-class Airflow:
-    def __init__(self, home):
-        self.home, self.output = home, home / "data sets"
-        settings = {
-            "input": f"{home}/in/{{day}}/*.csv",
-            "ready": f"{home}/in/{{day}}/_SUCCESS",
-            "output": str(self.output),
-            "python": str(WORKER / "python"),
-        }
-        self.environment = {
-            "AIRFLOW_HOME": str(home),
-            "AIRFLOW__CORE__DAGS_FOLDER": str(ROOT / "deploy" / "airflow"),
-            "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
-            "AIRFLOW__LOGGING__COLORED_CONSOLE_LOG": "False",
-            "AIRFLOW_VAR_RECORDMILL_DAILY": json.dumps(settings),
-            "AIRFLOW_CONN_GOOGLE_CLOUD_DEFAULT": "google-cloud-platform://",
-            "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",  # a gRPC service that has no emulator
-            "NO_GCE_CHECK": "true",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "DO_NOT_TRACK": "1",
-            "SCARF_ANALYTICS": "false",
-        }
-        self.command("db", "migrate")
-
-    def command(self, *arguments, status=0):
-        airflow = BUILD / "airflow" / "bin" / "airflow"
-        return run(
-            airflow, *arguments, status=status, env=os.environ | self.environment, cwd=self.home
-        )
-
-    def deliver(self, day, **shape):
-        folder = self.home / "in" / day
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "clicks.csv").write_bytes(table(ROWS, int(day[-2:]) * ROWS, **shape))
-        (folder / "_SUCCESS").touch()
-
-    def run(self, day, status=0, **parameters):
-        return self.command(
-            "dags", "test", DAG, day, "--conf", json.dumps(parameters), status=status
-        )
-
-    def query(self, statement, *values):
-        with closing(sqlite3.connect(self.home / "airflow.db")) as database:
-            return database.execute(statement, values).fetchall()
-
-    def announced(self):
-        return [
-            json.loads(extra) for [extra] in self.query("select extra from asset_event order by id")
-        ]
-
-    def states(self, day):
-        tables = "task_instance as task join dag_run as run on task.run_id = run.run_id"
-        statement = f"select task_id, task.state from {tables} where logical_date like ?"
-        return dict(self.query(statement, f"{day}%"))
 
 
 @pytest.fixture(scope="module")
 def airflow(tmp_path_factory, production_kernels):
-    return Airflow(tmp_path_factory.mktemp("airflow"))
+    return Airflow("newest", tmp_path_factory.mktemp("airflow")).migrate()
 
 
 def test_the_first_day_has_no_baseline(airflow):
@@ -133,3 +72,21 @@ def test_a_day_on_dataflow(airflow, use_bucket, key, tmp_path):
     assert f"--baseline={output}/2026-01-02" in log
     assert airflow.announced()[-1]["path"] == f"{output}/2026-01-05"
     assert airflow.query("select value from xcom where key = 'dataflow_job_id'") == [('"job-1"',)]
+
+
+def test_mistaken_settings_are_refused_and_the_advice_works(airflow):
+    stored = airflow.settings
+    one_day = {"day": "2026-01-31"}
+    keeping = stored | {"options": {"keep": 30}}
+    cases = [
+        (stored | one_day, {}, "Give a date in the parameters of one run"),
+        (stored | {"day": "yesterday"}, one_day, None),
+        (stored, {"day": "2026-02-30"}, "use yesterday, or a date such as 2026-01-31"),
+        (stored | {"grow": "false"}, one_day, "use true or false"),
+        (keeping, one_day, 'Set "grow": true'),
+        (keeping | {"grow": True}, one_day, None),
+        (stored | {"gorw": True}, one_day, "gorw is not one of"),
+    ]
+    reasons = airflow.probe("refusals", *[case[:2] for case in cases])
+    for (*_, advice), reason in zip(cases, reasons, strict=True):
+        assert advice in reason if advice else reason is None
