@@ -57,9 +57,18 @@ class Step(Section):
     def gives(self, features: Features) -> Features:
         return features
 
+    def likely_gives(self, features: Features) -> Features:
+        """As `gives`, but what is computed from complete features is taken to be complete."""
+        return self.gives(features)
+
     def new_splits(self) -> Collection[str]:
         """The splits that one of a spec's `steps` takes out of train."""
         return ()
+
+    @property
+    def singles_out_train(self) -> bool:
+        """Whether it counts on the rows of train staying there."""
+        return False
 
     def check(self) -> None:
         """On the launcher, before any input is read: refuse what no input could make work."""
