@@ -92,7 +92,7 @@ def test_the_scheduler_adds_yesterday_to_the_dataset(version, tmp_path):
 def test_an_older_provider_hears_both_jobs_of_a_first_day_on_dataflow(
     version, use_bucket, key, tmp_path, tmp_path_factory
 ):
-    airflow = Airflow(version, tmp_path_factory.mktemp("airflow")).migrate()
+    airflow = Airflow(version, tmp_path_factory.mktemp("airflow"), grow=True).migrate()
     bucket = use_bucket("gs")
     bucket.put(f"{key}/in/2026-01-05.csv", table(ROWS))
     source, output = f"{bucket.url}/{key}/in/{{day}}.csv", f"{bucket.url}/{key}/out"
@@ -100,5 +100,5 @@ def test_an_older_provider_hears_both_jobs_of_a_first_day_on_dataflow(
         options = service.options | {"no_auth": True}
         paths = {"input": source, "ready": source, "output": output}
         log = airflow.run("2026-01-05", runner="DataflowRunner", options=options, **paths)
-    assert "job-2" in log and f"Wrote {output}/2026-01-05" in log
-    assert airflow.announced() == [{"day": "2026-01-05", "path": f"{output}/2026-01-05"}]
+    assert "job-2" in log and f"Wrote the partition 2026-01-05 of {output}" in log
+    assert airflow.announced() == [{"day": "2026-01-05", "path": output}]
