@@ -130,6 +130,8 @@ class Partition(Contents):
     name: str
     id: InsidePath  # names its files, and is new each time that it is written
 
+    settings: str = ""  # a digest of what was free to differ from the first partition
+
     def path(self, name: str) -> str:
         return f"{PARTITIONS}/{self.id}/{name}"
 

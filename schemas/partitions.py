@@ -30,6 +30,10 @@ def partitions_before(manifest: Manifest, name: str) -> list[Partition]:
     return [each for each in manifest.partitions if name_order(each.name) < name_order(name)]
 
 
+def partitions_after(manifest: Manifest, name: str) -> list[Partition]:
+    return [each for each in manifest.partitions if name_order(each.name) > name_order(name)]
+
+
 def no_such_partition(folder: str, manifest: Manifest, which: str) -> UsageError:
     names = [each.name for each in manifest.partitions]
     known = f"It has {first_few(names, 5)}" if names else "It was written in one piece"

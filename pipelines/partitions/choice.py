@@ -1,13 +1,16 @@
 """Which partitions a job has to write, and from which of its inputs."""
 
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from recordmill.schemas.errors import UsageError, counted, show
 from recordmill.schemas.manifest import Input, Manifest, Partition
-from recordmill.schemas.partitions import find_partition, numbered_name
+from recordmill.schemas.partitions import find_partition, numbered_name, partitions_after
 from recordmill.schemas.spec import Spec
+from recordmill.storage import files
 from recordmill.storage.listing import InputFile
+from recordmill.storage.names import link_target
 
 
 class Write(NamedTuple):
@@ -50,6 +53,10 @@ def appended_partitions(
     held_paths, gone_paths = ({file.path for file in some} for some in (held, gone))
     shared = {file.path for file in listed if is_shared(file.path)}
     new = {file.path for file in listed} - held_paths - gone_paths - shared
+    if renamed := dict(held_by_other_paths([f for f in listed if f.path in new], held | gone)):
+        new -= renamed.keys()
+        first, count = min(renamed), counted(len(renamed), "input")
+        warn(f"{count} left out as held already: {first} is {renamed[first]}.")
     changed = {file.path for file in set(listed) - held} & held_paths
     warnings = []
     if new and changed & shared:  # it must have changed, to speak of the new files
@@ -68,7 +75,28 @@ def appended_partitions(
         numbers = [
             int(name) for name in names if len(name) == 5 and name.isascii() and name.isdigit()
         ]
-        yield Write(numbered_name(max(numbers, default=-1) + 1), new | shared, warnings)
+        name = numbered_name(max(numbers, default=-1) + 1)
+        if later := manifest and partitions_after(manifest, name):
+            cause = f"the next number, {name}, comes before the partition {show(later[-1].name)}"
+            if spec.keep:
+                raise UsageError(
+                    f"{cause}, so --keep would take it for older. Use --partition NAME."
+                )
+            warnings.append(f"{cause}, so a later --keep will remove it first.")
+        yield Write(name, new | shared, warnings)
+
+
+def held_by_other_paths(
+    new: Sequence[InputFile], known: Iterable[InputFile]
+) -> Iterator[tuple[str, str]]:
+    """Known inputs that are reached through a link or were moved, with their old paths."""
+    by_stamp = {(posixpath.basename(f.path), f.size, f.modified): f.path for f in known}
+    for file in new:
+        old = by_stamp.get((posixpath.basename(file.path), file.size, file.modified))
+        # A store keeps whole seconds, in which two files may agree by chance.
+        is_moved = old and file.modified % 1 and not files.info(old)
+        if old and (is_moved or link_target(old) == link_target(file.path)):
+            yield file.path, old
 
 
 def made_again(

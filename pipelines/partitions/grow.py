@@ -2,7 +2,7 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,7 +15,6 @@ from recordmill.pipelines.job import Job
 from recordmill.pipelines.partitions import terms
 from recordmill.pipelines.partitions.change import finish_changes, with_only
 from recordmill.pipelines.partitions.choice import (
-    Write,
     appended_partitions,
     as_files,
     named_partition,
@@ -25,15 +24,15 @@ from recordmill.pipelines.partitions.landing import Growth
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.sources import lacks_types, open_source
 from recordmill.schemas.errors import DataError, RecordmillError, UsageError, show
-from recordmill.schemas.manifest import CLAIMS, OF_THE_WHOLE, Manifest
+from recordmill.schemas.manifest import CLAIMS, OF_THE_WHOLE, SPEC, Manifest
 from recordmill.schemas.partitions import (
     as_partitioned,
     find_partition,
-    name_order,
+    partitions_after,
     partitions_before,
 )
 from recordmill.schemas.spec import Spec
-from recordmill.schemas.spec_yaml import read_spec
+from recordmill.schemas.spec_yaml import HAS_PARTITIONS, dump_spec, read_spec
 from recordmill.storage import files
 from recordmill.storage.checksums import check_meanings, manifest_in
 from recordmill.storage.listing import Listing
@@ -43,12 +42,16 @@ from recordmill.transforms.workspace import Workspace
 def grow(given: Spec, output: str, runner: Runner) -> jobs.Outcome:
     runner.check([output])
     if manifest := open_dataset(output):
-        fixed = terms.for_new_input(terms.fixed_spec(output, manifest), given)
-        fixed, listing = jobs.list_inputs(fixed, output, runner)
-        fixed = terms.agreed_spec(given, fixed, listing, output, manifest)
-        spec = terms.with_learned(fixed, given, output, manifest)
+        stored = terms.fixed_spec(output, manifest)
+        spec, listing = jobs.list_inputs(terms.for_new_input(stored, given), output, runner)
+        spec = terms.agreed_spec(given, spec, listing, output, manifest)
+        loosened = terms.with_gaps_of(stored, spec)
+        new_yaml = (
+            HAS_PARTITIONS + dump_spec(loosened) if loosened.features != stored.features else ""
+        )
+        spec = terms.with_learned(spec, given, output, manifest)
     else:
-        spec, listing = jobs.list_inputs(given, output, runner)
+        (spec, listing), new_yaml = jobs.list_inputs(given, output, runner), ""
     source, warn = open_source(spec), lambda text: runner.listener.say(f"warning: {text}")
     writes = (
         list(appended_partitions(spec, listing.files, manifest, source.is_shared, warn))
@@ -57,25 +60,31 @@ def grow(given: Spec, output: str, runner: Runner) -> jobs.Outcome:
     )
     written = []
     for write in writes:
-        own = Listing([f for f in listing.files if f.path in write.paths], listing.skipped)
+        own = replace(listing, files=[each for each in listing.files if each.path in write.paths])
+        own_spec = spec_for(write.name, spec, output, manifest)
         if is_too_old(write.name, spec.keep, manifest):
             warn(f"{show(write.name)} is left out, since it is not among the last {spec.keep}.")
-        elif not is_up_to_date(spec, write.name, own, output, manifest):
-            unread = [f.path for f in listing.files if f.path not in write.paths]
-            own = (
-                replace(listing, unread=unread)
-                if source.plans_from_all
-                else replace(listing, files=own.files)
-            )
-            write_partition(spec, write, own, output, manifest, runner)
+        elif not is_up_to_date(own_spec, own, output, manifest):
+            if source.plans_from_all and not own_spec.valid_count:
+                unread = [each.path for each in listing.files if each.path not in write.paths]
+                own = replace(listing, unread=unread)
+            write_partition(own_spec, own, output, manifest, runner, write.warnings, new_yaml)
             written.append(write.name)
     if not written:
         assert manifest
         settle(spec, output, manifest)
-    name = written[-1] if written else spec.partition
-    return jobs.Outcome(
-        manifest_in(output) if runner.wait or not written else None, not written, name
-    )
+    published = manifest_in(output) if runner.wait or not written else None
+    return jobs.Outcome(published, not written, written[-1] if written else spec.partition)
+
+
+def spec_for(name: str, spec: Spec, output: str, held: Manifest | None) -> Spec:
+    """Only the partition that `valid_count` has divided is divided by it again."""
+    replaced = find_partition(held, name)
+    has_baseline = spec.baseline != output or (held and partitions_before(held, name))
+    own = {"partition": name, "append": False, "baseline": spec.baseline if has_baseline else None}
+    if held and not (replaced and "valid" in replaced.splits):
+        own["valid_count"] = None
+    return spec.model_copy(update=own)
 
 
 def open_dataset(output: str) -> Manifest | None:
@@ -98,19 +107,15 @@ def open_dataset(output: str) -> Manifest | None:
 
 
 def is_too_old(name: str, keep: int | None, manifest: Manifest | None) -> bool:
-    later = [
-        p
-        for p in (manifest.partitions if manifest else ())
-        if name_order(p.name) > name_order(name)
-    ]
-    return keep is not None and len(later) >= keep
+    return bool(keep and manifest and len(partitions_after(manifest, name)) >= keep)
 
 
-def is_up_to_date(
-    spec: Spec, name: str, listing: Listing, output: str, manifest: Manifest | None
-) -> bool:
-    held = find_partition(manifest, name)
+def is_up_to_date(spec: Spec, listing: Listing, output: str, manifest: Manifest | None) -> bool:
+    """With the same input, other settings or tables count only under `overwrite`."""
+    held = find_partition(manifest, str(spec.partition))
     if not held or spec.force or set(as_files(held.inputs)) != set(listing.files):
+        return False
+    if spec.overwrite and held.settings not in ("", terms.settings_digest(spec)):
         return False
     return destination.is_intact(output, held)
 
@@ -132,46 +137,44 @@ def settle(spec: Spec, output: str, manifest: Manifest) -> None:
 
 
 def write_partition(
-    spec: Spec, write: Write, listing: Listing, output: str, held: Manifest | None, runner: Runner
+    spec: Spec,
+    listing: Listing,
+    output: str,
+    held: Manifest | None,
+    runner: Runner,
+    warnings: Sequence[str],
+    loosened_spec: str,
 ) -> None:
-    has_baseline = spec.baseline != output or (held and partitions_before(held, write.name))
-    own = {
-        "partition": write.name,
-        "append": False,
-        "baseline": spec.baseline if has_baseline else None,
-    }
-    spec, basis = spec.model_copy(update=own), held.fingerprint if held else None
+    name, basis = str(spec.partition), held.fingerprint if held else None
+    replaces = replaced.id if (replaced := find_partition(held, name)) else None
     # The dataset's own manifest changes with every partition, and what is taken from it does not.
     steady = spec.model_copy(update={"baseline": None, "reuse": None if held else spec.reuse})
     fingerprint = make_fingerprint(steady, Listing(listing.read_files))
-    name, resumes = jobs.workspace_name(spec, f"{fingerprint} {basis}", output, runner)
-    with (desk := Desk(output, write.name, spec.sync)).held():
-        workspace = Workspace(f"{desk.folder}/{name}", output)
+    folder, resumes = jobs.workspace_name(spec, f"{fingerprint} {basis}", output, runner)
+    with (desk := Desk(output, name, spec.sync)).held():
+        workspace = Workspace(f"{desk.folder}/{folder}", output)
         superseded = desk.clear(keep=None if spec.force else workspace)
-        replaced = find_partition(held, write.name)
-        id = f"{re.sub('[^A-Za-z0-9-]+', '_', write.name)[:40]}-{uuid.uuid4().hex[:12]}"
-        growth = Growth(
-            write.name, id, spec.keep, replaced.id if replaced else None, superseded, basis
-        )
+        id = f"{re.sub('[^A-Za-z0-9-]+', '_', name)[:40]}-{uuid.uuid4().hex[:12]}"
         try:
             job = jobs.make_job(spec, listing, workspace, runner)
-            warnings = [*job.warnings, *write.warnings, *growth_warnings(spec, job, not held)]
+            complete = read_spec(job.plan.spec_yaml.encode(), SPEC)
+            settings = terms.settings_digest(complete)
+            growth = Growth(name, id, spec.keep, replaces, superseded, settings, basis)
+            growth = replace(growth, loosened_spec=loosened_spec)
+            if not held:
+                digests = terms.digests_of_files(complete)
+                growth = replace(
+                    growth, terms=terms.terms_digest(complete, digests), spec_files=digests
+                )
+            warnings = [*job.warnings, *warnings, *growth_warnings(spec, job, not held)]
             # A day may lie wholly in one split, but whatever learns needs train.
             plan = replace(job.plan, splits=["train"] * job.plan.learns)
-            growth = growth if held else founding(growth, job)
-            jobs.run(
-                replace(job, plan=plan, warnings=warnings, growth=growth), listing, runner, resumes
-            )
+            job = replace(job, plan=plan, warnings=warnings, growth=growth)
+            jobs.run(job, listing, runner, resumes)
         except (RecordmillError, OSError):
             with suppress(RecordmillError, OSError):
                 desk.settle()
             raise
-
-
-def founding(growth: Growth, job: Job) -> Growth:
-    spec = read_spec(job.plan.spec_yaml.encode(), "the spec")
-    digests = terms.digests_of_files(spec)
-    return replace(growth, terms=terms.terms_digest(spec, digests), spec_files=digests)
 
 
 def growth_warnings(spec: Spec, job: Job, is_first: bool) -> Iterator[str]:
@@ -182,5 +185,5 @@ def growth_warnings(spec: Spec, job: Job, is_first: bool) -> Iterator[str]:
     if is_first and lacks_types(spec) and not spec.schema_file and isinstance(job.source, Profiled):
         yield (
             "the types of all partitions are inferred from this one, so a later row is a reject if "
-            "it lacks a value that all rows here have. To allow gaps, declare the features."
+            "it lacks a value that all rows here have. To allow gaps, declare all features."
         )

@@ -45,8 +45,10 @@ class Growth:
     keep: int | None
     replaces: str | None  # the id of the partition that had this name when the job began
     superseded: Sequence[str]  # the claims of earlier runs for this name
+    settings: str
     basis: str | None  # the dataset's fingerprint, unless this job is to found it
     terms: str = ""  # in that case, a digest of what its spec fixes
+    loosened_spec: str = ""  # spec.yaml anew, if this job allows gaps that it does not
     spec_files: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -83,6 +85,8 @@ class Landing:
             change_manifest(
                 books, growth.id, growth.name, lambda old: self.added_to(old, partition)
             )
+        if growth.loosened_spec:
+            books.write(SPEC, growth.loosened_spec.encode())
         finish_changes(books, [growth.id, *growth.superseded])
 
     def has_landed(self, manifest: Manifest | None) -> bool:
@@ -133,7 +137,8 @@ class Landing:
             if other.basis not in ("", self.basis) and id not in growth.superseded:
                 raise DataError(
                     f"{show(other.partition)} is becoming the first partition, or was stopped "
-                    f"while it did. Let that run end, or repeat it. {AGAIN}"
+                    f"while it did. Let that run end, repeat it, or undo it with `recordmill "
+                    f"remove`. {AGAIN}"
                 )
         own = f"{PARTITIONS}/{growth.id}"
         added = {name: f"{own}/{name}" for name in (STATISTICS, SUMMARY, SAMPLES)}
@@ -168,7 +173,13 @@ class Landing:
         own = added.keys() - {*self.fixed_files, SPEC}
         sums = {added[path]: each for path, each in staged.checksums.items() if path in own}
         return as_partition(
-            staged, self.growth.name, self.growth.id, splits=splits, files=[*sums], checksums=sums
+            staged,
+            self.growth.name,
+            self.growth.id,
+            splits=splits,
+            files=[*sums],
+            checksums=sums,
+            settings=self.growth.settings,
         )
 
     def added_to(self, old: Manifest | None, partition: Partition) -> Manifest | None:

@@ -50,7 +50,7 @@ def for_new_input(fixed: Spec, given: Spec) -> Spec:
     own = {key: value for key, value in stated.items() if key in FREE_KEYS}
     if given.images and given.images.labels and fixed.images:
         own["images"] = fixed.images.model_copy(update={"labels": given.images.labels})
-    paths = given.source.paths if any(given.source.paths.values()) else None
+    paths = None if given.append and not any(given.source.paths.values()) else given.source.paths
     return build_spec(fixed, paths, own)
 
 
@@ -71,15 +71,23 @@ def with_learned(spec: Spec, given: Spec, output: str, manifest: Manifest) -> Sp
     if spec.images and LABELS in manifest.files:
         data["images"]["classes"] = f"{output}/{LABELS}"
     learns = any(isinstance(step, Analyzer) for _, step in listed_steps(spec))
-    return parse_spec(data | {"reuse": output if learns else None, "valid_count": None})
+    return parse_spec(data | {"reuse": output if learns else None})
+
+
+def join_tables(spec: Spec) -> list[str]:
+    return [path for name, step in listed_steps(spec) if name == "join" for path in files_of(step)]
+
+
+def settings_digest(spec: Spec) -> str:
+    """Of what can make two partitions of the same input differ."""
+    gaps = {name: (own.required, own.default) for name, own in spec.features.items()}
+    cuts = [spec.shuffle, spec.num_shards, spec.shard_size, spec.shard_by]
+    return digest(json.dumps([gaps, cuts, *map(content_digest, join_tables(spec))]).encode())
 
 
 def digests_of_files(spec: Spec) -> dict[str, str]:
     """Of those that a later partition must have unchanged. Tables may grow, and datasets too."""
-    tables = [
-        path for name, step in listed_steps(spec) if name == "join" for path in files_of(step)
-    ]
-    free = {*tables, spec.baseline, spec.reuse, spec.images and spec.images.labels}
+    free = {*join_tables(spec), spec.baseline, spec.reuse, spec.images and spec.images.labels}
     return {path: content_digest(path) for path in files_of(spec) if path not in free}
 
 
@@ -104,7 +112,9 @@ def agreed_spec(
     ours: dict[str, Any] = dict.fromkeys(stated_defaults(given).keys() - FREE_KEYS)
     # Through YAML, as the fixed one has come, where 2000 and "2000" are one value.
     given = read_spec(dump_spec(spelled_out(given, fixed, listing)).encode(), "the spec")
-    fixed = with_gaps_allowed(fixed, given)
+    # A gap may first turn up in a later partition, and there must be a way to take its row.
+    fixed = with_gaps_of(fixed, given)
+    given = with_gaps_of(given, fixed)
     held = terms_of(fixed, digests_of_files(fixed) | manifest.spec_files)
     ours |= terms_of(given, digests_of_files(given))
     if given.features or given.steps:
@@ -122,15 +132,13 @@ def agreed_spec(
     return fixed
 
 
-def with_gaps_allowed(fixed: Spec, given: Spec) -> Spec:
-    """A gap may first turn up in a later partition, and there must be a way to take its row."""
-    features = dict(fixed.features)
-    for name in (n for n in features.keys() & given.features if not features[n].may_be_absent):
-        own = given.features[name]
-        features[name] = features[name].model_copy(
-            update={"required": own.required, "default": own.default}
-        )
-    return with_features(fixed, features)
+def with_gaps_of(spec: Spec, other: Spec) -> Spec:
+    """Each feature that `spec` requires may be missing as it may in `other`."""
+    features = dict(spec.features)
+    for name in (n for n in features.keys() & other.features if not features[n].may_be_absent):
+        own = {key: getattr(other.features[name], key) for key in ("required", "default")}
+        features[name] = features[name].model_copy(update=own)
+    return with_features(spec, features)
 
 
 def spelled_out(given: Spec, fixed: Spec, listing: Listing) -> Spec:

@@ -7,7 +7,7 @@ from typing import Any
 
 from recordmill.pipelines.runners.listener import Listener
 from recordmill.schemas.accounts import describe_steps
-from recordmill.schemas.errors import counted, printable
+from recordmill.schemas.errors import counted, first_few, printable
 from recordmill.schemas.manifest import REPORT, Contents, Manifest, reject_paths
 
 
@@ -88,6 +88,17 @@ def listing(folder: str, manifest: Manifest) -> str:
     for name, *cells in rows:
         lines.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     return printable("\n".join(lines))
+
+
+def warn_of_unfinished(folder: str) -> None:
+    from recordmill.dataset.verify import read_claims
+
+    if names := dict.fromkeys(each.partition for each in read_claims(folder).claims.values()):
+        Console().say(
+            f"warning: a change to the partition {first_few([*names], 5)} is under way, or was "
+            "stopped, so a split's folder may hold shards that the manifest does not list. If it "
+            "was stopped, run that command again."
+        )
 
 
 def split_lines(manifest: Contents) -> list[str]:

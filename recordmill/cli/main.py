@@ -42,10 +42,12 @@ def head(path: str, count: int, split: str | None, as_json: bool) -> None:
 @click.option("--partition", metavar="NAME", help="Check only this partition.")
 def verify(folder: str, partition: str | None) -> None:
     """Recheck every checksum and count of a dataset."""
+    from recordmill.cli.console import warn_of_unfinished
     from recordmill.dataset.verify import verify as verify_dataset
 
     shards = verify_dataset(folder, partition).shards
     records = counted(sum(shard.records for shard in shards), "record")
+    warn_of_unfinished(folder)
     what = f"The partition {partition} of {folder}" if partition else folder
     click.echo(printable(f"{what} is intact: {records} in {counted(len(shards), 'shard')}"))
 
@@ -54,10 +56,11 @@ def verify(folder: str, partition: str | None) -> None:
 @click.argument("folder", metavar="DIR")
 def ls(folder: str) -> None:
     """List a dataset's splits and partitions, with their counts."""
-    from recordmill.cli.console import listing
+    from recordmill.cli.console import listing, warn_of_unfinished
     from recordmill.dataset.dataset import load
 
     click.echo(listing(folder, load(folder).manifest))
+    warn_of_unfinished(folder)
 
 
 @cli.command()

@@ -19,7 +19,7 @@ from recordmill.dataset.tfds import tfds_files
 from recordmill.records.frames import Records, read_records
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.accounts import broken_links
-from recordmill.schemas.claims import parse_claims
+from recordmill.schemas.claims import Claims, parse_claims
 from recordmill.schemas.errors import DataError, counted, printable
 from recordmill.schemas.layout import parse_schema
 from recordmill.schemas.manifest import (
@@ -110,11 +110,15 @@ def presence_problem(root: str, path: str) -> str | None:
     return None if files.info(f"{root}/{path}") else f"{path}: the file is missing."
 
 
+def read_claims(folder: str) -> Claims:
+    path = f"{files.absolute(folder)}/{CLAIMS}"
+    return parse_claims(files.read_replaceable(path) if files.info(path) else None, path)
+
+
 def unsettled_problems(root: str, manifest: Manifest, missing: list[str]) -> Iterator[str]:
     """What is no fault while a change to the partitions is under way, or waits for its rerun."""
     paths = list(files.sizes_below(root))
-    claimed = files.read_replaceable(f"{root}/{CLAIMS}") if CLAIMS in paths else None
-    claims, now = parse_claims(claimed, f"{root}/{CLAIMS}"), need_manifest(root)
+    claims, now = read_claims(root), need_manifest(root)
     known = {*manifest.own_paths, *now.own_paths, *claims.paths}
     for path in paths:
         # Whatever a reader of a split's folder, or of `*/*.tfrecord*`, would take for a shard.

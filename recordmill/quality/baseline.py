@@ -81,6 +81,24 @@ def hold_statistics(expected: Expectations, manifest: Manifest, statistics: Any)
     """Compare a job's statistics with its baseline's. Past a limit, raises a DataError."""
     assert expected.baseline
     baseline = Baseline.at(expected.baseline, expected.partition)
+    comparison = compare_with(baseline, expected, manifest, statistics)
+    if faults_in(comparison) and len(earlier := baseline.manifest.partitions) > 1:
+        # A change that was once accepted may last.
+        last = Baseline(baseline.folder, with_partitions(baseline.manifest, earlier[-1:]))
+        recent = compare_with(last, expected, manifest, statistics)
+        comparison = comparison if faults_in(recent) else recent
+    if faults := faults_in(comparison):
+        raise refusal(baseline, faults)
+    return comparison
+
+
+def faults_in(comparison: Comparison) -> list[str]:
+    return [str(change) for change in comparison.changes if change.is_past_limit]
+
+
+def compare_with(
+    baseline: Baseline, expected: Expectations, manifest: Manifest, statistics: Any
+) -> Comparison:
     usual, seen = baseline.statistics(), {each.name: each for each in statistics.datasets}
     pairs: dict[str | None, tuple[Table, Table]]
     is_undivided = keeps_input_splits(manifest) and keeps_input_splits(baseline.manifest)
@@ -91,8 +109,6 @@ def hold_statistics(expected: Expectations, manifest: Manifest, statistics: Any)
     comparison = compare(expected, pairs)
     settled = vanished_features(expected, manifest, baseline)
     changes = [change for change in comparison.changes if change.feature not in settled]
-    if faults := [str(change) for change in changes if change.is_past_limit]:
-        raise refusal(baseline, faults)
     return comparison._replace(changes=changes)
 
 

@@ -5,6 +5,7 @@ import signal
 
 import apache_beam as beam
 import pytest
+import yaml
 
 import recordmill
 from recordmill.schemas.formats import FORMATS
@@ -76,7 +77,8 @@ def in_order(record):
 def test_a_partition_of_the_same_input_needs_no_spec_and_gives_the_same(job, tmp_path):
     grown = shutil.copytree(job.output, tmp_path / "grown")
     with units_of(runs.UNIT_BYTES):
-        recordmill.convert(output=grown, partition="again", workers=1)
+        inputs = yaml.safe_load(job.spec.read_text())["source"]["paths"]
+        recordmill.convert(inputs, grown, partition="again", workers=1)
     first, again = verify(grown).partitions
     assert (again.rejected, again.dropped, again.steps) == (
         first.rejected,

@@ -102,7 +102,8 @@ def test_after_a_kill_it_is_the_old_or_the_new_and_a_rerun_finishes(convert, day
         arguments = [new, "--output", out, "--partition=b", "--keep=1"]
         if runs.finish(runs.start(arguments, log, kill_while_landing, step), log).status == 0:
             break
-        assert log.read_text().count("error") == 0 and verify(out)
+        is_told = "was stopped" in command("verify", out).err
+        assert is_told or list((out / "train").iterdir()) == shard_paths(out)
         seen.append(days_in(out))
         command("convert", *arguments)
         assert days_in(out) == [2] and list((out / "train").iterdir()) == shard_paths(out)

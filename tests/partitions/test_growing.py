@@ -255,7 +255,39 @@ def test_a_gap_that_turns_up_later_can_be_allowed_as_the_error_says(convert, wri
         convert(gap := write("a,b\n3,\n", "2.csv"), output=out, partition="2")
     features = {"a": {"type": "int64"}, "b": {"type": "int64", "default": 0}}
     convert(gap, output=out, partition="2", features=features)
-    assert next(recordmill.load(out).batches())["b"].tolist() == [2, 0]
+    convert(write("a,b\n4,\n", "3.csv"), output=out, partition="3")
+    assert next(recordmill.load(out).batches())["b"].tolist() == [2, 0, 0]
+
+
+def test_overwrite_takes_a_corrected_table(convert, write, out):
+    rows, table = write("k\n1\n"), write("k,v\n1,5\n", "table.csv")
+    spec = {"steps": [{"join": {"paths": table, "key": "k"}}]}
+    convert(rows, spec, out, partition="1")
+    before = snapshot(out)
+    assert snapshot(convert(rows, spec, out, partition="1", overwrite=True)) == before
+    table.write_text("k,v\n1,50\n")
+    assert singles_of(convert(rows, spec, out, partition="1", overwrite=True), "v") == [50]
+    with pytest.raises(UsageError, match="no input"):
+        convert(output=out, partition="2")
+
+
+def test_append_knows_its_inputs_by_other_paths_and_its_place_among_dates(convert, day, out):
+    convert(folder := day(1).parent, SPEC, out, partition="2026-01-01")
+    (link := out.parent / "current").symlink_to(folder)
+    convert(link, output=out, append=True)
+    convert(folder.rename(out.parent / "moved"), output=out, append=True)
+    with pytest.raises(UsageError, match="--keep would take it for older"):
+        convert(day(2), output=out, append=True, keep=5)
+    assert numbers_in(out) == numbers_of(1)
+
+
+def test_only_the_first_partition_is_divided_by_valid_count(convert, write, examples, out):
+    photo = (examples / "faces/data/train/train_0001.jpg").read_bytes()
+    paths = [write(photo, f"photos/{n % 2}/{n}.jpg") for n in range(4)]
+    convert(out.parent / "photos", output=out, append=True, valid_count=2)
+    os.utime(paths[0], (1, 1)), write(photo, "photos/0/new.jpg")
+    dataset = recordmill.load(convert(output=out, append=True, overwrite=True))
+    assert (dataset.count("train"), dataset.count("valid")) == (3, 2)
 
 
 def test_a_day_is_held_to_the_earlier_ones_alone(convert, write, out):
@@ -268,6 +300,8 @@ def test_a_day_is_held_to_the_earlier_ones_alone(convert, write, out):
     with pytest.raises(DataError, match="differs too much from the baseline"):
         add("d", 500)
     assert recordmill.load(out).partitions == ["b", "c"]
+    convert(out.parent / "d.csv", output=out, partition="d")
+    add("e", 500)
 
 
 def test_a_day_may_lie_in_one_split(convert, day, out):
