@@ -5,7 +5,7 @@ CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint bench test-faults fuzz test-versions generated
+.PHONY: demo test lint bench bench-reading test-faults test-frameworks fuzz test-versions generated
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
@@ -23,8 +23,15 @@ lint: $(DEV)
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)
 
+bench-reading: $(DEV)
+	$(BIN)/python -m benchmarks.reading $(ARGS)
+
 test-faults: $(DEV)
 	$(BIN)/python -m pytest -m "external or not external" tests/faults
+
+test-frameworks: .build/frameworks/installed
+	.build/frameworks/bin/python deploy/loopback_only.py \
+		.build/frameworks/bin/python -m pytest -m external tests/frameworks
 
 fuzz: $(DEV)
 	$(BIN)/python -m tests.fuzz $(ARGS)
@@ -46,6 +53,13 @@ $(CORE): pyproject.toml setup.py constraints.txt | $(BIN)/uv
 
 $(DEV): $(CORE)
 	$(INSTALL) --editable ".[transform,delta,gcp,aws]" --group dev
+	touch $@
+
+# PyPI's torch for Linux brings 3 GB of CUDA. UV_TORCH_BACKEND=cpu takes PyTorch's own small build.
+.build/frameworks/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .build/frameworks
+	$(BIN)/uv pip install --quiet --python .build/frameworks/bin/python -c constraints.txt \
+		--editable ".[torch]" --group frameworks
 	touch $@
 
 include deploy/deploy.mk

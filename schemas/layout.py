@@ -1,6 +1,7 @@
 """What `schema.pbtxt` tells a reader about each feature of a dataset."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from google.protobuf import text_format
@@ -39,14 +40,17 @@ def parse_schema(content: bytes, place: str) -> schema_pb2.Schema:
         raise DataError(f"{place} is damaged ({error!s:.200}). {CONVERT_ANEW}") from None
 
 
-def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
-    layouts = []
+def features_in(schema: schema_pb2.Schema) -> Iterator[tuple[schema_pb2.Feature, bool]]:
+    """Each feature, and whether it is a feature list."""
     for feature in schema.feature:
         if feature.name == SEQUENCE_GROUP and feature.type == schema_pb2.STRUCT:
-            layouts += [layout_of(each, sequence=True) for each in feature.struct_domain.feature]
+            yield from ((each, True) for each in feature.struct_domain.feature)
         else:
-            layouts.append(layout_of(feature, sequence=False))
-    return layouts
+            yield feature, False
+
+
+def layouts_of(schema: schema_pb2.Schema) -> list[Layout]:
+    return [layout_of(feature, sequence) for feature, sequence in features_in(schema)]
 
 
 def layout_of(feature: schema_pb2.Feature, sequence: bool) -> Layout:

@@ -1,24 +1,18 @@
 """A converted dataset, and the ways to read it."""
 
 import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from recordmill.core.arguments import need_names, need_path, need_whole
-from recordmill.schemas.errors import DataError, UsageError, show, suggest
-from recordmill.schemas.manifest import (
-    MANIFEST,
-    SCHEMA,
-    STAGING,
-    VOCABULARY,
-    Manifest,
-    Split,
-    is_own_work,
-)
+from recordmill.dataset.member import Member, members_between, open_member
+from recordmill.dataset.member import need_manifest as need_manifest
+from recordmill.schemas.errors import UsageError, show, suggest
+from recordmill.schemas.manifest import SCHEMA, VOCABULARY, Manifest, Shard
 from recordmill.schemas.patterns import expand
 from recordmill.storage import files
-from recordmill.storage.checksums import check_meanings, manifest_in, read_listed
 
 # Readers are imported by the methods that use them: `convert` returns a Dataset, and must not wait.
 if TYPE_CHECKING:
@@ -29,45 +23,49 @@ if TYPE_CHECKING:
 
     from recordmill.dataset.lm_batches import LmBatch
     from recordmill.dataset.numpy_batches import Arrays
+    from recordmill.dataset.random_access import RecordSource
     from recordmill.dataset.serving import Preparer
     from recordmill.dataset.shards import Run
+    from recordmill.dataset.torch_data import TorchBatches
+    from recordmill.dataset.version import Version
     from recordmill.schemas.layout import Layout
 
 Splits = str | Sequence[str]
 
 
 def load(
-    path: str | os.PathLike[str], *, first: str | None = None, last: str | None = None
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    first: str | None = None,
+    last: str | None = None,
 ) -> "Dataset":
     """Open the dataset in a folder, which may be local, `gs://` or `s3://`.
 
-    `first` and `last` choose its partitions by name, and are both inclusive.
+    A list of folders is read as one dataset, in that order, if their values mean the same.
+    `first` and `last` choose partitions by name, and are both inclusive.
     """
-    folder = files.absolute(need_path("path", path))
-    check_meanings(folder, manifest := need_manifest(folder))
+    paths = path if isinstance(path, list | tuple) and path else [path]
+    folders = [files.absolute(need_path("path", each)) for each in paths]
+    places = [os.path.realpath(each) if files.is_local(each) else each for each in folders]
+    for place in (place for place, count in Counter(places).items() if count > 1):
+        raise UsageError(f"{place} is named more than once, and its records would be repeated.")
+    members = list(map(open_member, folders))
     if first is not None or last is not None:
-        from recordmill.schemas.partitions import between
+        members = members_between(members, *(e if e is None else str(e) for e in (first, last)))
+    dataset = dataset_of(members)
+    if len(members) > 1:
+        _ = dataset.schema  # refuses those that differ
+    return dataset
 
-        manifest = between(folder, manifest, *(e if e is None else str(e) for e in (first, last)))
-    return Dataset(folder, manifest)
 
-
-def need_manifest(folder: str) -> Manifest:
-    if manifest := manifest_in(folder):
-        return manifest
-    if any(map(is_own_work, files.sizes_below(f"{folder}/{STAGING}"))):
-        raise DataError(
-            f"{folder} has no {MANIFEST}: its conversion is still running, or was stopped. "
-            "Wait for it, or run it again."
-        )
-    raise DataError(
-        f"{folder} is not a dataset: it has no {MANIFEST}. Name the --output folder of "
-        "`recordmill convert`, which also makes datasets of other TFRecord files."
-    )
+def dataset_of(members: list[Member]) -> "Dataset":
+    dataset = Dataset(members[0].folder, members[0].manifest)
+    dataset._members = members
+    return dataset
 
 
 class Dataset:
-    """The records in a folder that recordmill wrote. Get one from `load` or `convert`.
+    """The records in one or more folders that recordmill wrote. Get one from `load` or `convert`.
 
     It holds no open file, and can be pickled for worker processes. Wherever a method takes
     `features`, it reads only the features named. Wherever it takes `split`, a list of splits
@@ -75,31 +73,43 @@ class Dataset:
     """
 
     def __init__(self, path: str, manifest: Manifest) -> None:
-        self.path = path
-        self.manifest = manifest
+        self._members = [Member(path, manifest, {})]
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{split}: {self.count(split):,}" for split in self.splits)
-        return f"<Dataset {self.path} ({counts})>"
+        return f"<Dataset {self._title} ({counts})>"
 
-    def __reduce__(self) -> tuple[type, tuple[str, Manifest]]:
-        return Dataset, (self.path, self.manifest)
+    def __reduce__(self) -> tuple[Any, tuple[list[Member]]]:
+        return dataset_of, (self._members,)
+
+    @property
+    def path(self) -> str:
+        return self._only_member("path").folder
+
+    @property
+    def manifest(self) -> Manifest:
+        return self._only_member("manifest").manifest
 
     @property
     def splits(self) -> list[str]:
-        return list(self.manifest.splits)
+        return list(dict.fromkeys(name for each in self._members for name in each.manifest.splits))
 
     @property
     def partitions(self) -> list[str]:
         """The names of those that were loaded, in order. A dataset in one piece has none."""
-        return [each.name for each in self.manifest.partitions]
+        return [part.name for each in self._members for part in each.manifest.partitions]
 
     @cached_property
     def schema(self) -> "schema_pb2.Schema":
         """The TensorFlow Metadata schema of the records."""
         from recordmill.schemas.layout import parse_schema
 
-        return parse_schema(read_listed(self.path, self.manifest, SCHEMA), f"{self.path}/{SCHEMA}")
+        schemas = [parse_schema(e.read(SCHEMA), f"{e.folder}/{SCHEMA}") for e in self._members]
+        if len(schemas) == 1:
+            return schemas[0]
+        from recordmill.dataset.joining import joined_schema
+
+        return joined_schema(self._members, schemas)
 
     @cached_property
     def cardinalities(self) -> dict[str, int]:
@@ -126,15 +136,15 @@ class Dataset:
     def _preparer(self) -> "Preparer":
         from recordmill.dataset.serving import Preparer
 
-        return Preparer(self.path, self.manifest)
+        return Preparer(self._only_member("prepare"))
 
     def count(self, split: Splits = "train") -> int:
         """The number of records, from the manifest."""
-        return self._split(split).records
+        return sum(shard.records for _, shard in self._shards(split))
 
     def files(self, split: Splits = "train") -> list[str]:
         """The paths of a split's shards, in order."""
-        return [f"{self.path}/{shard.path}" for shard in self._split(split).shards]
+        return [f"{self._members[at].folder}/{shard.path}" for at, shard in self._shards(split)]
 
     def feature_spec(self) -> Any:
         """The `features` of `tf.io.parse_example`.
@@ -144,7 +154,7 @@ class Dataset:
         from recordmill.dataset.tf_data import feature_spec
 
         context, lists = (feature_spec(self._layouts(), sequence) for sequence in (False, True))
-        return context if self.manifest.record_type == "example" else (context, lists)
+        return (context, lists) if self._has_sequences else context
 
     def to_tensorflow(
         self,
@@ -178,15 +188,55 @@ class Dataset:
         has_images = decode_images or image_size is not None
         parser = Parser(
             self._layouts(features, also=labels + [ENCODED] * has_images),
-            has_sequences=self.manifest.record_type == "sequence_example",
+            has_sequences=self._has_sequences,
             label=label if isinstance(label, str) else labels,
             images=(need_size(image_size), image_channels) if has_images else None,
         )
-        is_gzip = self.manifest.compression == "gzip"
-        size = sum(shard.bytes for shard in self._split(split).shards)
-        payloads = payloads_of(self._runs(split), size, is_gzip, shuffle, seed)
+        payloads = payloads_of(self._runs(split), shuffle, seed)
         payloads = payloads.shuffle(shuffle_buffer, seed) if shuffle else payloads
         return batches_of(payloads, parser, batch_size, drop_remainder)
+
+    def to_torch(
+        self,
+        split: Splits = "train",
+        batch_size: int = 32,
+        *,
+        features: Sequence[str] | None = None,
+        shuffle: bool = False,
+        seed: int | None = None,
+        drop_remainder: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> "TorchBatches":
+        """An `IterableDataset` of {name: tensor}, for a DataLoader with `batch_size=None`.
+
+        It divides itself among the loader's workers, and among the ranks of `torch.distributed`
+        unless `rank` and `world_size` are given. Each rank has equally many batches, and each
+        record is in one of them, unless `drop_remainder` keeps to full batches. `shuffle` mixes
+        anew in each epoch.
+        """
+        need_positive(batch_size=batch_size)
+        if (rank is None) != (world_size is None):
+            raise UsageError("Give both rank and world_size, or neither.")
+        ranks = None if world_size is None else need_rank(rank, world_size)
+        seed = seed if seed is None else need_whole("seed", seed, 0)
+        reading = self._runs(split), self._layouts(features), self._described
+        from recordmill.dataset.torch_data import Feed, TorchBatches
+
+        return TorchBatches(Feed(*reading, int(batch_size), shuffle, seed, drop_remainder), ranks)
+
+    def records(
+        self, split: Splits = "train", *, features: Sequence[str] | None = None
+    ) -> "RecordSource":
+        """The records by number, with `len` and `[i]`, each as {name: NumPy value}.
+
+        It serves as a Grain data source and as a PyTorch map-style dataset, and can be pickled,
+        forked and shared by threads. Compressed shards have no index, and are refused.
+        """
+        from recordmill.dataset.random_access import RecordSource
+
+        layouts = self._layouts(features)
+        return RecordSource(self._runs(split), layouts, self._known_layouts, self._described)
 
     def to_arrow(
         self, split: Splits = "train", *, features: Sequence[str] | None = None
@@ -213,30 +263,38 @@ class Dataset:
         drop_remainder: bool = False,
         rank: int = 0,
         world_size: int = 1,
+        start: int = 0,
     ) -> "Iterator[Arrays]":
         """Stream {name: NumPy array}. A feature with no shape is a pair: `values` and `offsets`.
 
         `world_size` callers, each with its own `rank` from 0, get every record once between them,
         in shares that differ by one record at most. `shuffle` mixes a share's shards, and its
-        records within 64 MB; pass another `seed`, or none, in each epoch.
+        records within 64 MB; pass another `seed`, or none, in each epoch. `start` leaves out that
+        many batches, to resume an epoch that had the same other arguments.
         """
         import numpy as np
 
         from recordmill.dataset.numpy_batches import numpy_batches
-        from recordmill.dataset.shards import share_of, shuffled
+        from recordmill.dataset.shards import shuffled
+        from recordmill.dataset.shares import between, count_of, share_of
 
-        need_positive(batch_size=batch_size, world_size=world_size)
-        if rank not in range(world_size):
-            raise UsageError(f"rank is {rank!r}, and must be from 0 to {world_size - 1}.")
-        runs, layouts = share_of(self._runs(split), int(rank), world_size), self._layouts(features)
+        batch_size, start = need_whole("batch_size", batch_size), need_whole("start", start, 0)
+        rank, world_size = need_rank(rank, world_size)
+        runs, layouts = share_of(self._runs(split), rank, world_size), self._layouts(features)
+        # The longest share counts, so that all ranks can resume where one of them has ended.
+        most = -(-self.count(split) // (world_size * batch_size))
+        if start > most:
+            raise UsageError(f"start is {start:,}, and an epoch ends at batch {most:,}.")
+        if shuffle and start and seed is None:
+            raise UsageError("start needs the seed with which the epoch was shuffled. Pass seed=.")
         if shuffle:
             random = np.random.default_rng(
-                None if seed is None else [need_whole("seed", seed, 0), int(rank)]
+                None if seed is None else [need_whole("seed", seed, 0), rank]
             )
             runs = [runs[number] for number in random.permutation(len(runs))]
-            rows = shuffled(self._read(runs, layouts), random)
+            rows = shuffled(self._read(runs, layouts), random, skip=start * batch_size)
         else:
-            rows = self._read(runs, layouts)
+            rows = self._read(between(runs, start * batch_size, count_of(runs)), layouts)
         return numpy_batches(rows, layouts, batch_size, drop_remainder)
 
     def lm_batches(
@@ -263,8 +321,8 @@ class Dataset:
         need_positive(steps=steps)
         eos = eos if eos is None else need_whole("eos", eos, least=None)
         tokens = token_feature(self._layouts(), tokens)
-        has_words = VOCABULARY in self.manifest.files
-        vocabulary = read_listed(self.path, self.manifest, VOCABULARY) if has_words else None
+        member = self._members[0]
+        vocabulary = member.read(VOCABULARY) if VOCABULARY in member.manifest.files else None
         eos = choose_eos(vocabulary, eos, prefix_label)
         if prefix_label and self._layouts([label])[0].type != "int64":
             raise UsageError(f"prefix_label needs an int64 class, which {show(label)} is not.")
@@ -272,39 +330,74 @@ class Dataset:
         batches = self.batches(split, batch_size, features=features, drop_remainder=drop_remainder)
         return lm_batches(batches, tokens, label if prefix_label else None, steps, eos)
 
-    def _split(self, split: Splits) -> Split:
+    @property
+    def _title(self) -> str:
+        return " + ".join(each.folder for each in self._members[:3]) + " + ..." * (
+            len(self._members) > 3
+        )
+
+    @property
+    def _has_sequences(self) -> bool:
+        return self._members[0].manifest.record_type == "sequence_example"
+
+    def _only_member(self, asked: str) -> Member:
+        if len(self._members) > 1:
+            raise UsageError(
+                f"{self._title} are {len(self._members)} datasets, each with its own `{asked}`. "
+                "Load one of them alone for that."
+            )
+        return self._members[0]
+
+    def _shards(self, split: Splits) -> list[tuple[int, Shard]]:
+        """Each with the number of its member."""
         is_several = isinstance(split, list | tuple)
         names = list(dict.fromkeys(map(str, split))) if is_several else [split]
         for name in names or [split]:
             if name not in self.splits:
-                raise UsageError(
-                    f"{self.path} has no split {show(str(name))}. It has: {', '.join(self.splits)}."
-                )
-        own = [self.manifest.splits[str(name)] for name in names]
-        shards = [shard for each in own for shard in each.shards]
-        return Split(records=sum(each.records for each in own), shards=shards)
+                known = ", ".join(self.splits)
+                raise UsageError(f"{self._title} has no split {show(str(name))}. It has: {known}.")
+        return [
+            (number, shard)
+            for name in names
+            for number, member in enumerate(self._members)
+            if (own := member.manifest.splits.get(str(name)))
+            for shard in own.shards
+        ]
+
+    @cached_property
+    def _versions(self) -> "list[Version]":
+        from recordmill.dataset.version import Version
+
+        return [Version(each.folder, each.manifest) for each in self._members]
 
     def _runs(self, split: Splits) -> "list[Run]":
         from recordmill.dataset.shards import Run
-        from recordmill.dataset.version import Version
 
-        version = Version(self.path, self.manifest)
-        return [Run(version, shard, 0, shard.records) for shard in self._split(split).shards]
+        shards = self._shards(split)
+        return [Run(self._versions[at], shard, 0, shard.records) for at, shard in shards]
 
     def _read(self, runs: "list[Run]", layouts: "list[Layout]") -> "Iterator[pa.RecordBatch]":
         from recordmill.dataset.shards import read_batches
 
-        is_checked = SCHEMA in self.manifest.checksums or self.manifest.partitions
-        return read_batches(
-            runs, layouts, None if is_checked else {e.name for e in self._layouts()}
-        )
+        return read_batches(runs, layouts, self._described)
+
+    @property
+    def _described(self) -> set[str] | None:
+        """The names in a schema that has no checksum, and so may be cut short."""
+        manifests = (each.manifest for each in self._members)
+        is_checked = all(SCHEMA in each.checksums or each.partitions for each in manifests)
+        return None if is_checked else {each.name for each in self._known_layouts}
+
+    @property
+    def _known_layouts(self) -> "list[Layout]":
+        from recordmill.schemas.layout import layouts_of
+
+        return layouts_of(self.schema)
 
     def _layouts(
         self, features: Sequence[str] | None = None, also: Sequence[str] = ()
     ) -> "list[Layout]":
-        from recordmill.schemas.layout import layouts_of
-
-        known = {layout.name: layout for layout in layouts_of(self.schema)}
+        known = {layout.name: layout for layout in self._known_layouts}
         asked = known if features is None else need_names("features", features)
         names = dict.fromkeys([*expand(asked, known, "features"), *also])
         if not names:
@@ -312,7 +405,7 @@ class Dataset:
         for name in names:
             if name not in known:
                 hint = suggest(name, known) or f" It has: {', '.join(known):.500}."
-                raise UsageError(f"{self.path} has no feature {show(name)}.{hint}")
+                raise UsageError(f"{self._title} has no feature {show(name)}.{hint}")
         return [known[name] for name in names]
 
 
@@ -333,6 +426,12 @@ def as_frame(table: "pa.Table") -> "pd.DataFrame":
 def need_positive(**counts: int) -> None:
     for name, count in counts.items():
         need_whole(name, count)
+
+
+def need_rank(rank: Any, world_size: Any) -> tuple[int, int]:
+    if rank not in range(need_whole("world_size", world_size)):
+        raise UsageError(f"rank is {rank!r}, and must be from 0 to {world_size - 1}.")
+    return int(rank), int(world_size)
 
 
 def need_size(size: Any) -> tuple[int, int] | None:

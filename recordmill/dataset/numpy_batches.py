@@ -26,27 +26,33 @@ Arrays = dict[str, np.ndarray | RaggedArray]
 def numpy_batches(
     batches: Iterable[pa.RecordBatch], layouts: Sequence[Layout], size: int, drop_remainder: bool
 ) -> Iterator[Arrays]:
-    for rows in in_multiples(batches, size, drop_remainder):
+    held: list[Arrays] = []  # the parts of a batch that lies across several of those given
+    count = 0
+    for rows in batches:
         whole = {layout.name: as_numpy(rows[layout.name], layout) for layout in layouts}
-        for start in range(0, len(rows), size):
-            yield {name: cut(array, start, start + size) for name, array in whole.items()}
+        start = 0
+        while start < len(rows):
+            stop = min(start + size - count, len(rows))
+            held.append({name: cut(array, start, stop) for name, array in whole.items()})
+            count, start = count + stop - start, stop
+            if count == size:
+                yield joined_batch(held)
+                held, count = [], 0
+    if held and not drop_remainder:
+        yield joined_batch(held)
 
 
-def in_multiples(
-    batches: Iterable[pa.RecordBatch], size: int, drop_remainder: bool
-) -> Iterator[pa.RecordBatch]:
-    """The same rows, in batches whose length is a multiple of `size`, and then the remainder."""
-    held, count = [], 0
-    for batch in batches:
-        held.append(batch)
-        count += len(batch)
-        if count >= size:
-            rows = pa.concat_batches(held)
-            whole, count = count - count % size, count % size
-            yield rows[:whole]
-            held = [rows[whole:]]
-    if count and not drop_remainder:
-        yield pa.concat_batches(held)
+def joined_batch(parts: Sequence[Arrays]) -> Arrays:
+    if len(parts) == 1:
+        return parts[0]
+    return {name: joined([part[name] for part in parts]) for name in parts[0]}
+
+
+def joined(arrays: Sequence[Any]) -> np.ndarray | RaggedArray:
+    if isinstance(arrays[0], np.ndarray):
+        return np.concatenate(arrays)
+    lengths = np.concatenate([[0], *(np.diff(each.offsets) for each in arrays)])
+    return RaggedArray(joined([each.values for each in arrays]), lengths.cumsum())
 
 
 def as_numpy(column: pa.Array, layout: Layout) -> np.ndarray | RaggedArray:

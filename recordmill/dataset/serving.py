@@ -11,14 +11,14 @@ from recordmill.core.columns import arrow_type
 from recordmill.core.passing import narrowed
 from recordmill.core.source import Reading
 from recordmill.core.step import Loader, Place, RowStep
+from recordmill.dataset.member import Member
 from recordmill.records.encode import encodable
 from recordmill.schemas.errors import DataError, UsageError, file_error, first_few
 from recordmill.schemas.formats import DEFAULT_FORMAT, FORMATS
-from recordmill.schemas.manifest import SPEC, Manifest
+from recordmill.schemas.manifest import SPEC
 from recordmill.schemas.spec_yaml import OWN_STEPS, read_spec
 from recordmill.sources.in_memory import READ_AS_TEXT, batch_from
 from recordmill.steps.listed import row_steps
-from recordmill.storage.checksums import check_meanings, read_listed
 
 SERVING = "serving"  # the split of such rows
 
@@ -31,8 +31,8 @@ class Served(Batch):
 
 
 class Preparer:
-    def __init__(self, folder: str, manifest: Manifest) -> None:
-        content = read_listed(folder, manifest, SPEC)
+    def __init__(self, member: Member) -> None:
+        folder, content = member.folder, member.read(SPEC)
         spec = read_spec(content, f"{folder}/{SPEC}")
         for is_refused, cause in [
             (
@@ -49,11 +49,11 @@ class Preparer:
         reading = Reading(spec.source, spec.features, tokenized, is_wide=bool(spec.steps))
         self.features, self.options = reading.features, spec.source
         self.has_cells = FORMATS[spec.source.format or DEFAULT_FORMAT].values == "cells"
-        check_meanings(folder, manifest)
+        member.check_fixed_meanings()
         self.links, self.written = link_steps(steps, Place(self.features, dataset=folder))
         self.used = {name for link in self.links for name in link.step.needs(link.features)}
         self.steps = [loaded(link, folder) for link in self.links]
-        check_meanings(folder, manifest)  # again, so that no two versions are mixed
+        member.check_fixed_meanings()  # again, so that no two versions are mixed
 
     def as_table(self, rows: Any) -> pa.Table:
         if isinstance(rows, pa.Table | pa.RecordBatch):

@@ -1,19 +1,20 @@
 """Reading a dataset's shards as Arrow batches, each checked against the manifest and the schema."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from recordmill.dataset.index import Index
 from recordmill.dataset.version import Version
 from recordmill.records.decode import Examples, Key, parse
-from recordmill.records.frames import Records, compression_in, read_records
+from recordmill.records.frames import BLOCK_BYTES, Records, compression_in, read_records
 from recordmill.schemas.errors import DataError, counted, show
 from recordmill.schemas.layout import Layout
 from recordmill.schemas.manifest import CONVERT_ANEW, Shard
 from recordmill.storage import files
-from recordmill.storage.checksums import SummedFile
+from recordmill.storage.checksums import SummedFile, replaced
 from recordmill.storage.compression import decompressed
 
 SHUFFLE_BYTES = 64 << 20
@@ -36,38 +37,63 @@ class Run(NamedTuple):
     def total(self) -> int:
         return self.shard.records
 
+    @property
+    def is_gzip(self) -> bool:
+        return self.version.manifest.compression == "gzip"
 
-def share_of(runs: Sequence[Run], rank: int, world_size: int) -> list[Run]:
-    """One of `world_size` consecutive parts of whole shards, equal to within one record."""
-    total = sum(run.total for run in runs)
-    start, stop = total * rank // world_size, total * (rank + 1) // world_size
-    share = []
-    for run in runs:
-        share.append(run._replace(start=max(start, 0), stop=min(stop, run.total)))
-        start, stop = start - run.total, stop - run.total
-    return [run for run in share if run.start < run.stop]
+    def find_index(self) -> Index | None:
+        """None if there is no sound one, and the shard must be read from its start."""
+        try:
+            return None if self.is_gzip else self.version.index(self.shard)
+        except DataError:
+            return None
 
 
 def read_run(run: Run) -> Iterator[Records]:
-    """An open local shard cannot change. A remote one can, so its checksum is taken as it comes."""
-    version, shard, seen = run.version, run.shard, 0
+    index = run.find_index() if run.stop - run.start < run.total else None
     try:
         with files.open_file(run.path) as file:
-            version.check_shard(shard)
-            compression = compression_in(file)
-            summed: Any = None if files.is_local(run.path) else SummedFile(file)
-            with decompressed(summed or file, compression, run.path) as stream:
-                for records in read_records(stream, run.path):
-                    if seen + len(records) > run.start and seen < run.stop:
-                        yield records.part(max(run.start - seen, 0), run.stop - seen)
-                    seen += len(records)
-                    if run.stop <= seen and run.stop < run.total and not summed:
-                        return
+            yield from read_by_index(file, run, index) if index else read_from_start(file, run)
     except FileNotFoundError:
-        raise version.missing(shard) from None
+        raise run.version.refusal(run.shard) from None
     except DataError:
-        version.check_manifest()
+        run.version.check_listed(run.shard)
         raise
+
+
+def read_by_index(file: BinaryIO, run: Run, index: Index) -> Iterator[Records]:
+    """An open local shard cannot change. A remote one can, so it is asked after each block."""
+    stamp = run.version.trusted_stamp(run.shard)
+    file.seek(index.offsets.item(run.start))
+    for start, stop in index.blocks(run.start, run.stop):
+        records = read_block(file, run, index, start, stop)
+        if not files.is_local(run.path) and run.version.trusted_stamp(run.shard) != stamp:
+            raise replaced(run.version.folder)
+        yield records
+
+
+def read_block(file: BinaryIO, run: Run, index: Index, start: int, stop: int) -> Records:
+    """The records from `start`, where the file stands, to `stop`."""
+    first, last = index.offsets.item(start), index.offsets.item(stop)
+    blocks = list(read_records(file, run.path, last - first + 1, start, first, last))
+    if list(map(len, blocks)) != [stop - start]:
+        raise run.version.refusal(run.shard, "it does not fit its shard", run.shard.index_path)
+    return blocks[0]
+
+
+def read_from_start(file: BinaryIO, run: Run) -> Iterator[Records]:
+    """An open local shard cannot change. A remote one can, so its checksum is taken as it comes."""
+    version, shard, seen = run.version, run.shard, 0
+    version.check_shard(shard)
+    compression = compression_in(file)
+    summed: Any = None if files.is_local(run.path) else SummedFile(file)
+    with decompressed(summed or file, compression, run.path) as stream:
+        for records in read_records(stream, run.path):
+            if seen + len(records) > run.start and seen < run.stop:
+                yield records.part(max(run.start - seen, 0), run.stop - seen)
+            seen += len(records)
+            if run.stop <= seen and run.stop < run.total and not summed:
+                return
     if summed:
         version.check_content(shard, summed.checksum)
     if seen != run.total:
@@ -114,20 +140,31 @@ def decode(examples: Examples, layout: Layout) -> pa.Array:
 
 
 def shuffled(
-    batches: Iterable[pa.RecordBatch], random: np.random.Generator, window: int = SHUFFLE_BYTES
+    batches: Iterable[pa.RecordBatch],
+    random: np.random.Generator,
+    window: int = SHUFFLE_BYTES,
+    skip: int = 0,
 ) -> Iterator[pa.RecordBatch]:
-    """Mix the rows within each stretch of about `window` bytes."""
+    """Mix the rows within each stretch of about `window` bytes, and leave out the first `skip`."""
+    for held in in_windows(batches, window):
+        order = random.permutation(count := sum(map(len, held)))
+        if skip < count:
+            rows = pa.concat_batches(held)
+            held.clear()
+            # Small parts use the same memory again, where fresh pages cost more than the copying.
+            step = count * BLOCK_BYTES // max(rows.nbytes, 1) + 1
+            yield from (rows.take(order[at : at + step]) for at in range(skip, count, step))
+            del rows
+        skip = max(skip - count, 0)
 
-    def mixed(held: list[pa.RecordBatch]) -> pa.RecordBatch:
-        rows = pa.concat_batches(held)
-        return rows.take(random.permutation(len(rows)))
 
+def in_windows(batches: Iterable[pa.RecordBatch], window: int) -> Iterator[list[pa.RecordBatch]]:
     held, size = [], 0
     for batch in batches:
         held.append(batch)
         size += batch.nbytes
         if size >= window:
-            yield mixed(held)
+            yield held
             held, size = [], 0
     if held:
-        yield mixed(held)
+        yield held

@@ -84,19 +84,17 @@ def parse(payloads: tf.Tensor, layouts: Sequence[Layout], has_sequences: bool) -
     return tensors | lists | unpadded
 
 
-def payloads_of(
-    runs: Sequence[Run], size: int, is_gzip: bool, shuffle: bool, seed: int | None
-) -> tf.data.Dataset:
+def payloads_of(runs: Sequence[Run], shuffle: bool, seed: int | None) -> tf.data.Dataset:
     """Serialized records: in order with the next shards read ahead, or from many shards at once."""
     paths = tf.constant([run.path for run in runs])
-    total = sum(run.total for run in runs)
+    compressions = tf.constant(["GZIP" if run.is_gzip else "" for run in runs])
+    total, size = sum(run.total for run in runs), sum(run.shard.bytes for run in runs)
     # Handing single records from one thread to another costs more than parsing them.
     mean_bytes = size // total + 1
     chunk = min(CHUNK_BYTES // mean_bytes + 1, MAX_CHUNK_RECORDS)
 
     def read_with_tensorflow(number: tf.Tensor) -> tf.data.Dataset:
-        compression = "GZIP" if is_gzip else ""
-        records = tf.data.TFRecordDataset(paths[number], compression, READ_BUFFER_BYTES)
+        records = tf.data.TFRecordDataset(paths[number], compressions[number], READ_BUFFER_BYTES)
         return checked(records.batch(chunk), runs, number)
 
     def chunks(number: int) -> Iterator[np.ndarray]:
@@ -110,7 +108,8 @@ def payloads_of(
 
     numbers = tf.data.Dataset.range(len(runs))
     numbers = numbers.shuffle(len(runs), seed) if shuffle else numbers
-    read = read_with_tensorflow if tensorflow_opens(runs[0].path) else read_ourselves
+    is_open_to_it = all(map(tensorflow_opens, {run.version.folder for run in runs}))
+    read = read_with_tensorflow if is_open_to_it else read_ourselves
     width = min(len(runs), SHARDS_AT_ONCE) if shuffle else 1
     payloads = numbers.interleave(read, width, num_parallel_calls=width, deterministic=True)
     return payloads.unbatch().apply(tf.data.experimental.assert_cardinality(total))
@@ -141,7 +140,8 @@ def checked(chunks: tf.data.Dataset, runs: Sequence[Run], number: tf.Tensor) -> 
     # zip takes from the chunks first, which opens the file.
     turns = nothing.concatenate(tf.data.Dataset.from_tensors(b"").repeat())
     opened = tf.data.Dataset.zip(chunks, turns).map(plain(lambda chunk, _: chunk))
-    return opened if files.is_local(runs[0].path) else opened.concatenate(nothing.batch(1))
+    is_local = all(files.is_local(run.path) for run in runs)
+    return opened if is_local else opened.concatenate(nothing.batch(1))
 
 
 def tensorflow_opens(path: str) -> bool:

@@ -59,6 +59,16 @@ def connect(scheme: str, options: PipelineOptions | None) -> Store:
         raise UsageError(f"The settings for {scheme}:// paths are wrong: {error}") from None
 
 
+def disconnect() -> None:
+    """A forked child would share its parent's connections, and any lock that was held."""
+    global CONNECTING
+    CONNECTING = threading.Lock()
+    connect.cache_clear()
+
+
+os.register_at_fork(after_in_child=disconnect)
+
+
 @contextmanager
 def requests_for(path: str, action: str) -> Iterator[Store]:
     """The store that holds `path`. Whatever its client raises is put in the user's terms."""
