@@ -5,9 +5,24 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from recordmill.schemas.errors import DataError
-from recordmill.schemas.manifest import MANIFEST, SCHEMA, SPEC, STAGING, Manifest, is_own_work
+from recordmill.schemas.manifest import (
+    MANIFEST,
+    SCHEMA,
+    SPEC,
+    STAGING,
+    Manifest,
+    gives_meaning,
+    is_own_work,
+)
 from recordmill.storage import files
-from recordmill.storage.checksums import check_meanings, manifest_in, read_listed
+from recordmill.storage.checksums import (
+    check_meanings,
+    manifest_in,
+    mismatch,
+    read_listed,
+    refusal,
+    stored_checksum,
+)
 
 REWRITTEN = (SCHEMA, SPEC)  # what readers need, of the files that a new partition may change
 ATTEMPTS = 5
@@ -26,8 +41,12 @@ class Member(NamedTuple):
         return read_listed(self.folder, self.manifest, name)
 
     def check_fixed_meanings(self) -> None:
-        fixed = [name for name in self.manifest.files if name not in REWRITTEN]
-        check_meanings(self.folder, self.manifest.model_copy(update={"files": fixed}))
+        """Refuse a damaged file that gives ids their meaning. One may be left out."""
+        for name in filter(gives_meaning, self.manifest.files):
+            if name in REWRITTEN or not (info := files.info(f"{self.folder}/{name}")):
+                continue
+            if problem := mismatch(self.manifest, name, info.size, stored_checksum(info.path)):
+                raise refusal(self.folder, self.manifest, name, problem)
 
 
 def open_member(folder: str) -> Member:

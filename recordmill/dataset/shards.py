@@ -10,11 +10,12 @@ from recordmill.dataset.index import Index
 from recordmill.dataset.version import Version
 from recordmill.records.decode import Examples, Key, parse
 from recordmill.records.frames import BLOCK_BYTES, Records, compression_in, read_records
+from recordmill.records.header import TRAILER
 from recordmill.schemas.errors import DataError, counted, show
 from recordmill.schemas.layout import Layout
 from recordmill.schemas.manifest import CONVERT_ANEW, Shard
 from recordmill.storage import files
-from recordmill.storage.checksums import SummedFile, replaced
+from recordmill.storage.checksums import SummedFile, Summer, replaced
 from recordmill.storage.compression import decompressed
 
 SHUFFLE_BYTES = 64 << 20
@@ -82,20 +83,24 @@ def read_block(file: BinaryIO, run: Run, index: Index, start: int, stop: int) ->
 
 
 def read_from_start(file: BinaryIO, run: Run) -> Iterator[Records]:
-    """An open local shard cannot change. A remote one can, so its checksum is taken as it comes."""
+    """A remote shard can change while it is open, so it is always read up to its checksum."""
     version, shard, seen = run.version, run.shard, 0
-    version.check_shard(shard)
     compression = compression_in(file)
-    summed: Any = None if files.is_local(run.path) else SummedFile(file)
-    with decompressed(summed or file, compression, run.path) as stream:
+    if files.is_local(run.path):
+        version.trusted_stamp(shard)
+    else:
+        version.check_shard(shard)
+    summed: Any = SummedFile(file) if compression else Summer()
+    with decompressed(summed if compression else file, compression, run.path) as stream:
         for records in read_records(stream, run.path):
+            if not compression:  # in place, while the block is in the cache
+                summed.add(records.payloads.data[: records.payloads.stops[-1] + TRAILER])
             if seen + len(records) > run.start and seen < run.stop:
                 yield records.part(max(run.start - seen, 0), run.stop - seen)
             seen += len(records)
-            if run.stop <= seen and run.stop < run.total and not summed:
+            if run.stop <= seen and run.stop < run.total and files.is_local(run.path):
                 return
-    if summed:
-        version.check_content(shard, summed.checksum)
+    version.check_content(shard, summed.checksum)
     if seen != run.total:
         raise DataError(
             f"{run.path} holds {counted(seen, 'record')}, and the manifest says {run.total:,}. "

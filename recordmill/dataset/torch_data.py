@@ -50,7 +50,7 @@ class Feed:
             runs = [pieces[number] for number in random.permutation(len(pieces))]
         rows = read_batches(runs, self.layouts, self.described)
         rows = shuffled(rows, random) if self.shuffle else rows
-        # It reads to the end, since a shard on S3 is known to be sound only there.
+        # It reads to the end, where the checksum of a whole shard is compared.
         for number, batch in enumerate(numpy_batches(rows, self.layouts, self.size, False), 1):
             if halves_last and number == count:
                 for start, stop in [(0, self.size // 2), (self.size // 2, self.size)]:

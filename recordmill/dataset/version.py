@@ -45,7 +45,7 @@ class Version:
         return f"{self.folder}/{shard.path}"
 
     def check_shard(self, shard: Shard) -> None:
-        """For a reader of a whole shard. Call it once that is open, and so cannot be replaced."""
+        """Reads a local shard through. Call it once that is open, and so cannot be replaced."""
         try:
             found = stored_checksum(self.path(shard))
         except FileNotFoundError:
@@ -56,7 +56,7 @@ class Version:
             self.check_content(shard, found)
 
     def trusted_stamp(self, shard: Shard) -> Stamp:
-        """For a reader that seeks: what it reads while the shard has this stamp is the shard's."""
+        """What is read while the file has this stamp is the shard's. This seldom reads it."""
         path = self.path(shard)
         for _ in range(ATTEMPTS):
             if (stamp := stamp_of(path)) is None:

@@ -87,6 +87,18 @@ def test_a_shard_from_another_version(seeker, has_read, versions, folder):
     assert SEEKERS[seeker](recordmill.load(folder)) == 7900
 
 
+def test_a_whole_shard_is_read_once_and_held_to_its_checksum(versions, folder):
+    if psutil.LINUX:
+        recordmill.load(folder).to_arrow()  # loads the code
+        before = psutil.Process().io_counters().read_chars
+        recordmill.load(versions[1].path).to_arrow()
+        assert psutil.Process().io_counters().read_chars - before < 7 * MEGABYTE
+    shutil.copy(versions[1].files()[0], recordmill.load(folder).files()[0])
+    replace_manifest(folder, manifest_of(folder))
+    with pytest.raises(DataError, match="it has the crc32c"):
+        recordmill.load(folder).to_arrow()
+
+
 def test_a_manifest_that_is_copied_over_an_older_version(versions, folder, monkeypatch):
     monkeypatch.setattr(version, "PUBLISHING_SECONDS", 0.01)
     shutil.copy2(f"{versions[1].path}/manifest.json", folder)
