@@ -27,7 +27,7 @@ bench-reading: $(DEV)
 	$(BIN)/python -m benchmarks.reading $(ARGS)
 
 test-faults: $(DEV)
-	$(BIN)/python -m pytest -m "external or not external" tests/faults
+	$(BIN)/python -m pytest -m "external or not external" tests/faults tests/partitions/test_changes.py
 
 test-frameworks: .build/frameworks/installed
 	.build/frameworks/bin/python deploy/loopback_only.py \

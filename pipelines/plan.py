@@ -55,7 +55,10 @@ class Plan:
         sequences = frozenset(name for name, feature in features.items() if feature.sequence)
         has_one_split = len(known := known_splits(spec, listing)) == 1 and {*splits} <= {*known}
         options = {key: getattr(spec, key) for key in WRITING_KEYS}
-        writing = Writing(sequences, **options, looks_for_leaks=not has_one_split)
+        is_regrouped = any(link.step.makes_rows or link.step.moves_rows for link in links)
+        writing = Writing(
+            sequences, **options, looks_for_leaks=not has_one_split, may_share_values=is_regrouped
+        )
         spec_yaml = OWN_STEPS * after_own_steps + dump_spec(spec)
         expected = expectations_of(spec)
         if spec.steps:

@@ -1,7 +1,7 @@
-"""A 64-bit hash of each record, taken from its columns so that it need not be encoded.
+"""A 64-bit hash of each record: from its frame, or from its columns if it is not encoded.
 
-Equal records get equal hashes, however their batches hold them. The hash is quick rather than
-strong, and serves for estimates alone.
+In either way, equal records get equal hashes, however their batches hold them. The hashes are quick
+rather than strong, and serve for estimates alone.
 """
 
 import zlib
@@ -22,7 +22,7 @@ from recordmill.core.ragged import (
 from recordmill.core.sharing import is_shared, spans_of
 from recordmill.kernels.hashing import GOLDEN, mix
 from recordmill.kernels.jit import inline, kernel
-from recordmill.kernels.machine import Bytes, byte_at, load64
+from recordmill.kernels.machine import Bytes, byte_at, load32, load64
 
 Array = np.ndarray
 U64 = np.uint64
@@ -34,6 +34,18 @@ SQUARE = U64(int(BASE) ** 2 % 2**64)
 @inline
 def stirred(state: np.uint64, word: np.uint64) -> np.uint64:
     return ((state << U64(23) | state >> U64(41)) ^ word) * GOLDEN
+
+
+@kernel
+def hash_frames(data: Bytes, ends: Array, hashes: Array) -> None:
+    """Each frame's own checksum, with two sums of its words that make up the other 32 bits."""
+    for row in range(len(hashes)):
+        start, stop = ends[row] - ends[0], ends[row + 1] - ends[0]
+        total, weighted = U64(0), U64(0)
+        for at in range(start, stop - 7, 8):
+            total += load64(data, at)
+            weighted += total
+        hashes[row] = mix(mix(mix(total) ^ weighted) ^ U64(load32(data, stop - 4)))
 
 
 @kernel
@@ -79,7 +91,12 @@ def finish_hashes(hashes: Array) -> None:
         hashes[row] = mix(hashes[row])
 
 
-def record_hashes(rows: pa.RecordBatch) -> np.ndarray:
+def frame_hashes(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    hash_frames(frozen(data), frozen(ends), hashes := np.empty(len(ends) - 1, U64))
+    return hashes
+
+
+def column_hashes(rows: pa.RecordBatch) -> np.ndarray:
     """`rows` are as `encodable` gives them."""
     hashes = np.zeros(len(rows), U64)
     for name, column in sorted(

@@ -8,7 +8,7 @@ DEFAULT_SHARD_BYTES = 128_000_000
 
 @dataclass(frozen=True)
 class Writing:
-    """Each field but the first and the last is the spec's key of that name."""
+    """The fields from `shuffle` to `sync` are the spec's keys of those names."""
 
     sequences: frozenset[str] = frozenset()  # feature lists; with any, records are SequenceExamples
     shuffle: bool = False
@@ -20,3 +20,4 @@ class Writing:
     statistics: bool = True
     sync: bool = False
     looks_for_leaks: bool = False
+    may_share_values: bool = False  # as windows and histories do, which are then encoded late

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, starmap
+from typing import TYPE_CHECKING
 
 import apache_beam as beam
 import numpy as np
@@ -34,6 +35,9 @@ from recordmill.transforms.sink.pieces import (
     packed,
 )
 from recordmill.transforms.workspace import Workspace
+
+if TYPE_CHECKING:
+    from recordmill.transforms.sink.sketch import Sketcher
 
 FEW_SHARDS = 64
 
@@ -117,17 +121,21 @@ def stage(
     """`spend` sees the batch with all its rejects, before anything is written."""
     batch, rows, encoder = measured(batch, writing, bool(workspace.output))
     spend(batch := replace(batch, ledger=replace(batch.ledger, rejects=in_input_order(batch))))
-    record_bytes, crc, holds_columns = 0, "", False
+    record_bytes, crc, holds_columns, sketcher = 0, "", False, None
+    if writing.looks_for_leaks and len(batch):
+        from recordmill.transforms.sink.sketch import Sketcher
+
+        sketcher = Sketcher(rows, is_encoded=bool(encoder) and not writing.may_share_values)
     if encoder:
         name = batch.position.name
         path = f"{workspace.pieces}/{name}{attempt}.piece"
-        record_bytes, crc, holds_columns = write_piece(path, rows, encoder, writing, name)
+        record_bytes, crc, holds_columns = write_piece(path, rows, encoder, writing, name, sketcher)
     statistics = b""
     if writing.statistics and len(batch):
         from recordmill.quality.statistics.partial import summarize
 
         statistics = summarize(rows, batch.position, writing.seed)
-    sketch = sketch_records(rows) if writing.looks_for_leaks and len(batch) else b""
+    sketch = sketcher.to_bytes() if sketcher else b""
     rejects = batch.ledger.rejects
     first = tuple(reject._replace(raw="") for reject in islice(rejects, SHOWN_REJECTS))
     written = rows if len(batch) else rows.select([])
@@ -151,29 +159,32 @@ def stage(
     return receipt.save(workspace.pieces, lines_of(rejects), statistics, sketch)
 
 
-def sketch_records(rows: pa.RecordBatch) -> bytes:
-    """An image is the same under any name and label."""
-    from recordmill.quality.leaks import ENCODED_IMAGE, sketch_of
-    from recordmill.records.record_hashes import record_hashes
-
-    if rows.schema.get_field_index(ENCODED_IMAGE) >= 0:
-        rows = rows.select([ENCODED_IMAGE])
-    return sketch_of(record_hashes(rows)).to_bytes()
-
-
 def write_piece(
-    path: str, rows: pa.RecordBatch, encoder: Encoder, writing: Writing, name: str
+    path: str,
+    rows: pa.RecordBatch,
+    encoder: Encoder,
+    writing: Writing,
+    name: str,
+    sketcher: "Sketcher | None",
 ) -> tuple[int, str, bool]:
     """Return the records' size, the piece's checksum, and whether it holds columns."""
+
+    def encoded(start: int, stop: int) -> np.ndarray:
+        data = encoder.write(start, stop)
+        if sketcher:
+            sketcher.see(data, encoder.ends[start : stop + 1])
+        return data
+
     if writing.shuffle:
         order = random_order(rows.num_rows, seed_for(writing.seed, name))
-        data, ends = taken(Records(encoder.write(0, rows.num_rows), encoder.ends), order)
+        data, ends = taken(Records(encoded(0, rows.num_rows), encoder.ends), order)
         chunks: Iterable[np.ndarray] = [data]
     else:
         ends = encoder.ends
-        if is_better_as_columns(rows, int(ends[-1]), writing):
+        needs_frames = sketcher and sketcher.takes_frames
+        if not needs_frames and is_better_as_columns(rows, int(ends[-1]), writing):
             return int(ends[-1]), write_file(path, column_parts(rows)).crc32c, True
-        chunks = starmap(encoder.write, cut_into_chunks(ends))
+        chunks = starmap(encoded, cut_into_chunks(ends))
     return int(ends[-1]), write_file(path, chain(chunks, [ends.view(np.uint8)])).crc32c, False
 
 
