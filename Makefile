@@ -5,7 +5,7 @@ CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint bench bench-reading test-faults test-frameworks fuzz test-versions generated
+.PHONY: demo test lint bench bench-reading test-long test-faults test-frameworks fuzz test-versions generated
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
@@ -25,6 +25,11 @@ bench: $(DEV)
 
 bench-reading: $(DEV)
 	$(BIN)/python -m benchmarks.reading $(ARGS)
+
+# The further cases of tests that take seconds each.
+test-long: $(DEV)
+	$(BIN)/python -m pytest --numprocesses 2 -m external tests/deploy/test_together.py \
+		tests/deploy/test_twins.py tests/examples tests/sources tests/test_packaging.py
 
 test-faults: $(DEV)
 	$(BIN)/python -m pytest -m "external or not external" tests/faults tests/partitions/test_changes.py

@@ -36,7 +36,7 @@ def item_type(name: str) -> TypeAdapter[Any]:
 
 def parse_step(item: Any) -> Any:
     known = f" The steps are: {', '.join(STEPS)}."
-    item = {item: None} if isinstance(item, str) and item in STEPS else item
+    item = {item: None} if item == "dedupe" else item  # the one step that needs no options
     if not isinstance(item, dict) or not item:
         raise ValueError(f"write a step as its name, a colon and its options.{known}")
     first, *others = item
@@ -47,7 +47,7 @@ def parse_step(item: Any) -> Any:
         )
     if first not in STEPS:
         raise ValueError(f"unknown step {show(str(first))}.{suggest(str(first), STEPS) or known}")
-    return item_type(first).validate_python(item if item[first] is not None else {first: {}})
+    return item_type(first).validate_python({first: {}} if item == {"dedupe": None} else item)
 
 
 class AnyStep:

@@ -43,7 +43,16 @@ def files_in(package):
     return {path.relative_to(package) for path in found if path.suffix != ".pyc"}
 
 
-@pytest.mark.parametrize("way", ["wheel", "sdist", "git", "editable", "workers' wheel"])
+@pytest.mark.parametrize(
+    "way",
+    [
+        "wheel",
+        *(
+            pytest.param(way, marks=pytest.mark.external)
+            for way in ("sdist", "git", "editable", "workers' wheel")
+        ),
+    ],
+)
 def test_an_installed_copy_is_whole(way, tmp_path):
     source, home = tmp_path / "source", tmp_path / "environment"
     for name in ("recordmill", *LINKED):

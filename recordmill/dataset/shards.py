@@ -1,6 +1,7 @@
 """Reading a dataset's shards as Arrow batches, each checked against the manifest and the schema."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from recordmill.storage.checksums import SummedFile, Summer, replaced
 from recordmill.storage.compression import decompressed
 
 SHUFFLE_BYTES = 64 << 20
+LARGE_RECORD_BYTES = 4096  # from which reading takes as long as decoding
 ADVICE = "Run `recordmill verify` on the dataset, and convert it again if that fails."
 
 
@@ -109,14 +111,25 @@ def read_from_start(file: BinaryIO, run: Run) -> Iterator[Records]:
 
 
 def read_batches(
-    runs: Iterable[Run], layouts: Sequence[Layout], described: Set[str] | None = None
+    runs: Sequence[Run], layouts: Sequence[Layout], described: Set[str] | None = None
 ) -> Iterator[pa.RecordBatch]:
     """`described` are the names in a schema that has no checksum, and so may be cut short."""
-    blocks = (records for run in runs for records in read_run(run))
+    blocks: Iterator[Records] = (records for run in runs for records in read_run(run))
+    if runs and runs[0].shard.bytes >= LARGE_RECORD_BYTES * runs[0].total:
+        blocks = read_ahead(blocks)
     for examples in parse(blocks, len(layouts)):
         if described is not None:
             refuse_undescribed(examples, described)
         yield pa.RecordBatch.from_pydict({each.name: decode(examples, each) for each in layouts})
+
+
+def read_ahead(blocks: Iterator[Records]) -> Iterator[Records]:
+    """Another thread reads and checks the next block while this one is decoded."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = pool.submit(next, blocks, None)
+            yield block
 
 
 def refuse_undescribed(examples: Examples, described: Set[str]) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from functools import cache
 
 import apache_beam as beam
 import pytest
@@ -17,6 +18,10 @@ from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
 from tests.sizes import units_of
 
 COUNTS = ["rows_read", "rows_used", "rejected", "dropped", "steps"]
+
+
+# Kills and stores take seconds each, so for the other cases they are left to `make test-long`.
+USUAL = ["images", "filter, sample, derive, vocabulary", "dedupe, hold_out, history"]
 
 
 def test_every_source_and_step_has_a_case():
@@ -42,9 +47,21 @@ class Job:
             assert manifest_of(output)[count] == manifest_of(self.output)[count]
 
 
-@pytest.fixture(scope="module", params=cases.CASES)
-def job(request, tmp_path_factory):
-    return Job(request.param, tmp_path_factory.mktemp("together"))
+@pytest.fixture(scope="module")
+def jobs(tmp_path_factory):
+    return cache(lambda name: Job(name, tmp_path_factory.mktemp("together")))
+
+
+@pytest.fixture(params=cases.CASES)
+def job(request, jobs):
+    return jobs(request.param)
+
+
+@pytest.fixture(
+    params=[pytest.param(n, marks=[pytest.mark.external] * (n not in USUAL)) for n in cases.CASES]
+)
+def slow_job(request, jobs):
+    return jobs(request.param)
 
 
 def test_each_row_is_written_rejected_or_dropped_as_a_loop_would(job):
@@ -74,6 +91,10 @@ def in_order(record):
     return repr(sorted(record.items()))
 
 
+def test_any_number_of_workers_and_the_written_spec_give_the_same(job, tmp_path):
+    job.assert_same(job.convert(tmp_path, job.output / "spec.yaml", workers=3))
+
+
 def test_a_partition_of_the_same_input_needs_no_spec_and_gives_the_same(job, tmp_path):
     grown = shutil.copytree(job.output, tmp_path / "grown")
     with units_of(runs.UNIT_BYTES):
@@ -98,7 +119,8 @@ def test_write_dataset_gives_the_same(job, tmp_path):
     assert texts[0] == texts[1]
 
 
-def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(job, tmp_path):
+def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(slow_job, tmp_path):
+    job = slow_job
     arguments, log = ["--spec", job.spec, "--output", tmp_path / "out"], tmp_path / "log"
     killed = runs.finish(runs.start(arguments, log, runs.kill_at, 1, ".tfrecord"), log)
     ended = runs.finish(runs.start(arguments, log), log)
@@ -107,17 +129,12 @@ def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(job, tmp_path)
     job.assert_same(tmp_path / "out")
 
 
-def test_the_written_spec_gives_the_same_with_three_workers_on_a_store(
-    job, use_bucket, key, tmp_path
-):
-    bucket, written = use_bucket("s3"), job.output / "spec.yaml"
+def test_an_object_store_gets_the_same(slow_job, use_bucket, key):
+    job, bucket = slow_job, use_bucket("s3")
     if job.name == "transform":
         with pytest.raises(recordmill.UsageError, match="TensorFlow cannot open s3://"):
             job.convert(f"{bucket.url}/{key}")
-        job.convert(tmp_path, written, workers=3)
-    else:
-        job.convert(f"{bucket.url}/{key}", written, workers=3)
-        for name, content in bucket.below(key).items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_bytes(content)
-    job.assert_same(tmp_path)
+        return
+    job.convert(f"{bucket.url}/{key}")
+    is_same = bucket.shards(key) == shard_bytes(job.output)
+    assert is_same

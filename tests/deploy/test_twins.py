@@ -120,7 +120,9 @@ class Twins:
         assert rows_in(self.place) == 2
 
 
-@pytest.mark.parametrize("scheme", ["local", "gs", "s3"])
+@pytest.mark.parametrize(
+    "scheme", ["local", *(pytest.param(s, marks=pytest.mark.external) for s in ("gs", "s3"))]
+)
 def test_two_copies_of_publish(scheme, use_bucket, key, write, tmp_path, monkeypatch):
     is_local = scheme == "local"
     place = Folder(tmp_path / "out") if is_local else Prefix(use_bucket(scheme), key)

@@ -5,9 +5,11 @@ import pytest
 
 import recordmill
 
+OTHERS = ["criteo", "movielens", "ctr", "deepfm", "reviews", "traffic"]
+
 
 @pytest.mark.parametrize(
-    "name", ["criteo", "movielens", "next_item", "ctr", "deepfm", "faces", "reviews", "traffic"]
+    "name", ["next_item", "faces", *(pytest.param(n, marks=pytest.mark.external) for n in OTHERS)]
 )
 def test_a_model_beats_the_trivial_guess_on_held_out_records(name, examples, tmp_path):
     script = runpy.run_path(str(examples / name / "train.py"))

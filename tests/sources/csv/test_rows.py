@@ -16,7 +16,9 @@ def cells_of(result):
     return [[(cell or b"").decode() for cell in row.values()] for row in result.rows]
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.external] * (n >= 8)) for n in range(24)]
+)
 def test_rows_and_lines_are_those_of_the_csv_module_wherever_units_end(seed, write):
     rng = random.Random(seed)
     ending = rng.choice(["\n", "\r\n"])
@@ -54,7 +56,9 @@ def naive_rows(lines):
         at += used
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(n, marks=[pytest.mark.external] * (n >= 8)) for n in range(24)]
+)
 def test_broken_rows_are_the_same_rejects_wherever_units_end(seed, write):
     rng = random.Random(seed)
     tokens = ["x", "y,z", ",", ",", '"', '"q"', '""', "\n", "1,2,3\n", '"m\nn",2,3\n']
