@@ -13,6 +13,7 @@ from recordmill.core.ragged import (
     Ragged,
     bytes_of,
     counting,
+    frozen,
     numbers_of,
     offsets_of,
     presence,
@@ -153,10 +154,20 @@ def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, int, list[np.nd
         numbers = numbers_of(steps.values)
         if are_one_byte(numbers[:100]) and are_one_byte(numbers):
             return kernels.INT64, 1, [*arrays, NOTHING, numbers.astype(np.uint8)]
+        if is_shared(column):
+            return kernels.INT64, kernels.VARINTS, [*arrays, *as_varints(numbers)]
         return kernels.INT64, 0, [*arrays, numbers, NOTHING]
     if steps.values.type == pa.float32():
         return kernels.FLOAT, 4, [*arrays, NOTHING, numbers_of(steps.values).view(np.uint8)]
     return kernels.BYTES, 0, [*arrays, offsets_of(steps.values), bytes_of(steps.values)]
+
+
+def as_varints(numbers: np.ndarray) -> list[np.ndarray]:
+    """Offsets and bytes. Values that many rows share are encoded once, and then copied."""
+    ends = scratch(len(numbers) + 1, np.int64)
+    out = scratch(10 * len(numbers) + kernels.OVERRUN_BYTES, np.uint8)
+    kernels.write_varints(frozen(numbers), ends, out)
+    return [ends, out[: ends[-1]]]
 
 
 def are_one_byte(numbers: np.ndarray) -> bool:

@@ -35,6 +35,7 @@ U64 = np.uint64
 ONE = U64(1)
 FIELD_1, FIELD_2 = 0x0A, 0x12
 BYTES, FLOAT, INT64 = 0x0A, 0x12, 0x1A  # the tags of Feature's three kinds
+VARINTS = -1  # as a width: integers that are encoded already
 HEADER_BYTES, FRAME_BYTES = 12, 16
 KEY_PADDING = OVERRUN_BYTES = 16
 SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry is under 128
@@ -70,8 +71,8 @@ def steps_of(column: Array) -> tuple[Bytes, Array]:
 def leaves_of(column: Array) -> Leaves:
     """The kind, the width, the words and the content.
 
-    Numbers of one width are in the content as they are written. Other integers are the words.
-    For byte strings, the words are offsets into the content.
+    Numbers of one width are in the content as they are written. For byte strings and VARINTS, the
+    words are offsets into the content. Other integers are the words.
     """
     words = array_at(column[WORDS], column[WORDS + 1], np.int64)
     content = array_at(column[CONTENT], column[CONTENT + 1], np.uint8)
@@ -82,8 +83,10 @@ def leaves_of(column: Array) -> Leaves:
 def values_size(leaves: Leaves, start: int, stop: int) -> int:
     kind, width, words, _ = leaves
     size = 0
-    if width:
+    if width > 0:
         size = width * (stop - start)
+    elif width == VARINTS:
+        size = words[stop] - words[start]
     elif kind == INT64:
         for index in range(U64(start), U64(stop)):
             size += varint_size(words[index])
@@ -91,6 +94,13 @@ def values_size(leaves: Leaves, start: int, stop: int) -> int:
         for index in range(U64(start), U64(stop)):
             size += field_size(words[index + ONE] - words[index])
     return size
+
+
+@kernel
+def write_varints(numbers: Array, ends: Array, out: Bytes) -> None:
+    ends[0] = 0
+    for index in range(len(numbers)):
+        ends[index + 1] = write_varint(out, ends[index], numbers[index])
 
 
 @inline
@@ -108,11 +118,13 @@ def open_feature(out: Bytes, at: int, kind: int, size: int) -> int:
 @inline
 def write_values(out: Bytes, at: int, leaves: Leaves, start: int, stop: int) -> int:
     kind, width, words, content = leaves
-    if width and stop - start == 1:
+    if width > 0 and stop - start == 1:
         store32(out, at, load32(content, 4 * start) if width == 4 else byte_at(content, start))
         at += width
-    elif width:
+    elif width > 0:
         at = copy_bytes(out, at, content, width * start, width * stop)
+    elif width == VARINTS:
+        at = copy_bytes(out, at, content, words[start], words[stop])
     elif kind == INT64:
         for index in range(U64(start), U64(stop)):
             at = write_varint(out, at, words[index])
@@ -189,8 +201,8 @@ def write_feature_lists(out: Bytes, at: Array, first: int, column: Array, sizes:
 
 
 @inline
-def measure_features(column: Array, sizes: Array, totals: Array) -> None:
-    leaves, kind = leaves_of(column), column[KIND]
+def measure_features(column: Array, leaves: Leaves, sizes: Array, totals: Array) -> None:
+    kind = leaves[0]
     present, starts, stops = rows_of(column)
     key = key_of(column)[1]
     for row in range(len(totals)):
@@ -230,8 +242,13 @@ def measure_records(columns: Array, sizes: Array, totals: Array, ends: Array) ->
         if column[IS_SEQUENCE]:
             is_sequence_example = True
             measure_feature_lists(column, sizes[number], totals[1])
-        else:
-            measure_features(column, sizes[number], totals[0])
+            continue
+        kind, width, words, content = leaves = leaves_of(column)
+        if width:
+            measure_features(column, leaves, sizes[number], totals[0])
+        else:  # a loop of its own, as in `write_records`
+            leaves = kind, np.int64(0), words, content
+            measure_features(column, leaves, sizes[number], totals[0])
     ends[0] = 0
     for row in range(len(ends) - 1):
         lists = field_size(totals[1, row]) if is_sequence_example else 0
@@ -251,7 +268,7 @@ def prefetch_column(column: Array, sizes: Array, row: int) -> None:
     """Start to load a row's size, and its value if the column holds single floats."""
     prefetch(key_of(column)[0], 0)
     prefetch(array_at(sizes.ctypes.data, 0, np.uint8), 4 * row)
-    prefetch(leaves_of(column)[3], column[WIDTH] * row)
+    prefetch(leaves_of(column)[3], max(column[WIDTH], 0) * row)
 
 
 @kernel

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import apache_beam as beam
 import numpy as np
 
 from recordmill.core.batch import Batch
 from recordmill.core.chain import Link
-from recordmill.core.groups import Gatherer, Groups, Judge
+from recordmill.core.groups import Gatherer, Grouper, Groups, Judge
 from recordmill.core.ledger import Ledger
 from recordmill.core.saved import load_batch
 from recordmill.storage import files
@@ -19,7 +19,7 @@ from recordmill.transforms.regroup.sort import Ending, read_verdicts, sort_bucke
 from recordmill.transforms.regroup.spill import Excerpt, SpillBatch, cut_parts, plan_buckets
 from recordmill.transforms.signals import Alarm
 
-BUCKET_BYTES = 32 << 20
+BUCKET_BYTES = 16 << 20
 Numbered = tuple[int, Any]
 
 
@@ -35,12 +35,14 @@ class Regroup(beam.PTransform):
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         link, folder, moves_data = self.link, self.folder, self.moves_data
         spill = SpillBatch(link, self.budget, folder, moves_data)
-        sorting = link.step, folder, BUCKET_BYTES, moves_data
+        # Smaller buckets would change the released order of shuffled windows.
+        size = BUCKET_BYTES * (2 if cast(Grouper, link.step).comes_whole else 1)
+        sorting = link.step, folder, size, moves_data
         return (
             batches
             | "Spill" >> beam.ParDo(spill).with_output_types(Numbered)
             | "AllSpills" >> beam.GroupByKey()
-            | "PlanBuckets" >> flat_map(plan_buckets, link, folder, BUCKET_BYTES, output=Numbered)
+            | "PlanBuckets" >> flat_map(plan_buckets, link, folder, size, output=Numbered)
             | Spread()
             | "Cut" >> flat_map(cut_parts, moves_data, output=Numbered)
             | "ByBucket" >> beam.GroupByKey()
