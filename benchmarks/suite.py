@@ -86,6 +86,7 @@ def suite() -> dict[str, Benchmark]:
     transformed = ours(for_transform, f"{SPECS}/criteo_transform.yaml")
     transformed = replace(transformed, program="tf.Transform", is_slow=True)
     histories, fewer = (ours(each, HISTORIES) for each in (runs.RATINGS, runs.FEWER_RATINGS))
+    unflushed = ours(runs.RATINGS, HISTORIES, "--no-sync")
     skewed_copies = replace(runs.SKEWED_RATINGS, name="ratings-copies")
     figures = {
         ("clicks", "click log"): [
@@ -116,6 +117,7 @@ def suite() -> dict[str, Benchmark]:
         ],
         ("histories", "histories of 50"): [
             faster(histories, runs.PANDAS, 3),
+            Figure("the same when neither flushes", [runs.PANDAS, unflushed], time_ratio),
             memory(histories),
             Figure("memory against a tenth", [histories, fewer], memory_ratio, at_most=1.25),
         ],
