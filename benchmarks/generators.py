@@ -1,26 +1,22 @@
 """Each function writes one input file of `rows` rows from a seed, as the examples' own do."""
 
-import io
 import tempfile
-from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import simplejpeg
 from pyarrow import csv
 
-from benchmarks.inputs import CORES, TAXI
+from benchmarks.inputs import CORES
 from benchmarks.peers import loop
 from benchmarks.peers.files import write_records
-from benchmarks.peers.layouts import HISTORY, HORIZON, TABLE
+from benchmarks.peers.layouts import HISTORY, HORIZON
 from examples.criteo.generate import as_hashes
 from examples.ctr.generate import write as write_clicks
 
-TAXI_ROWS = 15_002
 ROAD_WINDOWS = 2000
 PHOTO_HEIGHT, PHOTO_WIDTH = 375, 500
 
@@ -40,60 +36,6 @@ def write_click_records(path: Path, rows: int, seed: int) -> None:
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         write_clicks(Path(folder, "clicks.csv"), rows, seed)
         write_records(path, loop.clicks(Path(folder, "clicks.csv")))
-
-
-def taxi_like() -> bytes:
-    """A table with the taxi file's columns, and about its gaps and lengths."""
-    chance = np.random.default_rng(0)
-
-    def whole(low: int, high: int) -> pd.Series:
-        return pd.Series(chance.integers(low, high, TAXI_ROWS), dtype="Int64")
-
-    def gaps(share: float) -> np.ndarray:
-        return chance.random(TAXI_ROWS) < share
-
-    table = pd.DataFrame({name: whole(1, 24) for name in TABLE})
-    for name, mean in {"fare": 12, "trip_miles": 3, "tips": 1}.items():
-        table[name] = chance.exponential(mean, TAXI_ROWS).round(2)
-    for end, lost in {"pickup": gaps(0.0002), "dropoff": gaps(0.03)}.items():
-        table[f"{end}_latitude"] = (41.8 + whole(0, 200) / 997).round(9).mask(lost)
-        table[f"{end}_longitude"] = (-87.7 + whole(0, 200) / 997).round(9).mask(lost)
-    table["pickup_census_tract"] = whole(17031010100, 17031010300).mask(gaps(0.999))
-    table["dropoff_census_tract"] = whole(17031010100, 17031010330).mask(gaps(0.28))
-    table["trip_start_timestamp"] = whole(1357000000, 1483000000)
-    table["trip_seconds"] = whole(0, 40) * 60
-    table["payment_type"] = chance.choice(["Cash", "Credit Card", "Unknown"], TAXI_ROWS)
-    table["company"] = ("Taxi Association Number " + whole(0, 65).astype(str)).mask(gaps(0.34))
-    return table.to_csv(index=False).encode()
-
-
-def table_text() -> bytes:
-    return TAXI.read_bytes() if TAXI.exists() else taxi_like()
-
-
-def write_table(path: Path, rows: int, seed: int) -> None:
-    header, *lines = (line + b"\n" for line in table_text().splitlines())
-    with path.open("wb") as file:
-        file.write(header)
-        file.writelines(islice(cycle(lines), seed, seed + rows))
-
-
-def arrow_table(rows: int, seed: int) -> pa.Table:
-    kinds = {"int64": pa.int64(), "float": pa.float64(), "bytes": pa.string()}
-    options = csv.ConvertOptions(
-        column_types={name: kinds[kind] for name, kind in TABLE.items()}, strings_can_be_null=True
-    )
-    table = csv.read_csv(io.BytesIO(table_text()), convert_options=options)
-    return table.take(np.arange(seed, seed + rows) % len(table))
-
-
-def write_parquet(path: Path, rows: int, seed: int) -> None:
-    pq.write_table(arrow_table(rows, seed), path, row_group_size=100_000)
-
-
-def write_jsonl(path: Path, rows: int, seed: int) -> None:
-    frame = arrow_table(rows, seed).to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    frame.to_json(path, orient="records", lines=True)
 
 
 def write_roads(path: Path, rows: int, seed: int) -> None:

@@ -1,15 +1,14 @@
 """The benchmarks' inputs: folders of one file a core, generated once for each size."""
 
 import os
-import shutil
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-TAXI = Path(os.environ.get("RECORDMILL_PUBLIC_DATA", ROOT.parent / "shared/data"), "csv/taxi.csv")
 
 
 @dataclass(frozen=True)
@@ -35,17 +34,20 @@ class Input:
     def folder(self, home: Path, scale: float) -> Path:
         files, rows = self.shape(scale)
         folder = home / f"{self.name}-{self.copies}x{files}x{rows}"
-        if not folder.exists():
-            print(f"generating {folder}", file=sys.stderr)
-            unfinished = home / "unfinished"
-            shutil.rmtree(unfinished, ignore_errors=True)
-            unfinished.mkdir(parents=True)
+        if folder.exists():
+            return folder
+        print(f"generating {folder}", file=sys.stderr)
+        home.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=home) as own:
+            unfinished = Path(own, folder.name)
+            unfinished.mkdir()
             for number in range(files):
                 path = unfinished / f"part{number}{self.ending}"
                 self.write(path, rows, number)
                 for copy in range(1, self.copies):
                     path.with_stem(f"{path.stem}-{copy}").hardlink_to(path)
-            unfinished.rename(folder)
+            if not folder.exists():  # Another process may have made the same input meanwhile.
+                unfinished.rename(folder)
         return folder
 
 

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import generators as make
-from benchmarks.inputs import TAXI, Input
+from benchmarks import trips
+from benchmarks.inputs import Input
 from examples.criteo.generate import write as write_criteo
 from examples.ctr.generate import write as write_clicks
 from examples.deepfm.generate import write as write_libsvm
@@ -15,8 +16,6 @@ INPUT, OUTPUT = "<input>", "<output>"
 MILLION = 1_000_000
 OURS = "recordmill"
 
-# The name keeps the two kinds of table from being taken for each other.
-TRIPS, ORIGIN = ("taxi", "the taxi file") if TAXI.exists() else ("trips", "generated taxi trips")
 CLICKS = Input("clicks", "generated click log", 2 * MILLION, write_clicks, ".csv")
 MANY_CLICKS = replace(CLICKS, about="the click log ten times, as hard links", copies=10)
 FEW_CLICKS = replace(CLICKS, rows=100, is_fixed=True)
@@ -36,10 +35,11 @@ SKEWED_RATINGS = replace(
 )
 DISTINCT = Input("distinct", "distinct values", 100 * MILLION, make.write_distinct, ".csv")
 LIBSVM = Input("libsvm", "generated LibSVM", 2 * MILLION, write_libsvm, ".libsvm")
-TABLE = Input(TRIPS, f"{ORIGIN}, repeated", 5 * MILLION, make.write_table, ".csv")
-SMALL_TABLE = replace(TABLE, about=f"the start of {ORIGIN}", rows=100, is_fixed=True)
-PARQUET = Input(f"{TRIPS}-parquet", TABLE.about, 2 * MILLION, make.write_parquet, ".parquet")
-JSONL = Input(f"{TRIPS}-jsonl", TABLE.about, MILLION, make.write_jsonl, ".jsonl")
+TABLE = Input("trips", "generated taxi trips", 5 * MILLION, trips.write_csv, ".csv")
+SMALL_TABLE = replace(TABLE, rows=100, is_fixed=True)
+PARQUET = Input("trips-parquet", TABLE.about, 2 * MILLION, trips.write_parquet, ".parquet")
+ONE_ROW_GROUP = replace(PARQUET, name="trips-one-group", write=trips.write_one_row_group, files=1)
+JSONL = Input("trips-jsonl", TABLE.about, MILLION, trips.write_jsonl, ".jsonl")
 RECORDS = Input("records", "click log Examples", 2 * MILLION, make.write_click_records, ".tfrecord")
 PHOTOS = Input("photos", "generated 500x375 JPEGs", 20_000, make.write_photos, "")
 ROADS = Input("roads", "windows of generated series", 10 * MILLION, make.write_roads, ".csv")

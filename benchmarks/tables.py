@@ -8,12 +8,12 @@ import fastavro
 import numpy as np
 from pyarrow import orc
 
-from benchmarks.generators import arrow_table, write_parquet
 from benchmarks.inputs import Input
 from benchmarks.peers.layouts import TABLE as COLUMNS
-from benchmarks.runs import INPUT, MILLION, OURS, OUTPUT, TABLE, TRIPS, Run, loop, ours, peer
+from benchmarks.runs import INPUT, MILLION, OURS, OUTPUT, TABLE, Run, loop, ours, peer
 from benchmarks.suite import SPECS, Benchmark, Figure, faster, memory, memory_ratio, time_ratio
 from benchmarks.suite import TABLE as TABLE_SPEC
+from benchmarks.trips import arrow_table, write_parquet
 
 WIDTH = 768
 AVRO_TYPES = {"int64": "long", "float": "double", "bytes": "string"}
@@ -39,10 +39,10 @@ def write_embeddings(path: Path, rows: int, seed: int) -> None:
 
 
 FRAME = Input(
-    f"{TRIPS}-frame", f"{TABLE.about}, as a DataFrame", 5 * MILLION, write_parquet, ".parquet"
+    "trips-frame", f"{TABLE.about}, as a DataFrame", 5 * MILLION, write_parquet, ".parquet"
 )
-ORC = Input(f"{TRIPS}-orc", TABLE.about, 5 * MILLION, write_orc, ".orc")
-AVRO = Input(f"{TRIPS}-avro", TABLE.about, 2 * MILLION, write_avro, ".avro")
+ORC = Input("trips-orc", TABLE.about, 5 * MILLION, write_orc, ".orc")
+AVRO = Input("trips-avro", TABLE.about, 2 * MILLION, write_avro, ".avro")
 EMBEDDINGS = Input(
     "embeddings", f"generated rows of {WIDTH} floats", MILLION, write_embeddings, ".npy"
 )

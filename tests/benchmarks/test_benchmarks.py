@@ -1,13 +1,14 @@
 import json
 import random
 import sys
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import psutil
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import generators, runs
+from benchmarks import generators, runs, trips
 from benchmarks.__main__ import main
 from benchmarks.agreement import Written, written_in
 from benchmarks.chart import svg
@@ -67,11 +68,22 @@ def test_the_peers_prepare_what_recordmill_does(peer, source, spec, convert, exa
     assert written_in(ours).records == 1000
 
 
-def test_the_generated_table_fits_the_spec_of_the_taxi_file(convert, examples, write):
-    output = convert(
-        write(generators.taxi_like(), "t.csv"), examples.parent / "benchmarks/specs/table.yaml"
-    )
-    assert written_in(output).records == generators.TAXI_ROWS
+@pytest.mark.parametrize("source", [runs.CLICKS, runs.LIBSVM, runs.TABLE, runs.JSONL])
+def test_no_generated_row_repeats_across_chunks_or_files(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules[source.write.__module__], "CHUNK_ROWS", 50)
+    files = list(replace(source, files=2).folder(tmp_path, 400 / source.rows).iterdir())
+    rows = [line for path in files for line in path.read_text().splitlines()[1:]]
+    assert len(set(rows)) == len(rows) >= 398
+
+
+def test_an_input_can_be_generated_while_another_is(tmp_path):
+    def write(path, rows, seed):
+        trips.write_csv(path, rows, seed)
+        runs.FEW_CLICKS.folder(tmp_path, 1)
+
+    folder = replace(runs.SMALL_TABLE, write=write).folder(tmp_path, 1)
+    assert (folder / "part0.csv").read_text().startswith("pickup_community_area,")
+    assert {path.name for path in tmp_path.iterdir()} == {"clicks-1x1x100", folder.name}
 
 
 def test_one_flawed_row_in_a_thousand_is_a_reject(convert, examples, tmp_path):
