@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from apache_beam.options.pipeline_options import PipelineOptions
-
 from recordmill.core.arguments import need_path
 from recordmill.dataset.dataset import Dataset, load
 from recordmill.pipelines import jobs
@@ -90,9 +88,11 @@ def paths_or_data(inputs: Any) -> tuple[Any, Any]:
 
 def checked(beam_options: Any) -> Any:
     """Beam passes over what it does not know, so a slip in --runner would run the job here."""
-    if isinstance(beam_options, PipelineOptions):
-        return beam_options
     if not isinstance(beam_options, list | tuple):
+        from apache_beam.options.pipeline_options import PipelineOptions
+
+        if isinstance(beam_options, PipelineOptions):
+            return beam_options
         raise UsageError(
             f"beam_options is {beam_options!r:.60}. "
             'Give a list of flags, like ["--runner=FlinkRunner"], or PipelineOptions.'

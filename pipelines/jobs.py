@@ -1,4 +1,7 @@
-"""The launcher's side of `convert`, `validate` and `infer`."""
+"""The launcher's side of `convert`, `validate` and `infer`.
+
+Beam is imported only once there is a graph to build, so that an up-to-date job ends without it.
+"""
 
 import json
 import tempfile
@@ -11,15 +14,12 @@ from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions
-
 from recordmill.core import source
 from recordmill.core.chain import steps_on_input_rows
 from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
 from recordmill.core.step import Learner, Packer
-from recordmill.pipelines import graph
 from recordmill.pipelines.column_choice import divided_queries, unread_columns
 from recordmill.pipelines.commit import destination, staging
 from recordmill.pipelines.commit.earlier_jobs import after_earlier_jobs, has_submission
@@ -29,11 +29,9 @@ from recordmill.pipelines.commit.fingerprint import (
     make_fingerprint,
     versions_for,
 )
-from recordmill.pipelines.commit.resume import SavedReceipts, finished_receipts
-from recordmill.pipelines.inference import complete_spec, run_inference
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.plan import Plan, format_of, is_from_memory
-from recordmill.pipelines.runners.runner import Runner, reach_stores
+from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.runners.submission import JobMayRun
 from recordmill.pipelines.sources import Completed, find_inputs, open_source
 from recordmill.pipelines.step_order import check_steps, list_steps
@@ -59,7 +57,6 @@ from recordmill.schemas.spec import Spec, divided_splits
 from recordmill.storage import files
 from recordmill.storage.checksums import manifest_in
 from recordmill.storage.listing import Listing
-from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.row_ceiling import RowCeiling
@@ -150,7 +147,7 @@ def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, L
     paths = [path for some in spec.source.paths.values() for path in some]
     paths = [] if is_from_memory(spec) else paths
     runner.check([*paths, *filter(None, [output, spec.baseline])])
-    reach_stores(runner.options, files_of(spec))
+    runner.reach_stores(files_of(spec))
     refuse_raw_bytes([*paths, output or ""])
     spec, listing = find_inputs(spec, output)
     if not spec.workers and sum(file.size for file in listing.files) <= tiny_bytes():
@@ -194,6 +191,9 @@ def survey(
     given: Spec, listing: Listing, workspace: Workspace, runner: Runner
 ) -> tuple[Completed, Inputs, list[str]]:
     """The spec with its types, the listing as workers get it, and the input's columns."""
+    runner.import_beam()
+    from recordmill.pipelines.inference import complete_spec, run_inference
+
     is_scanned = needs_scan(open_source(given), listing.files)
     inputs = Inputs.saved(listing, workspace.inputs, is_scanned)
     size = sum(file.size for file in listing.files)
@@ -227,6 +227,10 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
 
 
 def run(job: Job, listing: Listing, runner: Runner) -> None:
+    from recordmill.pipelines import graph
+    from recordmill.pipelines.commit.resume import SavedReceipts, finished_receipts
+    from recordmill.transforms.apply import BeamLearner
+
     workspace = job.workspace
     kept = finished_receipts(workspace, runner.workers) if workspace.resumes else []
     if kept:
@@ -263,7 +267,7 @@ def first_rejects(folder: str) -> list[Reject]:
 
 @contextmanager
 def scratch_workspace(runner: Runner) -> Iterator[Workspace]:
-    shared = None if runner.is_local else runner.options.view_as(GoogleCloudOptions).temp_location
+    shared = None if runner.is_local else runner.temp_location
     if not runner.is_local and not shared:
         raise UsageError("on this runner, give --temp_location: a folder that all workers can see.")
     if shared:

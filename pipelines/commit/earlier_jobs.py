@@ -3,8 +3,6 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from apache_beam.options.pipeline_options import GoogleCloudOptions
-
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.runners.submission import JobMayRun, Submission
 from recordmill.schemas.errors import DataError
@@ -49,6 +47,8 @@ def submissions_below(staging: str) -> list[tuple[str, Submission]]:
 
 def see_to_end(job: Submission, folder: str, runner: Runner, is_same: bool) -> bool:
     """Return once the job has ended, and say whether that took waiting."""
+    from apache_beam.options.pipeline_options import GoogleCloudOptions
+
     from recordmill.pipelines.runners.services import NoAnswer, how_to_cancel, status_of
     from recordmill.pipelines.runners.waiting import wait_for_end
 

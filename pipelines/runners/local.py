@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -11,6 +12,7 @@ from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from recordmill.compat.beam import less_introspection, prompt_bundles
+from recordmill.transforms.signals import Alarm
 
 
 class LocalOptions(PipelineOptions):
@@ -32,6 +34,28 @@ def local_pipeline(options: PipelineOptions, workers: int) -> Iterator[beam.Pipe
             yield pipeline
         finally:
             shutil.rmtree(pipeline.local_tempdir, ignore_errors=True)
+
+
+def run_until_stopped(pipeline: beam.Pipeline, alarm: Alarm) -> None:
+    """Beam waits for its workers, so an interrupt is heard on this thread and passed to them."""
+
+    def run() -> None:
+        try:
+            pipeline.runner.run_pipeline(pipeline, pipeline.options).wait_until_finish()
+        except BaseException as error:
+            alarm.stop(error)
+        finally:
+            ended.set()
+
+    ended = threading.Event()
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        ended.wait()
+    except KeyboardInterrupt as interrupt:
+        alarm.stop(interrupt)
+        ended.wait()
+    if alarm.failure:
+        raise alarm.failure
 
 
 @contextmanager

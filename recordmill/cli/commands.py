@@ -2,6 +2,7 @@
 
 import json
 import time
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -78,8 +79,7 @@ def set_up(
     **options: Any,
 ) -> tuple["Spec", "Runner"]:
     from recordmill.cli.console import Console
-    from recordmill.cli.process import importing
-    from recordmill.compat.lean_import import import_lean_beam
+    from recordmill.cli.process import import_beam, importing
     from recordmill.pipelines.spec_loading import build_spec, paths_by_split
 
     if output == "":
@@ -96,14 +96,14 @@ def set_up(
         options["exclude"] = list(exclude) or None
         options["split_key"] = list(options.get("split_key", ())) or None
         complete = build_spec(spec, paths_by_split([*named, *inputs]) or None, options)
-        may_need_extras = beam_flags or complete.transform or complete.baseline
-        if not may_need_extras and "://" not in f"{output} {complete!r}":
-            import_lean_beam()
         from recordmill.pipelines import jobs
 
         console = Console()
         console.announce_compiling()
-    runner = jobs.Runner.of(beam_flags, complete.workers, wait, console)
+        runner = jobs.Runner.of(beam_flags, complete.workers, wait, console)
+    may_need_extras = beam_flags or complete.transform or complete.baseline
+    is_lean = not may_need_extras and "://" not in f"{output} {complete!r}"
+    runner.import_beam = partial(import_beam, is_lean)
     if runner.is_local and any(flag.startswith("--num_workers") for flag in beam_flags):
         console.say("--num_workers is for clusters; a local run takes --workers")
     return complete, runner

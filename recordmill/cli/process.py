@@ -9,13 +9,13 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import cache, partial
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
-from recordmill.compat.lean_import import LeanImportError, restart_with_full_beam
-from recordmill.compat.lean_import import import_lean_beam as import_lean_beam
+from recordmill.compat.lean_import import LeanImportError, import_lean_beam, restart_with_full_beam
 from recordmill.schemas.errors import RecordmillError, file_error, printable
 
 INTERRUPTED = 128 + signal.SIGINT
@@ -33,8 +33,16 @@ def importing() -> Iterator[None]:
     finally:
         logging.getLogger().removeHandler(deaf)
         gc.freeze()
-        gc.set_threshold(50_000)  # a listing of many files is as slow to go through
         gc.enable()
+
+
+@cache
+def import_beam(is_lean: bool) -> None:
+    with importing():
+        if is_lean:
+            import_lean_beam()
+        import_module("recordmill.pipelines.graph")
+        import_module("recordmill.pipelines.runners.local")
 
 
 def run_for_status(command: click.Command, arguments: list[str], name: str) -> int:
@@ -52,6 +60,9 @@ def run_for_status(command: click.Command, arguments: list[str], name: str) -> i
 
 
 def run_command(command: click.Command, name: str) -> NoReturn:
+    gc.set_threshold(50_000)  # a listing of many files is slow to go through, and so are imports
+    # pydantic would read the entry points of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     try:
         with own_temporary_folder() as folder:
             signal.signal(signal.SIGINT, partial(interrupted, folder))

@@ -36,13 +36,16 @@ def prompt_bundles() -> Iterator[None]:
 
 @contextmanager
 def less_introspection() -> Iterator[None]:
-    """Two habits of Beam's that are a third of a tiny job's work.
+    """Habits of Beam's that are a third of a tiny job's work.
 
-    It inspects every method of a DoFn again and again. And it walks all modules to weigh each side
-    input for its cache, though a local runner holds those in memory anyway.
+    It inspects every method of a DoFn again and again, and reads its source for a warning that a
+    local job does not show. And it walks all modules to weigh each side input for its cache, though
+    a local runner holds those in memory anyway.
     """
     changes: list[tuple[str, str, Callable[..., Any]]] = [
         ("transforms.core", "get_function_args_defaults", partial(arguments_of, {})),
+        ("transforms.core", "_check_fn_use_yield_and_return", lambda usual, function: False),
+        ("transforms.userstate", "get_dofn_specs", partial(state_and_timers, set())),
         ("runners.worker.statecache", "get_deep_size", lambda usual, *objects: 1),
     ]
     with ExitStack() as stack:
@@ -61,6 +64,15 @@ def arguments_of(known: dict[Any, Any], inspect: Callable[[Any], Any], function:
     if function.__func__ not in known:
         known[function.__func__] = inspect(function)
     return tuple(map(list, known[function.__func__]))
+
+
+def state_and_timers(stateless: set[Any], inspect: Callable[[Any], Any], dofn: Any) -> Any:
+    own = (each for each in vars(dofn).values() if isinstance(each, MethodType))
+    if (methods := (type(dofn), *(each.__func__ for each in own))) in stateless:
+        return set(), set()
+    if not any(found := inspect(dofn)):
+        stateless.add(methods)
+    return found
 
 
 def set_storage_options(options: PipelineOptions) -> None:

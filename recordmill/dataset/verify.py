@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recordmill.core.arguments import need_path
-from recordmill.core.ragged import bytes_of, number_array, offsets_of
+from recordmill.core.ragged import bytes_of, number_array, offsets_of, texts_array
 from recordmill.dataset.dataset import need_manifest
 from recordmill.dataset.tfds import tfds_files
 from recordmill.records.frames import Records, read_records
@@ -190,6 +190,6 @@ def index_lines(records: Records) -> bytes:
         number_array(numbers).cast(pa.large_string())
         for numbers in (starts + records.offset, stops - starts)
     )
-    space, newline, nothing = (pa.scalar(text, pa.large_string()) for text in (" ", "\n", ""))
+    space, newline, nothing = texts_array([b" ", b"\n", b""]).cast(pa.large_string())
     lines = pc.binary_join_element_wise(offsets, space, lengths, newline, nothing)
     return bytes_of(lines)[: offsets_of(lines)[-1]].tobytes()

@@ -2,17 +2,43 @@ import os
 import subprocess
 import sys
 
+import pytest
+
+
+def imported_by(*arguments, **variables):
+    command = [sys.executable, "-X", "importtime", *arguments]
+    ended = subprocess.run(command, env=os.environ | variables, check=True, capture_output=True)
+    return {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
+
 
 def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
-    command = [sys.executable, "-X", "importtime", "-m", "recordmill", "convert"]
-    command += ["--spec", examples / "ctr/spec.yaml", "--output", tmp_path / "out"]
-    environment = os.environ | {"TMPDIR": str(temporary)}
-    said = subprocess.run(command, env=environment, check=True, capture_output=True).stderr
-    imported = {line.rpartition(b"|")[2].strip() for line in said.splitlines()}
-    assert b"apache_beam.io" in imported
-    assert not imported & {b"pandas.core", b"google.cloud.storage", b"botocore", b"requests"}
+    job = ["convert", "--spec", examples / "ctr/spec.yaml", "--output", tmp_path / "out"]
+    imported = imported_by("-m", "recordmill", *job, TMPDIR=str(temporary))
+    assert "apache_beam.io" in imported
+    assert not imported & {"pandas.core", "google.cloud.storage", "botocore", "requests"}
+    assert not imported & {"beartype", "httplib2", "fastavro", "cryptography"}
     assert not list(temporary.iterdir())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "-m recordmill --help",
+        "-m recordmill head {out}",
+        "-m recordmill verify {out}",
+        "-m recordmill ls {out}",
+        "-m recordmill convert {data} --output {out}",
+        "-m recordmill convert {data} --output {out} --partition one",
+        "-c __import__('recordmill').convert('{data}','{out}')",
+    ],
+)
+def test_what_runs_no_graph_imports_no_beam(command, convert, write, tmp_path):
+    data, out = write("id\n1\n2\n"), tmp_path / "out"
+    convert(data, output=out, partition="one" if "--partition" in command else None)
+    imported = imported_by(*(word.format(data=data, out=out) for word in command.split()))
+    assert "recordmill" in imported
+    assert not imported & {"apache_beam", "pandas"}
 
 
 def test_a_reader_that_has_gone_is_no_error():

@@ -12,7 +12,7 @@ from apache_beam.portability.api import beam_job_api_pb2 as api
 from apache_beam.runners.portability.portable_runner import JobServiceHandle, PortableRunner
 from apache_beam.runners.runner import PipelineState
 from apache_beam.runners.worker.statesampler import StateSampler
-from apache_beam.transforms import core
+from apache_beam.transforms import core, userstate
 
 import recordmill
 from recordmill import UsageError
@@ -44,6 +44,22 @@ def test_signatures_are_remembered_during_a_local_job_only_and_as_beam_finds_the
         for function in Own().process, Own().process, Own.process:
             assert core.get_function_args_defaults(function) == usual(function)
     assert core.get_function_args_defaults is usual
+
+
+def test_state_is_still_found_after_a_dofn_that_has_none():
+    seen = userstate.BagStateSpec("seen", beam.coders.VarIntCoder())
+
+    class Stateful(beam.DoFn):
+        def process(self, element, state=beam.DoFn.StateParam(seen)):  # noqa: B008
+            yield element
+
+    borrower = beam.DoFn()
+    borrower.process = Stateful().process
+    with compat.less_introspection():
+        found = [
+            userstate.get_dofn_specs(each)[0] for each in [beam.DoFn(), Stateful(), borrower] * 2
+        ]
+    assert found == [set(), {seen}, {seen}] * 2
 
 
 def test_a_beam_that_inspects_otherwise_is_left_alone(monkeypatch):

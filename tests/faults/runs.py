@@ -16,7 +16,9 @@ from typing import NamedTuple
 
 import psutil
 
-import recordmill.pipelines.jobs  # noqa: F401 - so that the server has imported Beam
+import recordmill.pipelines.graph
+import recordmill.pipelines.jobs
+import recordmill.pipelines.runners.local  # noqa: F401 - so that the server has imported Beam
 from recordmill.cli.main import main
 from recordmill.pipelines.commit import swap
 from tests.sizes import units_of
