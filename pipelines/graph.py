@@ -10,7 +10,7 @@ import apache_beam as beam
 from recordmill.core.chain import Link
 from recordmill.core.groups import Grouper
 from recordmill.core.step import Analyzer, Learner, Packer
-from recordmill.pipelines.commit.resume import finished_analysis, note_analysis
+from recordmill.pipelines.commit.resume import finished_analysis, kept_units, note_analysis
 from recordmill.pipelines.commit.swap import prepare_swap
 from recordmill.pipelines.finish import Finish
 from recordmill.pipelines.job import Job
@@ -23,6 +23,7 @@ from recordmill.transforms.plumbing import flat_map, flat_map_batches
 from recordmill.transforms.read import PlanUnits, ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.pieces import Receipt
+from recordmill.transforms.streams import Done
 
 LAST_PASS = "Rows"
 
@@ -32,6 +33,7 @@ class Turn(NamedTuple):
 
     is_last: bool = False  # of the passes that start where it does
     finished: frozenset[int] = frozenset()  # units that it may leave out
+    begun: Mapping[int, Done] = {}  # and streams of which it may leave out the start
 
 
 Stage = Callable[[Turn], beam.PTransform]
@@ -40,13 +42,13 @@ Stage = Callable[[Turn], beam.PTransform]
 def convert_inputs(
     pipeline: beam.Pipeline, job: Job, progress: Progress, kept: Iterable[Receipt]
 ) -> None:
-    """`kept` are the receipts of whole units that an earlier run staged."""
+    """`kept` are the receipts of what an earlier run staged, in input order."""
     source = job.source
     assert source
 
     def read(turn: Turn) -> beam.PTransform:
         shown = progress if turn.is_last else Progress()
-        units = ReadUnits(source, job.alarm, shown, turn.finished)
+        units = ReadUnits(source, job.alarm, shown, turn.finished, turn.begun, job.is_local)
         return units | ValidateRows(source.reading.features)
 
     run_plan(pipeline | PlanUnits(source, job.inputs, job.alarm), read, job, kept)
@@ -74,7 +76,7 @@ def run_plan(start: Any, read: Stage, job: Job, kept: Iterable[Receipt] = ()) ->
         elif isinstance(link.step, Learner):
             awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
         stages[label] = partial(apply_step, link, Loading(job.workspace.dataset, learned), job)
-    last = Turn(True, frozenset(receipt.position.unit for receipt in kept))
+    last = Turn(True, *kept_units(kept))
     return start | LAST_PASS >> Pass(stages, last) | Finish(job, kept, awaited, given)
 
 

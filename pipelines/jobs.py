@@ -232,13 +232,14 @@ def run(job: Job, listing: Listing, runner: Runner) -> None:
     from recordmill.transforms.apply import BeamLearner
 
     workspace = job.workspace
-    kept = finished_receipts(workspace, runner.workers) if workspace.resumes else []
+    # After these, all is read again.
+    reads_once = not any(isinstance(link.step, Grouper | Packer) for link in job.plan.links)
+    kept = finished_receipts(workspace, runner.workers, reads_once) if workspace.resumes else []
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)
         runner.listener.say(f"resuming: {counted(rows, 'row')} of an earlier run are kept")
     size = sum(file.size for file in listing.read_files)
-    # After these, all is read again.
-    if not any(isinstance(link.step, Grouper | Packer) for link in job.plan.links):
+    if reads_once:
         size -= sum(receipt.ledger.bytes_read for receipt in kept)
     doing, progress = "converting" if job.workspace.output else "validating", Progress()
     passed = SavedReceipts.of(kept, workspace) if kept and not runner.is_local else kept

@@ -1,13 +1,14 @@
 """From input files to batches: plan, scan, read, validate."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.transforms.window import GlobalWindows
 
 from recordmill.core import weights
 from recordmill.core.batch import (
@@ -21,12 +22,13 @@ from recordmill.core.batch import (
 )
 from recordmill.core.checks import validate_batch
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Scanned, Source, Unit
+from recordmill.core.source import Scanned, Source, Streamed, Unit
 from recordmill.schemas.feature import Features
 from recordmill.transforms import archive_units
 from recordmill.transforms.inputs import Inputs, check_unchanged
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 from recordmill.transforms.signals import Alarm, Progress, Stopped
+from recordmill.transforms.streams import Done, Stream, StreamPool
 
 Numbered = tuple[int, Any]
 
@@ -58,18 +60,54 @@ class PlanUnits(beam.PTransform):
 
 @dataclass
 class ReadUnits(beam.PTransform):
-    """Give the batches of every planned unit but the `finished` ones."""
+    """Give the batches of every planned unit but the `finished` ones.
+
+    Of the streams that are `begun`, only the rest is given. With `is_local`, workers share streams.
+    """
 
     source: Source
     alarm: Alarm = field(default_factory=Alarm)
     progress: Progress = field(default_factory=Progress)
     finished: frozenset[int] = frozenset()
+    begun: Mapping[int, Done] = field(default_factory=dict)
+    is_local: bool = False
 
     def expand(self, units: beam.PCollection) -> beam.PCollection:
         if self.finished:
             units |= "SkipFinished" >> flat_map(unless_finished, self.finished, output=Numbered)
-        read = flat_map_batches(read_unit, self.source, self.alarm, self.progress)
+        read = flat_map_batches(read_unit, self.source, self.alarm, self.progress, self.begun)
+        if self.is_local and isinstance(self.source, Streamed):
+            pool = StreamPool()
+            arguments = pool, self.source, self.alarm, self.begun
+            units |= "OfferStreams" >> flat_map(offer_stream, *arguments, output=Numbered)
+            together = ReadTogether(pool, self.source, self.alarm, self.progress)
+            read = beam.ParDo(together).with_output_types(Batch)
         return units | Spread() | "Read" >> read
+
+
+@dataclass(eq=False)
+class ReadTogether(beam.DoFn):
+    """The local runner deals units out once, so a worker that has done its own helps the others."""
+
+    pool: StreamPool
+    source: Streamed
+    alarm: Alarm
+    progress: Progress
+
+    def process(self, unit: Unit) -> Iterator[Batch]:
+        if not self.source.is_stream(unit):
+            yield from read_unit(unit, self.source, self.alarm, self.progress)
+        elif stream := self.pool.join(unit.number):
+            yield from self.read(stream)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        while stream := self.pool.join():
+            yield from map(GlobalWindows.windowed_value, self.read(stream))
+
+    def read(self, stream: Stream) -> Iterator[Batch]:
+        batches = read_stream(stream, self.source, self.alarm)
+        yield from passed_on(batches, stream.unit, self.source, self.alarm, self.progress)
+        self.pool.end(stream)
 
 
 @dataclass
@@ -117,6 +155,14 @@ def unless_finished(pair: Numbered, finished: frozenset[int]) -> list[Numbered]:
     return [] if pair[0] in finished else [pair]
 
 
+def offer_stream(
+    pair: Numbered, pool: StreamPool, source: Streamed, alarm: Alarm, begun: Mapping[int, Done]
+) -> Iterator[Numbered]:
+    if source.is_stream(unit := pair[1]):
+        pool.add(Stream(unit, source, alarm, begun.get(unit.number, Done())))
+    yield pair
+
+
 @contextmanager
 def guarded(unit: Unit, source: Source, alarm: Alarm) -> Iterator[None]:
     """A file that changed is the likelier cause of any error, and spoils a read that gave none."""
@@ -138,12 +184,37 @@ def check_files(unit: Unit, source: Source) -> None:
         check_unchanged(file, source.storage)
 
 
-def read_unit(unit: Unit, source: Source, alarm: Alarm, progress: Progress) -> Iterator[Batch]:
+def read_unit(
+    unit: Unit,
+    source: Source,
+    alarm: Alarm,
+    progress: Progress,
+    begun: Mapping[int, Done] | None = None,
+) -> Iterator[Batch]:
     """Each batch is held until the next is read, so the last follows the final check."""
+    if isinstance(source, Streamed) and source.is_stream(unit):
+        stream = Stream(unit, source, alarm, (begun or {}).get(unit.number, Done()))
+        batches = read_stream(stream, source, alarm)
+    else:
+        parts = archive_units.divided(unit)
+        joined = chain.from_iterable(read_and_join(part, source, alarm) for part in parts)
+        batches = number_parts(joined, Position(unit.number, next_unit=unit.next_number))
+    return passed_on(batches, unit, source, alarm, progress)
+
+
+def read_stream(stream: Stream, source: Source, alarm: Alarm) -> Iterator[Batch]:
+    with guarded(stream.unit, source, alarm):
+        for batch in stream:
+            if batch.position.last[0]:
+                check_files(stream.unit, source)
+            yield batch
+
+
+def passed_on(
+    batches: Iterable[Batch], unit: Unit, source: Source, alarm: Alarm, progress: Progress
+) -> Iterator[Batch]:
     keys = {n: each for n, each in source.reading.for_steps.items() if n.startswith(SPLIT_KEY)}
-    parts = archive_units.divided(unit)
-    batches = chain.from_iterable(read_and_join(part, source, alarm) for part in parts)
-    for batch in number_parts(batches, Position(unit.number, next_unit=unit.next_number)):
+    for batch in batches:
         alarm.check()
         progress.advance(batch.ledger.bytes_read)
         yield replace(batch, split=unit.split, key_features=keys)

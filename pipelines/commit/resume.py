@@ -3,7 +3,7 @@
 import json
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ from itertools import groupby
 
 from pydantic import TypeAdapter
 
-from recordmill.core.batch import is_whole
+from recordmill.core.batch import Position, is_whole
 from recordmill.pipelines.commit.counts import identify
 from recordmill.schemas.manifest import MANIFEST, Checksum, index_path
 from recordmill.storage import files
 from recordmill.storage.checksums import file_checksum, write_file
 from recordmill.transforms.sink.pieces import RECEIPT, Receipt
 from recordmill.transforms.sink.shards import Note
+from recordmill.transforms.streams import Done
 from recordmill.transforms.workspace import Staged, Workspace
 
 CHECKSUMS = TypeAdapter(dict[str, Checksum], config={"defer_build": True})
@@ -41,8 +42,13 @@ class SavedReceipts:
             yield from (Receipt.from_json(json.loads(line)) for line in file)
 
 
-def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
-    """The receipts of each unit whose records are all in pieces or shards that are intact."""
+def finished_receipts(
+    workspace: Workspace, workers: int, keeps_starts: bool = False
+) -> list[Receipt]:
+    """The receipts of each unit whose records are all in pieces or shards that are intact.
+
+    With `keeps_starts`, also those of as much of a stream's start as is intact.
+    """
     files.delete([workspace.path(MANIFEST)])
     is_local, sizes = files.is_local(workspace.folder), files.sizes_below(workspace.pieces)
 
@@ -68,14 +74,42 @@ def finished_receipts(workspace: Workspace, workers: int) -> list[Receipt]:
         paths = (f"{workspace.pieces}/{name}" for name in sizes if name.endswith(RECEIPT))
         sound = sorted(filter(None, pool.map(checked, paths)), key=lambda each: each.position)
     units = (list(unit) for _, unit in groupby(sound, lambda each: each.position.unit))
-    return [each for unit in units for each in each_once(unit)]
+    return [each for unit in units for each in each_once(unit, keeps_starts)]
 
 
-def each_once(unit: list[Receipt]) -> list[Receipt]:
-    """Nothing if a batch of the unit is missing or two attempts at one differ."""
+def each_once(unit: list[Receipt], keeps_start: bool) -> list[Receipt]:
+    """Nothing if two attempts at a batch differ, and at most the start if a batch is missing."""
     chosen = {each.position: each for each in unit}
     do_agree = all(identify(each) == identify(chosen[each.position]) for each in unit)
-    return [*chosen.values()] if do_agree and is_whole(chosen) else []
+    if do_agree and is_whole(chosen):
+        return [*chosen.values()]
+    return whole_portions([*chosen.values()]) if do_agree and keeps_start else []
+
+
+def whole_portions(unit: list[Receipt]) -> list[Receipt]:
+    """The receipts of a stream's first portions, up to the first that lacks one."""
+    seen = kept = 0
+    for number, (read_as, group) in enumerate(groupby(unit, lambda each: each.position.parts[0])):
+        own = list(group)  # steps may have divided the batch that was read
+        parts = (Position(0, each.position.parts[1:], each.position.last[1:]) for each in own)
+        if read_as != number or not is_whole(parts):
+            break
+        seen += len(own)
+        kept = seen if any(each.ledger.portions_read for each in own) else kept
+    return unit[:kept]
+
+
+def kept_units(kept: Iterable[Receipt]) -> tuple[frozenset[int], dict[int, Done]]:
+    """Those that are finished, and how far each of the others has come."""
+    finished, begun = set(), {}
+    for unit, group in groupby(kept, lambda each: each.position.unit):
+        own = list(group)
+        if is_whole(each.position for each in own):
+            finished.add(unit)
+        else:
+            portions = sum(each.ledger.portions_read for each in own)
+            begun[unit] = Done(portions, own[-1].position.parts[0] + 1)
+    return frozenset(finished), begun
 
 
 def check_shard(note: str, workspace: Workspace) -> dict[str, int]:

@@ -90,6 +90,7 @@ class Ledger:
 
     rows_read: int = 0
     bytes_read: int = 0
+    portions_read: int = 0  # of a stream, which end with these rows
     rejects: Rejects = ()
     dropped: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)

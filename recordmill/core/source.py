@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -172,6 +172,28 @@ class Scanned(Source):
     @abstractmethod
     def align(self, scanned: Sequence[tuple[Span, Any]]) -> Iterable[Span]:
         """From the scans of one file, in order, make spans of whole rows."""
+
+
+Portion = Callable[[], Iterator[Batch]]
+
+
+class Streamed(Source):
+    """A source that can part reading a file from parsing it, so that threads share the parsing."""
+
+    def is_stream(self, unit: Unit) -> bool:
+        """Whether a unit is one file that may hold many portions, because it could not be cut."""
+        file, _, _, detail = span = unit.spans[0]
+        is_one_file = len(unit.spans) == 1 and span.is_whole and detail is None
+        is_long = file.size > self.unit_bytes or file.path.lower().endswith(COMPRESSED_ENDINGS)
+        return is_one_file and is_long and not unit.members
+
+    @abstractmethod
+    def portions(self, unit: Unit) -> Iterator[Portion]:
+        """At least one, in order. Each gives at least one batch, when any thread calls it."""
+
+    def read(self, unit: Unit) -> Iterator[Batch]:
+        for portion in self.portions(unit):
+            yield from portion()
 
 
 class Profiled(Source):

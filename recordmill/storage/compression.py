@@ -1,12 +1,13 @@
 """Reading gzip, bzip2, xz and zstd."""
 
 import bz2
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO
+
+from zlib_ng import zlib_ng
 
 from recordmill.schemas.errors import DataError
 
@@ -35,8 +36,10 @@ def decompressed(file: BinaryIO, compression: str | None, path: str) -> Iterator
 
 
 def open_compressed(file: BinaryIO, compression: str) -> BinaryIO:
+    from zlib_ng import gzip_ng  # over twice as fast as the standard library's
+
     openers: dict[str, Any] = {
-        "gzip": gzip.open,
+        "gzip": gzip_ng.open,
         "bzip2": bz2.open,
         "xz": lambda file: io.BufferedReader(XzStreams(file)),
         "zstd": lambda file: io.BufferedReader(ZstdFrames(file)),
@@ -48,7 +51,7 @@ def open_compressed(file: BinaryIO, compression: str) -> BinaryIO:
 def damage_explained(compression: str, path: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError, zlib.error) as error:
+    except (EOFError, OSError, zlib.error, zlib_ng.error) as error:  # type: ignore[misc]
         if getattr(error, "errno", None):
             raise
         raise DataError(

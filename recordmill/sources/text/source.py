@@ -4,12 +4,12 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, BinaryIO, Generic, TypeVar
 
 from recordmill.core.batch import Batch, empty_batch, with_counts
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Scanned, Span, Unit
+from recordmill.core.source import Portion, Scanned, Span, Streamed, Unit
 from recordmill.core.weights import most_rows
 from recordmill.sources.text.blocks import (
     Block,
@@ -39,7 +39,7 @@ class Layout:
 L = TypeVar("L", bound=Layout)
 
 
-class TextSource(Scanned, Generic[L]):
+class TextSource(Scanned, Streamed, Generic[L]):
     """Cuts large files into ranges, and gives a subclass blocks of whole rows to `parse`."""
 
     last_layout: tuple[Head, L] | None = None
@@ -130,11 +130,14 @@ class TextSource(Scanned, Generic[L]):
                     yield layout, block, file.tell() - used
                     used = file.tell()
 
-    def read(self, unit: Unit) -> Iterator[Batch]:
+    def portions(self, unit: Unit) -> Iterator[Portion]:
         for span in unit.spans:
             is_empty = True
             for layout, block, used in self.blocks(span):
                 is_empty = False
-                yield from self.batches(span.file.path, layout, block, used)
+                yield partial(self.batches, span.file.path, layout, block, used)
             if is_empty:
-                yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))
+                yield self.empty_file
+
+    def empty_file(self) -> Iterator[Batch]:
+        yield empty_batch(self.reading.features, Ledger(skipped=Counter(empty_files=1)))
