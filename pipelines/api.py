@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from recordmill.core.arguments import need_path
-from recordmill.dataset.dataset import Dataset, load
+from recordmill.dataset.dataset import Dataset, open_folder
 from recordmill.pipelines import jobs
 from recordmill.pipelines.plan import without_memory
 from recordmill.pipelines.runners.flags import separate
@@ -45,7 +45,7 @@ def convert(
     folder = need_path("output", output)
     with set_up(inputs, spec, beam_options, options) as (complete, runner):
         jobs.convert(complete, folder, runner)
-    return load(output)
+    return open_folder(folder)
 
 
 def infer(

@@ -13,11 +13,14 @@ from recordmill.pipelines.step_order import check_steps
 from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.spec import Spec, parse_spec, spec_data, stated_defaults, with_source
 from recordmill.sources.column_patterns import has_patterns
-from recordmill.sources.memory.chunk import TITLE
+from recordmill.sources.memory.chunk import TITLE, Chunk
 from recordmill.sources.memory.chunker import Chunker
 from recordmill.sources.memory.given import data_by_split
 from recordmill.sources.memory.spool import SPOOLS, Spool
 from recordmill.steps.listed import cuts_rows
+
+# With a limit, chunks are small, so that a slow stream is not asked for many more rows than that.
+CHUNK_BYTES_A_ROW = 64
 
 
 @contextmanager
@@ -32,19 +35,31 @@ def spooled(data: Any, spec: Spec, runner: Runner) -> Iterator[Spec]:
     by_split = data_by_split(data, reading)
     # A stream can be read only once, so a spec that cannot work is refused before that.
     check_steps(with_paths(spec, dict.fromkeys(by_split, TITLE)))
+    limit = spec.source.limit
+    size = min(source.UNIT_BYTES, CHUNK_BYTES_A_ROW * limit) if limit else source.UNIT_BYTES
     with ExitStack() as stack:
         scratch, spools = stack.enter_context(scratch_workspace(runner)), {}
         for split, own in by_split.items():
             title = TITLE if split == "train" else f"{TITLE} of {split}"
-            spool, chunker = Spool(scratch.path(split), title), Chunker(reading, source.UNIT_BYTES)
+            spool, chunker = Spool(scratch.path(split), title), Chunker(reading, size)
             stack.callback(spool.release)
-            spool.fill(chunker.read(own), runner.is_local)
+            spool.fill(first_chunks(chunker.read(own), limit), runner.is_local)
             if not spool.rows:
                 raise DataError(f"the data of {split} has no rows. Give some, or leave it out.")
             spool.warnings += chunker.warnings
             spools[split] = spool
         stack.callback(SPOOLS.reset, SPOOLS.set({own.path: own for own in spools.values()}))
         yield with_paths(spec, {split: spool.path for split, spool in spools.items()})
+
+
+def first_chunks(chunks: Iterator[Chunk], limit: int | None) -> Iterator[Chunk]:
+    """Those that hold the first `limit` rows. The job leaves out the rest of the last one."""
+    rows = 0
+    for chunk in chunks:
+        yield chunk
+        rows += len(chunk.rows)
+        if limit and rows >= limit:
+            return
 
 
 def with_paths(spec: Spec, paths: dict[str, str]) -> Spec:

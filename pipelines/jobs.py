@@ -20,6 +20,7 @@ from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
 from recordmill.core.source import needs_scan
 from recordmill.core.step import Learner, Packer
+from recordmill.pipelines import trials
 from recordmill.pipelines.column_choice import divided_queries, unread_columns
 from recordmill.pipelines.commit import destination, staging
 from recordmill.pipelines.commit.earlier_jobs import after_earlier_jobs, has_submission
@@ -88,6 +89,8 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
         with destination.locked(output):
             new = new_workspace(spec, fingerprint, output, f"{staged}/recordmill-", runner)
             workspace = after_earlier_jobs(staged, new, runner, spec.force).workspace
+            if spec.source.limit:
+                trials.protect_full_dataset(output)
             is_same = partial(has_fingerprint, fingerprint=fingerprint, spec=spec, listing=listing)
             manifest = destination.claim_folder(output, is_same, spec.overwrite, spec.force)
             if manifest:
@@ -96,6 +99,7 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
                 return Outcome(manifest, was_up_to_date=True)
             staging.clear_other_work(output, keep=None if spec.force else workspace.name)
             try:
+                trials.mark_work(spec, workspace)
                 job = make_job(spec, listing, workspace, runner)
                 run(replace(job, fingerprint=fingerprint), listing, runner)
             except (RecordmillError, OSError):
@@ -213,12 +217,13 @@ def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner
     check_steps(given)
     (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
     plan, source = Plan.of(spec, listing), open_source(spec)
+    ceiling = None if spec.source.limit else RowCeiling(source, inputs)  # which counts all rows
     return Job(
         plan,
         source,
         inputs,
         workspace,
-        RejectBudget(spec.max_rejects, RowCeiling(source, inputs), steps_on_input_rows(plan.links)),
+        RejectBudget(spec.max_rejects, ceiling, steps_on_input_rows(plan.links)),
         runner.is_local,
         warnings=[*warnings, *divided_queries(spec, columns)],
         input_columns=columns,

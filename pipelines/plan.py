@@ -22,7 +22,7 @@ from recordmill.schemas.formats import (
     WIDE_SERIES,
     Format,
 )
-from recordmill.schemas.manifest import STEP_FILES, VOCABULARIES
+from recordmill.schemas.manifest import STEP_FILES, VOCABULARIES, Partial
 from recordmill.schemas.section import as_list
 from recordmill.schemas.spec import (
     Spec,
@@ -32,7 +32,7 @@ from recordmill.schemas.spec import (
     shares_of,
     with_source,
 )
-from recordmill.schemas.spec_yaml import FROM_MEMORY, OWN_STEPS, dump_spec
+from recordmill.schemas.spec_yaml import FROM_MEMORY, HAS_LIMIT, OWN_STEPS, dump_spec
 from recordmill.schemas.steps import STEPS
 from recordmill.schemas.windows import OBSERVED
 from recordmill.steps.listed import cuts_rows, listed_steps
@@ -54,6 +54,7 @@ class Plan:
     spec_yaml: str
     reuse: Reuse | None = None
     warnings: Sequence[str] = ()
+    partial: Partial | None = None
 
     @property
     def learns(self) -> bool:
@@ -81,7 +82,8 @@ class Plan:
             tensors={name: each for name, each in features.items() if each.is_tensor},
         )
         spec_yaml = OWN_STEPS * after_own_steps + FROM_MEMORY * is_from_memory(spec)
-        spec_yaml += dump_spec(without_memory(spec))
+        partial = Partial(limit=spec.source.limit) if spec.source.limit else None
+        spec_yaml += HAS_LIMIT * bool(partial) + dump_spec(without_memory(spec))
         expected = expectations_of(spec)
         if spec.steps or cuts_rows(spec):
             steps = (link.step for link in links if not (reuse and isinstance(link.step, Analyzer)))
@@ -105,7 +107,7 @@ class Plan:
                 "windows that overlap share their points, so train may hold targets of those that "
                 "are held out. split_by with cutoffs keeps them apart."
             )
-        return Plan(links, features, writing, expected, splits, spec_yaml, reuse, warnings)
+        return Plan(links, features, writing, expected, splits, spec_yaml, reuse, warnings, partial)
 
 
 def known_splits(spec: Spec, listing: Listing) -> list[str]:

@@ -157,7 +157,12 @@ def lacks_types(spec: Spec) -> bool:
 
 def find_typed_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
     """For a user's own pipeline, in which there is no inference job."""
-    spec, listing = find_inputs(need_spec(spec), output)
+    if need_spec(spec).source.limit:
+        raise UsageError(
+            "source.limit is for convert, since a pipeline of your own could write the rows "
+            "without marking them as partial. Leave it out, and name a small input."
+        )
+    spec, listing = find_inputs(spec, output)
     if needs_every_name(spec, listing):
         raise UsageError(
             f"in {spec.source.format}, a pattern is matched by reading all the input. Get the spec "

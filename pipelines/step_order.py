@@ -3,14 +3,17 @@
 Each step's module is imported only by the jobs that use it.
 """
 
+import posixpath
+from contextlib import suppress
 from typing import Any
 
 from recordmill.core.columns import column_index
 from recordmill.core.step import Analyzer
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.section import as_list
 from recordmill.schemas.spec import Spec, shares_of
 from recordmill.steps.listed import Named, cuts_rows, row_steps, steps_before_cut
+from recordmill.storage.checksums import manifest_in
 
 
 def list_steps(spec: Spec) -> Named:
@@ -72,6 +75,7 @@ def window_steps(spec: Spec) -> Named:
 
 def check_steps(spec: Spec) -> None:
     """Before any input is read: refuse what no input could make work."""
+    refuse_partial_models(spec)
     counts_on_train = None
     for name, step in list_steps(spec):
         step.check()
@@ -87,3 +91,17 @@ def check_steps(spec: Spec) -> None:
             counts_on_train = counts_on_train or name
         elif step.singles_out_train:
             counts_on_train = counts_on_train or name
+
+
+def refuse_partial_models(spec: Spec) -> None:
+    """What a few rows have shown must not decide the ids or the checks of a full dataset."""
+    saved = spec.transform and spec.transform.reuse
+    named = [("baseline", spec.baseline), ("reuse", spec.reuse), ("transform.reuse", saved)]
+    named.append(("transform.reuse", saved and posixpath.dirname(saved)))
+    for key, folder in () if spec.source.limit else named:
+        with suppress(DataError, OSError):  # whoever reads that folder says what is wrong with it
+            if folder and (manifest := manifest_in(folder)) and manifest.partial:
+                raise UsageError(
+                    f"{key}: {manifest.partial.describe(folder)} Convert that input again "
+                    "without --limit, or name a full dataset."
+                )

@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Collection, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
 from recordmill.schemas.accounts import StepCounts, steps_on_made_rows
-from recordmill.schemas.errors import DataError, show
+from recordmill.schemas.errors import DataError, counted, show
 
 FORMAT_VERSION, PARTITIONED_VERSION = 1, 2
 MANIFEST = "manifest.json"
@@ -148,11 +148,24 @@ class Partition(Contents):
         return f"{PARTITIONS}/{self.id}/{name}"
 
 
+class Partial(Entry):
+    """Marks a dataset that a job with `source.limit` has made."""
+
+    limit: int
+
+    def describe(self, dataset: str = "this dataset") -> str:
+        return (
+            f"{dataset} is partial: --limit read at most {counted(self.limit, 'row')} of each "
+            "split of its input."
+        )
+
+
 class Manifest(Contents):
     format_version: int = FORMAT_VERSION
     record_type: Literal["example", "sequence_example"]
     compression: Literal["none", "gzip"]
     fingerprint: str = ""  # with partitions, of what the first one has fixed
+    partial: Partial | None = None
     # The rest are of version 2 alone.
     partitions: list[Partition] = []
     removed: dict[str, list[Input]] = {}  # the inputs of former partitions, by their names
@@ -166,12 +179,16 @@ class Manifest(Contents):
         """What each job has written: the partitions, or else the whole."""
         return self.partitions or [self]
 
+    def as_data(self, without: Collection[str]) -> dict[str, Any]:
+        """Only a partial dataset has the key `partial`."""
+        return self.model_dump(exclude={*without, *(() if self.partial else ["partial"])})
+
     def to_bytes(self) -> bytes:
         """Each input takes one line, since indenting is done in Python."""
         lines = {"inputs": [json.dumps(vars(each)) for each in self.inputs]}
         if self.partitions:
             lines["partitions"] = [json.dumps(each.model_dump()) for each in self.partitions]
-        data = self.model_dump(exclude={*lines, *(() if self.record_schema else PARTITION_KEYS)})
+        data = self.as_data([*lines, *(() if self.record_schema else PARTITION_KEYS)])
         data = {"format_version": self.format_version} | data
         lists = (f' "{key}": [\n  ' + ",\n  ".join(some) + "\n ]" for key, some in lines.items())
         return (

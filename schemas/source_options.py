@@ -107,6 +107,9 @@ class SourceOptions(TableOptions):
     unit: Literal["line", "paragraph", "file"] | None = Field(
         None, description="What a row of plain text is; a line by default."
     )
+    limit: int | None = Field(
+        None, ge=1, lt=2**63, description="Read only the first so many rows of each split."
+    )
 
     @field_validator("paths", mode="before", json_schema_input_type=Strings | dict[str, Strings])
     @classmethod

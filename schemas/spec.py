@@ -159,6 +159,9 @@ class Spec(Section):
             (self.source.thousands and self.source.thousands == self.source.decimal,
              "thousands and decimal are the same mark"),
             (self.partition and self.append, "give only one of partition and append"),
+            (self.source.limit and (self.partition or self.append),
+             "a dataset made with limit is partial, and cannot grow. Try the input without "
+             "partition and append, in a folder of its own"),
             (self.keep and not (self.partition or self.append), "keep needs partition or append"),
             (self.baseline and not self.statistics, "baseline needs statistics"),
             (self.transform and any(each.dtype for each in self.features.values()),

@@ -17,6 +17,9 @@ FROM_MEMORY = """\
 # This spec names no input, since a program handed the data over. To make the dataset again, give
 # the same data and this spec to recordmill.convert.
 """
+HAS_LIMIT = """\
+# This spec makes a partial dataset. To convert all the rows, delete the line with limit.
+"""
 HAS_PARTITIONS = """\
 # This dataset has partitions, and this spec makes only the first that was written. Later ones took
 # their vocabularies and scales from that. manifest.json lists the inputs of each.

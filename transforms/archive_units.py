@@ -51,6 +51,9 @@ def with_members(
         own = {span.file.path: places[span.file.path] for span in spans if span.file.path in places}
         others = {path: places[path] for span in spans for path in companions.of(span.file.path)}
         first_met = [*(path for path in own if path in unverified), *unclaimed[number :: len(runs)]]
+        if source.reading.options.limit:  # verifying would read what the job leaves unread
+            first_met = [s.file.path for s in spans if s.is_whole and not s.end_line]
+            first_met = [path for path in first_met if path in unverified]
         to_verify = {path: places[path] for path in first_met}
         unverified.difference_update(own)
         archives = frozenset(

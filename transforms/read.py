@@ -125,6 +125,10 @@ def check_batch(batch: Batch, features: Features) -> Iterator[Batch]:
 def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
     listing = inputs.load()
     planned, unread = source.plan(listing.files), set(listing.unread)
+    if limit := source.reading.options.limit:
+        from recordmill.sources.first_rows import plan_first_rows
+
+        planned = plan_first_rows(source, listing.files, limit)
     if unread:
         planned = filter(None, (tuple(s for s in u if s.file.path not in unread) for u in planned))
     fitted = archive_units.with_members(source, planned, listing.read_files)

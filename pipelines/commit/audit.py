@@ -46,16 +46,20 @@ def audit(total: Subtotal, job: Job) -> None:
         makers = (link.step for link in job.plan.links if link.step.makes_rows)
         hints = [text for step in makers for text in step.warnings(ledger)]
         hints += notices_of(ledger)[:3] if hints else []
-        lines = [*map(str, first), f"{cause} Check the input and the spec.", *hints]
+        fix = "Check the input and the spec" + ", or raise --limit" * bool(job.plan.partial)
+        lines = [*map(str, first), f"{cause} {fix}.", *hints]
         raise DataError("\n".join(lines))
     for split in job.plan.splits:
-        if not records[split]:
+        # The first rows may well miss a split, which matters only if steps learn from it.
+        is_needed = not job.plan.partial or (split == "train" and job.plan.learns)
+        if is_needed and not records[split]:
             ledger = replace(ledger, ranges=total.ranges())
             cause = "".join(link.step.explain_split(split, ledger) for link in job.plan.links)
             others = ", ".join(f"{name} has {count:,}" for name, count in records.items())
             raise DataError(
                 f"the split {split} has no records ({others}), so nothing was written."
                 + (cause or " Give it more input or a larger share, or leave it out.")
+                + " Or raise --limit." * bool(job.plan.partial)
             )
 
 
@@ -75,6 +79,18 @@ def row_counts(job: Job, ledger: Ledger, rejected: int, records: int) -> dict[st
 
 def notices_of(ledger: Ledger) -> list[str]:
     return [text.replace("{count}", f"{count:,}") for text, count in sorted(ledger.notices.items())]
+
+
+def trial_warnings(job: Job, records: Counter[str]) -> list[str]:
+    """That a dataset is partial is also a warning, for programs that do not know the key."""
+    if not (partial := job.plan.partial):
+        return []
+    return [partial.describe()] * bool(job.workspace.output) + [
+        f"none of these rows went to the split {split}, so it is left out. Without --limit, an "
+        "empty split is an error."
+        for split in dict.fromkeys(job.plan.splits)
+        if not records[split]
+    ]
 
 
 def absent_columns(ledger: Ledger, known: Sequence[str]) -> Iterator[str]:
@@ -123,6 +139,7 @@ def build_manifest(
     notices += absent_columns(ledger, job.input_columns)
     notices += [text for link in job.plan.links for text in link.step.warnings(ledger)]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
+    warnings = [*trial_warnings(job, records), *job.warnings, *job.plan.warnings]
     sequences = job.plan.writing.sequences  # of which a step may have left out all
     has_sequences = not sequences.isdisjoint(columns)
     return Manifest(
@@ -133,8 +150,9 @@ def build_manifest(
         windows=dict(sorted(ledger.windows.items())),
         splits=splits,
         tokens=job.plan.writing.tokens.totals(splits, ledger),
-        warnings=[*job.warnings, *job.plan.warnings, *notices[:MAX_NOTICES], *more],
+        warnings=[*warnings, *notices[:MAX_NOTICES], *more],
         fingerprint=job.fingerprint,
+        partial=job.plan.partial,
         versions=versions_for(job.plan.expected.features),
         inputs=[Input(**file._asdict()) for file in listing.read_files],
         input_columns=list(job.input_columns),

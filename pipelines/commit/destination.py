@@ -67,7 +67,7 @@ def claim_folder(
             "--partition NAME or --append. To replace all of it, delete the folder first."
         )
     elif not is_same(manifest):
-        if not overwrite:
+        if not overwrite and not manifest.partial:  # a trial is there to be replaced
             raise UsageError(
                 f"{output} holds a dataset made from other input or another spec. "
                 "Replace it with --overwrite, or choose another folder."

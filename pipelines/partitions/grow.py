@@ -99,6 +99,11 @@ def spec_for(name: str, spec: Spec, output: str, held: Manifest | None) -> Spec:
 def open_dataset(output: str) -> Manifest | None:
     """A dataset in one piece is given as its own first partition."""
     while manifest := destination.manifest_to_replace(output):
+        if manifest.partial:
+            raise UsageError(
+                f"{manifest.partial.describe(output)} It cannot grow: delete it first, or choose "
+                "another folder."
+            )
         check_meanings(output, manifest)
         try:
             return as_partitioned(with_all_inputs(output, manifest))

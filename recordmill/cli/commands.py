@@ -34,9 +34,16 @@ def convert(output: str, as_json: bool, **options: Any) -> None:
             submitted = f"Submitted. Once the job has ended, `recordmill ls` lists {partition}."
         click.echo(json.dumps({"status": "submitted", "output": output}) if as_json else submitted)
     elif was_up_to_date:
-        show("up_to_date", f"{output} is up to date", manifest, output, as_json, partition)
+        show(
+            "up_to_date",
+            f"{title(output, manifest)} is up to date",
+            manifest,
+            output,
+            as_json,
+            partition,
+        )
     else:
-        what = f"the partition {partition} of {output}" if partition else output
+        what = f"the partition {partition} of {output}" if partition else title(output, manifest)
         headline = f"Wrote {what} in {time.monotonic() - started:.1f} s"
         show("written", headline, manifest, output, as_json, partition)
 
@@ -52,7 +59,8 @@ def validate(as_json: bool, **options: Any) -> None:
     for reject in rejects:
         runner.listener.say(f"rejected: {reject}")
     within = f", with {counted(manifest.rejected, 'reject')}" if manifest.rejected else ""
-    show("valid", f"The input is valid{within}", manifest, None, as_json)
+    extent = f" as far as --limit {manifest.partial.limit} reads" if manifest.partial else ""
+    show("valid", f"The input is valid{extent}{within}", manifest, None, as_json)
 
 
 @click.command(context_settings=SETTINGS, epilog=BEAM_OPTIONS)
@@ -109,6 +117,10 @@ def set_up(
     return complete, runner
 
 
+def title(folder: str, manifest: "Manifest") -> str:
+    return f"{folder} (partial)" if manifest.partial else folder
+
+
 def show(
     status: str,
     headline: str,
@@ -121,9 +133,7 @@ def show(
     from recordmill.schemas.manifest import PARTITION_KEYS
 
     if as_json:
-        counts = manifest.model_dump(
-            exclude={"inputs", "inputs_apart", "files", "checksums", *PARTITION_KEYS}
-        )
+        counts = manifest.as_data(["inputs", "inputs_apart", "files", "checksums", *PARTITION_KEYS])
         if manifest.partitions:
             counts |= {"partition": partition, "partitions": [p.name for p in manifest.partitions]}
         click.echo(json.dumps({"status": status, "output": folder, **counts}))

@@ -78,7 +78,8 @@ def summary(
 
 def listing(folder: str, manifest: Manifest) -> str:
     """The splits, and a table of the partitions."""
-    lines = [folder, *split_lines(manifest)]
+    lines = [manifest.partial.describe(folder) if manifest.partial else folder]
+    lines += split_lines(manifest)
     rows = [["partition", *manifest.splits, "rejected", "dropped"]] * bool(manifest.partitions)
     for each in manifest.partitions:
         counts = [each.splits[s].records if s in each.splits else 0 for s in manifest.splits]

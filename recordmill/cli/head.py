@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recordmill.dataset.dataset import Dataset, load, written_manifest
+from recordmill.dataset.dataset import Dataset, open_folder, written_manifest
 from recordmill.dataset.member import Member
 from recordmill.dataset.version import Version
 from recordmill.records.header import may_hold_records
@@ -59,7 +59,7 @@ def files_to_show(path: str, split: str | None) -> tuple[str, Iterable[str], Dat
         if split:
             raise UsageError(f"{path} is not a dataset, and has no splits. Leave out --split.")
         return "", [file.path for file in found], None
-    dataset = load(path)
+    dataset = open_folder(path)
     split = split or ("train" if "train" in dataset.splits else dataset.splits[0])
     return f"{printable(split)} ", checked_paths(dataset, split), dataset
 

@@ -46,11 +46,14 @@ def verify(folder: str, partition: str | None) -> None:
     from recordmill.cli.console import warn_of_unfinished
     from recordmill.dataset.verify import verify as verify_dataset
 
-    shards = verify_dataset(folder, partition).shards
+    checked = verify_dataset(folder, partition)
+    shards = checked.shards
     records = counted(sum(shard.records for shard in shards), "record")
     warn_of_unfinished(folder)
     what = f"The partition {partition} of {folder}" if partition else folder
     click.echo(printable(f"{what} is intact: {records} in {counted(len(shards), 'shard')}"))
+    if checked.partial:
+        click.echo(printable(checked.partial.describe(folder)))
 
 
 @cli.command()
@@ -58,9 +61,9 @@ def verify(folder: str, partition: str | None) -> None:
 def ls(folder: str) -> None:
     """List a dataset's splits and partitions, with their counts."""
     from recordmill.cli.console import listing, warn_of_unfinished
-    from recordmill.dataset.dataset import load, written_manifest
+    from recordmill.dataset.dataset import open_folder, written_manifest
 
-    click.echo(listing(folder, written_manifest(load(folder))))
+    click.echo(listing(folder, written_manifest(open_folder(folder))))
     warn_of_unfinished(folder)
 
 

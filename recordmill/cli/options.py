@@ -46,6 +46,7 @@ READING = [
     option("--workers", metavar="N", help="Threads of a local run; all cores by default."),
 ]
 CHECKING = [
+    option("--limit", metavar="N", help="Try only the first N rows of each split."),
     option("--max-rejects", metavar="N|P%", help="Bad rows tolerated; 0 by default."),
     option("--where", multiple=True, metavar="EXPR", help="Keep the rows for which this is true."),
     option("--reuse", metavar="DIR", help="Take vocabularies and scales from this dataset."),

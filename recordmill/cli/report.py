@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import pyarrow as pa
 
 from recordmill.core.batch import Position
-from recordmill.dataset.dataset import Dataset, load, written_manifest
+from recordmill.dataset.dataset import Dataset, open_folder, written_manifest
 from recordmill.dataset.version import Version
 from recordmill.pipelines.plan import expectations_of
 from recordmill.quality.report.page import SIGNATURE
@@ -37,7 +37,7 @@ def write_report(path: str, output: str | None = None) -> str:
     """
     path = files.absolute(path)
     is_dataset = not files.info(path) and files.info(f"{path}/{MANIFEST}")
-    dataset = load(path) if is_dataset else None
+    dataset = open_folder(path) if is_dataset else None
     own = f"{path}/{REPORT}" if dataset and REPORT in written_manifest(dataset).files else None
     target = files.absolute(output or own or REPORT)
     target = f"{target}/{REPORT}" if os.path.isdir(target) else target

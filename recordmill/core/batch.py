@@ -209,7 +209,8 @@ def keep_rows(batch: Batch, mask: np.ndarray) -> Batch:
     """The rows where `mask` is true. The caller accounts for the others."""
     if mask.all():
         return batch
-    return replace(batch, rows=batch.rows.filter(pa.array(mask)), origin=batch.origin.take(mask))
+    rows = batch.rows.filter(pa.array(mask)) if len(batch.rows) else batch.rows  # with no features
+    return replace(batch, rows=rows, origin=batch.origin.take(mask))
 
 
 def without_faults(batch: Batch, faults: Iterable[Fault]) -> Batch:

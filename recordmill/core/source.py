@@ -29,6 +29,7 @@ class Span(NamedTuple):
     start: int
     stop: int
     detail: Any = None
+    end_line: int = 0  # with `source.limit`, the line or row at which reading ends, from 1
 
     @property
     def is_whole(self) -> bool:
@@ -136,6 +137,10 @@ class Source(ABC):
         """The spans of each unit, in output order, whatever the number of workers."""
         return gather_small_files(self, (Span(file, 0, file.size) for file in files))
 
+    def lazy_parts(self, whole: Span) -> Iterable[Span]:
+        """A whole file in parts, if reading it as one span would first look through all of it."""
+        return [whole]
+
     def most_rows(self, files: Sequence[InputFile]) -> int | None:
         """No fewer than the rows that reading gives, bad ones included, if that is quick to say."""
         return None
@@ -213,7 +218,8 @@ class Profiled(Source):
 
 
 def needs_scan(source: Source, files: Sequence[InputFile]) -> bool:
-    return isinstance(source, Scanned) and any(map(source.is_cut, files))
+    is_read_whole = not source.reading.options.limit
+    return is_read_whole and isinstance(source, Scanned) and any(map(source.is_cut, files))
 
 
 def gather_small_files(source: Source, spans: Iterable[Span]) -> Iterator[tuple[Span, ...]]:

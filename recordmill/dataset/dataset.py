@@ -1,6 +1,7 @@
 """A converted dataset, and the ways to read it."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -43,6 +44,7 @@ def load(
 
     A list of folders is read as one dataset, in that order, if their values mean the same.
     `first` and `last` choose partitions by name, and are both inclusive.
+    A partial dataset, which a job with `limit` has made, gives a UserWarning.
     """
     paths = path if isinstance(path, list | tuple) and path else [path]
     folders = [files.absolute(need_path("path", each)) for each in paths]
@@ -55,7 +57,15 @@ def load(
     dataset = dataset_of(members)
     if len(members) > 1:
         _ = dataset.schema  # refuses those that differ
+    for folder, manifest, _held in members:
+        if manifest.partial:
+            warnings.warn(manifest.partial.describe(folder), stacklevel=2)
     return dataset
+
+
+def open_folder(folder: str) -> "Dataset":
+    """As `load`, but with no warning, for a caller that knows or says that a dataset is partial."""
+    return dataset_of([open_member(files.absolute(need_path("path", folder)))])
 
 
 def dataset_of(members: list[Member]) -> "Dataset":
@@ -82,7 +92,8 @@ class Dataset:
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{split}: {self.count(split):,}" for split in self.splits)
-        return f"<Dataset {self._title} ({counts})>"
+        partial = "partial, " * any(each.manifest.partial for each in self._members)
+        return f"<Dataset {self._title} ({partial}{counts})>"
 
     def __reduce__(self) -> tuple[Any, tuple[list[Member]]]:
         return dataset_of, (self._members,)

@@ -130,11 +130,16 @@ class DocumentSource(Scanned):
                 for content in self.blocks(stream, left, head.newline):
                     if content is None:
                         raise self.too_long(path, line)
+                    if is_last := 0 < span.end_line <= line + content.count(b"\n"):
+                        unread = content.split(b"\n", span.end_line - line)[-1]
+                        content = content[: len(content) - len(unread)]
                     skipped = max((self.reading.options.skip_lines or 0) + 1 - line, 0)
                     *above, rest = content.split(b"\n", skipped)
                     rest = rest if len(above) == skipped else b""
                     yield Text(path, line + len(above), rest), (now := file.tell()) - used
                     line, used = line + content.count(b"\n"), now
+                    if is_last:
+                        return
 
     def blocks(self, stream: Any, left: int | None, newline: bytes) -> Iterator[bytes | None]:
         """Whole rows, from `left` bytes of the stream or from all. None is for one too long."""

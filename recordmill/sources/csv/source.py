@@ -67,7 +67,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
 
     def blocks(self, span: Span) -> Iterator[tuple[CsvLayout, Block, int]]:
         parts, footer_rows = super().blocks(span), self.reading.options.skip_footer
-        is_last = span.stop == span.file.size
+        is_last = span.stop == span.file.size and not span.end_line
         return with_footer_marked(parts, footer_rows) if footer_rows and is_last else parts
 
     def column_names(self, files: Sequence[InputFile]) -> list[str]:
@@ -133,7 +133,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                     places[column] = index
                 elif (index := column_index([*partitions], column)) is not None:
                     places[column] = [*partitions][index]
-        if layout.names and not places:
+        if layout.names and features and not places:
             first = next(iter(features))
             raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
         wanted = sorted({place for place in places.values() if isinstance(place, int)})

@@ -119,7 +119,7 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
             if index.covers(row):
                 yield rows._replace(cells=rows.cells | columns.cells(np.arange(first, row))), used
         reader.check_unchanged()
-        if not known:
+        if not known and not span.end_line:
             reader.check_length(index, path, row)
 
     def split_block(

@@ -1,6 +1,6 @@
 """Parquet files as a source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 
 from recordmill.core.source import Span
@@ -14,6 +14,9 @@ from recordmill.storage.listing import InputFile
 class ParquetSource(TableSource):
     def open(self, span: Span) -> AbstractContextManager[ParquetFile]:
         return open_parquet(span.file.path, self.storage)
+
+    def lazy_parts(self, whole: Span) -> Iterable[Span]:
+        return self.divided(whole)
 
     def listed_features(self, files: Sequence[InputFile]) -> Features:
         found = super().listed_features(files)

@@ -34,6 +34,16 @@ def joined(parts: Sequence[Rows]) -> Rows:
     )
 
 
+def rows_before(batches: Iterable[Rows], end_line: int, before: int) -> Iterator[Rows]:
+    """Up to a span's `end_line`, if it has one. The table has `before` rows above these."""
+    for rows in batches:
+        if 0 < end_line <= before + rows.size + 1:
+            yield rows.part(0, end_line - before - 1)
+            return
+        before += rows.size
+        yield rows
+
+
 def cut_at(reads: Iterable[Rows], stops: np.ndarray) -> Iterator[tuple[Rows, bool]]:
     """The rows again, divided at each of `stops`. Each part says whether it ends at one."""
     at = 0

@@ -30,6 +30,7 @@ from recordmill.sources.partitions import find_partitions, infer_partitions, par
 from recordmill.sources.tables.columns import innermost, sorts_of
 from recordmill.sources.tables.file import Part, Stretch, TableFile
 from recordmill.sources.tables.reader import RowReader, hashed_partitions, in_microseconds
+from recordmill.sources.tables.rows import rows_before
 from recordmill.storage.listing import InputFile
 
 SAMPLED_FILES = 4
@@ -136,7 +137,8 @@ class TableSource(Profiled):
                 span.stop - span.start,
             )
             longest = most_rows(self.reading.features)
-            for rows in table.batches(places, reader.wanted, self.unit_bytes, longest):
+            batches = table.batches(places, reader.wanted, self.unit_bytes, longest)
+            for rows in rows_before(batches, span.end_line, before):
                 used = (span.stop - span.start) * rows.size // total if total else left
                 batch = reader.batch(rows, 1 + before + np.arange(rows.size))
                 yield with_counts(batch, Ledger(bytes_read=used))
@@ -158,7 +160,8 @@ class TableSource(Profiled):
         order = {name: (*place, index) for index, name in enumerate(kept)}
         census = Census(excluded=frozenset(self.reading.exclude))
         places, before, _ = self.stretch_of(span) or (None, 0, 0)
-        for rows in table.batches(places, kept, self.unit_bytes, MAX_BATCH_ROWS):
+        batches = table.batches(places, kept, self.unit_bytes, MAX_BATCH_ROWS)
+        for rows in rows_before(batches, span.end_line, before):
             lines = 1 + before + census.rows + np.arange(rows.size)
             refuse_long_rows(rows.columns.values(), table.path, lines)
             fields = {}

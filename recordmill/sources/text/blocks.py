@@ -110,6 +110,13 @@ def divide_block(block: Block, syntax: Syntax, most_rows: int) -> Iterator[Block
         line += line_ends
 
 
+def block_before(block: Block, line: int, newline: int) -> Block:
+    """The part of a block above a line on which a row begins."""
+    line_ends = np.flatnonzero(block.data[: block.size] == newline)[: line - block.line]
+    size = int(line_ends[-1]) + 1 if len(line_ends) else 0
+    return Block(block.data[: size + PADDING], size, block.line, len(line_ends))
+
+
 def scan_range(
     file: BinaryIO, start: int, stop: int, body: int, syntax: Syntax
 ) -> dict[int, Crossing]:

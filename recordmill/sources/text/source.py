@@ -13,6 +13,7 @@ from recordmill.core.source import Portion, Scanned, Span, Streamed, Unit
 from recordmill.core.weights import most_rows
 from recordmill.sources.text.blocks import (
     Block,
+    block_before,
     divide_block,
     fold_ranges,
     read_range,
@@ -104,6 +105,9 @@ class TextSource(Scanned, Streamed, Generic[L]):
             for block in divide_block(whole, layout.syntax, self.rows_a_block):
                 before, done = done, done + block.size
                 size = max(whole.size, 1)
+                if 0 < span.end_line <= block.line + block.line_ends:
+                    yield layout, block_before(block, span.end_line, layout.syntax.newline), 0
+                    return
                 yield layout, block, used * done // size - used * before // size
 
     @cached_property

@@ -59,6 +59,8 @@ class TfRecordSource(Scanned, Profiled):
                     continue
                 if folder == output:
                     raise UsageError(f"{folder} is both input and output. Write to a new folder.")
+                if manifest.partial:
+                    passed_over.warnings.append(f"the input {manifest.partial.describe(folder)}")
                 for shard in datasets.shards_of(self.storage, folder, manifest, split):
                     paths.setdefault(shard.split, []).append(shard.path)
         listing = list_files(self.storage, paths, output, self.is_wanted, link_target)
@@ -145,7 +147,7 @@ class TfRecordSource(Scanned, Profiled):
             with decompressed(file, compression, path) as stream:
                 stop = None if span.is_whole else span.stop
                 blocks = read_records(stream, path, block_bytes, span.detail or 0, span.start, stop)
-                for examples in parse(blocks, columns):
+                for examples in parse(spans.records_before(blocks, span.end_line), columns):
                     before, at = at, file.tell()
                     yield examples, at - before
 

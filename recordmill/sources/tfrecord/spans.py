@@ -4,7 +4,7 @@ Each byte range is searched for its first header and walked from there. A payloa
 frames, so a walk counts only if it starts where the one before it ended.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from recordmill.core.source import Span
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import kernel
 from recordmill.kernels.machine import Bytes, load32, load64
-from recordmill.records.frames import compression_in, fill
+from recordmill.records.frames import Records, compression_in, fill
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.limits import MAX_RECORD_BYTES
 from recordmill.storage.protocol import Storage
@@ -54,6 +54,15 @@ def walk(storage: Storage, span: Span) -> Walk | None:
         data = scratch(span.stop - span.start + HEADER - 1, np.uint8)
         start, stop, count = walk_headers(frozen(data[: fill(file, data)]))
     return Walk(span.start + start, span.start + stop, count)
+
+
+def records_before(blocks: Iterable[Records], end_line: int) -> Iterator[Records]:
+    """Up to a span's `end_line`, if it has one."""
+    for records in blocks:
+        if 0 < end_line <= records.before + len(records) + 1:
+            yield records.part(0, end_line - records.before - 1)
+            return
+        yield records
 
 
 def align(storage: Storage, walked: Sequence[tuple[Span, Walk | None]]) -> Iterator[Span]:
