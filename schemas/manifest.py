@@ -1,5 +1,6 @@
 """`manifest.json`, and the names of the other files of a dataset."""
 
+import io
 import json
 import re
 from collections.abc import Collection, Sequence
@@ -190,10 +191,13 @@ class Manifest(Contents):
             lines["partitions"] = [json.dumps(each.model_dump()) for each in self.partitions]
         data = self.as_data([*lines, *(() if self.record_schema else PARTITION_KEYS)])
         data = {"format_version": self.format_version} | data
-        lists = (f' "{key}": [\n  ' + ",\n  ".join(some) + "\n ]" for key, some in lines.items())
-        return (
-            ",\n".join([json.dumps(data, indent=1).removesuffix("\n}"), *lists]) + "\n}\n"
-        ).encode()
+        text = io.BytesIO()  # `json.dumps` would first hold every token, at 2 kB a shard
+        text.writelines(map(str.encode, json.JSONEncoder(indent=1).iterencode(data)))
+        text.seek(-len("\n}"), io.SEEK_END)
+        for key, some in lines.items():
+            text.write((f',\n "{key}": [\n  ' + ",\n  ".join(some) + "\n ]").encode())
+        text.write(b"\n}\n")
+        return text.getvalue()
 
 
 PARTITION_KEYS = {
