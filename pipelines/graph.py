@@ -99,7 +99,7 @@ def regroup(batches: beam.PCollection, link: Link, job: Job) -> tuple[beam.PColl
 
     folder = f"{job.workspace.groups}/{link.number}"
     is_near = job.is_local and files.is_local(folder)
-    save = Regroup(link, folder, job.budget, moves_data=not job.is_local)
+    save = Regroup(link, folder, job.budget, job.scale, moves_data=not job.is_local)
     saved = batches | f"Regroup {link.number + 1} {link.name}" >> save
     return saved, lambda turn: ApplyRegrouped(
         link, job.alarm, turn.finished, turn.is_last and is_near
@@ -118,7 +118,8 @@ def pack(batches: beam.PCollection, link: Link, job: Job) -> tuple[beam.PCollect
         job.alarm,
         seed=writing.seed if writing.shuffle else None,
         keeps_origin=any(each.name != "drop" for each in job.plan.links[link.number + 1 :]),
-        may_have_twin=not job.is_local,
+        scale=job.scale,
+        is_on_cluster=not job.is_local,
     )
     return saved, lambda turn: PackSpilled(link, job.alarm, turn.finished)
 

@@ -5,8 +5,7 @@ unit. The stages form one chain, since the local runner buffers a Flatten.
 """
 
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
@@ -14,18 +13,20 @@ import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Origin, Passage, Position, in_position_order
+from recordmill.core.batch import Batch, Origin, Passage, Position
 from recordmill.core.cells import Cells
 from recordmill.core.chain import Link
 from recordmill.core.ledger import Ledger
 from recordmill.core.saved import load_batch, save_batch
 from recordmill.records.arrange import random_order
-from recordmill.steps.pack.documents import join_documents, read_numbered, read_stretch
+from recordmill.steps.pack.documents import join_documents, read_stretch
 from recordmill.steps.pack.step import Pack
 from recordmill.transforms.budget import RejectBudget
-from recordmill.transforms.plumbing import flat_map, flat_map_batches
+from recordmill.transforms.in_order import PlanInOrder
+from recordmill.transforms.pack_layout import Dealer, Share, Spill, Stretcher, deal
+from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.sink.layout import dealt_runs
+from recordmill.transforms.sink.scale import Scale
 from recordmill.transforms.sink.stage import seed_for
 
 STRETCH_TOKENS = 1 << 21
@@ -33,25 +34,6 @@ STRETCH_TOKENS = 1 << 21
 FEWEST_FITTED, MOST_TOKENS = 128, 1 << 25
 MIXED_TOKENS = 1 << 23
 Numbered = tuple[int, Any]
-
-
-class Spill(NamedTuple):
-    """Saved documents. One with a `ledger` stands for a batch, whose counts are in that file."""
-
-    position: Position
-    split: str
-    path: str
-    documents: int
-    tokens: int
-    ledger: str = ""
-
-
-class Share(NamedTuple):
-    """From `start` to `stop` of a spill: documents while they are mixed, and after that tokens."""
-
-    spill: Spill
-    start: int
-    stop: int
 
 
 @dataclass
@@ -64,25 +46,32 @@ class SpillDocuments(beam.PTransform):
     alarm: Alarm
     seed: int | None
     keeps_origin: bool  # whether a later step may reject a record, and must then name its place
-    may_have_twin: bool
+    scale: Scale
+    is_on_cluster: bool
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        saving = Saving(self.folder, self.seed, self.may_have_twin)
+        saving = Saving(self.folder, self.seed, self.is_on_cluster)
         options = self.link, self.budget, self.alarm, saving, self.keeps_origin
         spills = batches | "Spill" >> flat_map(spill, *options, output=Numbered)
         if self.seed is not None:
+            dealer = Dealer(MIXED_TOKENS)
+            spills |= "Deal" >> PlanInOrder(dealer, self.scale, self.folder, tuple[str, Any])
             spills = (
                 spills
-                | "AllUnmixed" >> beam.GroupByKey()
-                | "Deal" >> flat_map(deal, output=Numbered)
+                | Spread()
+                | "Cut" >> flat_map(deal, self.is_on_cluster, output=Numbered)
                 | "ByHand" >> beam.GroupByKey()
                 | "Mix" >> flat_map(mix, saving, self.alarm, output=Numbered)
             )
-        return (
-            spills
-            | "AllSpills" >> beam.GroupByKey()
-            | "PlanStretches" >> flat_map(plan_stretches, self.link.step, output=tuple[str, Any])
-        )
+        cutter = Stretcher(stretch_tokens(cast(Pack, self.link.step)))
+        return spills | "Stretch" >> PlanInOrder(cutter, self.scale, self.folder, tuple[str, Any])
+
+
+def stretch_tokens(step: Pack) -> int:
+    records = STRETCH_TOKENS // step.length
+    if step.whole:
+        records = max(records, min(FEWEST_FITTED, MOST_TOKENS // step.length))
+    return max(records, 1) * step.length
 
 
 @dataclass
@@ -141,65 +130,17 @@ def files_alone(origin: Origin) -> Origin:
     return Origin.of(*(Passage(each.file, nothing, raw) for each in origin.passages))
 
 
-def by_split(spills: Iterable[Spill]) -> tuple[list[Spill], list[list[Spill]], int]:
-    """The spills of batches, those with documents for each split, and the first unit to spare."""
-    attempts = sorted(spills, key=lambda each: each.path)
-    ordered = in_position_order(attempts, lambda each: (each.split, each.documents, each.tokens))
-    filled = defaultdict(list)
-    for each in (each for each in ordered if each.documents):
-        filled[each.split].append(each)
-    batches = [each for each in ordered if each.ledger]
-    # A lost last unit keeps its number, so that it is missed.
-    spare = max(batches[-1].position.unit, batches[-1].position.next_unit) + 1
-    return batches, [filled[split] for split in sorted(filled)], spare
-
-
-def deal(spills: tuple[int, Iterable[Spill]]) -> Iterator[Numbered]:
-    """Share out each spill, which is in random order, among hands that fit in memory."""
-    batches, splits, unit = by_split(spills[1])
-    yield from ((-1, Share(each._replace(documents=0, tokens=0), 0, 0)) for each in batches)
-    for own in splits:
-        hands, dealt = -(-sum(each.tokens for each in own) // MIXED_TOKENS), 0
-        for each in own:
-            for hand, start, stop in dealt_runs(each.documents, hands, dealt):
-                yield unit + hand, Share(each, start, stop)
-            dealt += each.documents
-        unit += hands
-
-
 def mix(hand: tuple[int, Iterable[Share]], saving: Saving, alarm: Alarm) -> Iterator[Numbered]:
-    unit, shares = hand[0], in_order(hand[1])
-    if unit < 0:  # the batches' ledgers, which only pass through
-        yield from ((0, share.spill) for share in shares)
+    if (unit := hand[0]) < 0:  # the batches' ledgers, which only pass through
+        yield from ((0, share.spill) for share in hand[1])
         return
     alarm.check()
-    split, name = shares[0].spill.split, f"mixed-{unit}"
+    shares, name = sorted(hand[1]), f"mixed-{unit}"
     with alarm.guard():
-        documents = join_documents([read_numbered(own.path, *ends) for own, *ends in shares])
+        documents = join_documents([share.documents() for share in shares])
         saving.save(documents, name, path := saving.path(name))
+    split = shares[0].spill.split
     yield 0, Spill(Position(unit), split, path, len(documents), int(documents.offsets[-1]))
-
-
-def in_order(shares: Iterable[Share]) -> Sequence[Share]:
-    return sorted(shares, key=lambda share: share.spill.position)
-
-
-def plan_stretches(spills: tuple[int, Iterable[Spill]], step: Pack) -> Iterator[tuple[str, Any]]:
-    batches, splits, unit = by_split(spills[1])
-    records = STRETCH_TOKENS // step.length
-    if step.whole:
-        records = max(records, min(FEWEST_FITTED, MOST_TOKENS // step.length))
-    size = max(records, 1) * step.length
-    for own in splits:
-        before = 0
-        for each in own:
-            for stretch in range(before // size, -(-(before + each.tokens) // size)):
-                start = stretch * size - before
-                share = Share(each, max(start, 0), min(start + size, each.tokens))
-                yield str(unit + stretch), share
-            before += each.tokens
-        unit += -(-before // size)
-    yield from ((each.ledger, each) for each in batches)
 
 
 def pack_unit(
@@ -212,7 +153,7 @@ def pack_unit(
             if first.position.unit not in finished:
                 yield load_batch(first.ledger)
         elif (number := int(unit[0])) not in finished:
-            read = [read_stretch(own.path, a, b, step.whole) for own, a, b in in_order(shares)]
+            read = [read_stretch(s.spill.path, s.start, s.stop, step.whole) for s in sorted(shares)]
             documents, split = join_documents([each for each, _ in read]), first.spill.split
             parts = step.apply(documents, int(read[0][1]), split, number)
             whole = Batch(pa.record_batch({}), Origin.of(), Ledger(), split, Position(number))

@@ -14,10 +14,13 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.saved import load_batch
 from recordmill.storage import files
 from recordmill.transforms.budget import RejectBudget
+from recordmill.transforms.in_order import PlanInOrder
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
+from recordmill.transforms.regroup.buckets import BucketPlanner, cut_parts
 from recordmill.transforms.regroup.sort import Ending, read_verdicts, sort_bucket
-from recordmill.transforms.regroup.spill import Excerpt, SpillBatch, cut_parts, plan_buckets
+from recordmill.transforms.regroup.spill import Excerpt, SpillBatch
 from recordmill.transforms.signals import Alarm
+from recordmill.transforms.sink.scale import Scale
 
 BUCKET_BYTES = 16 << 20
 Numbered = tuple[int, Any]
@@ -30,6 +33,7 @@ class Regroup(beam.PTransform):
     link: Link
     folder: str
     budget: RejectBudget
+    scale: Scale
     moves_data: bool
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
@@ -37,12 +41,11 @@ class Regroup(beam.PTransform):
         spill = SpillBatch(link, self.budget, folder, moves_data)
         # Smaller buckets would change the released order of shuffled windows.
         size = BUCKET_BYTES * (2 if cast(Grouper, link.step).comes_whole else 1)
-        sorting = link.step, folder, size, moves_data
+        planner, sorting = BucketPlanner(link, folder, size), (link.step, folder, size, moves_data)
         return (
             batches
             | "Spill" >> beam.ParDo(spill).with_output_types(Numbered)
-            | "AllSpills" >> beam.GroupByKey()
-            | "PlanBuckets" >> flat_map(plan_buckets, link, folder, size, output=Numbered)
+            | "PlanBuckets" >> PlanInOrder(planner, self.scale, folder, tuple[str, Any])
             | Spread()
             | "Cut" >> flat_map(cut_parts, moves_data, output=Numbered)
             | "ByBucket" >> beam.GroupByKey()

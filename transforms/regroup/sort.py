@@ -17,8 +17,10 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import number_array, numbers_of
 from recordmill.core.saved import ROW_BITS, SavedOrigin, load_batch, save_batch
 from recordmill.storage import files
-from recordmill.transforms.regroup.spill import LARGE, Excerpt, Part
+from recordmill.transforms.regroup.buckets import LARGE
+from recordmill.transforms.regroup.spill import Excerpt, Part
 
+READ_AHEAD_BYTES = 4 << 20
 # The path of a saved batch, with what is to be known when it is loaded.
 Addressed = tuple[str, Any]
 
@@ -74,7 +76,8 @@ def sort_bucket(
 
 def chunks_of(parts: Sequence[Part], step: Grouper, folder: str, size: int) -> Iterator[Chunk]:
     schema = pa.ipc.read_schema(pa.py_buffer(files.read(f"{folder}/schema")))
-    tables = (read_part(part, number, schema) for number, part in enumerate(parts))
+    contents = enumerate(zip(parts, read_ahead([part.content for part in parts]), strict=True))
+    tables = (parse_part(part, content, number, schema) for number, (part, content) in contents)
     total = sum(part.content.size for part in parts)
     if step.comes_whole or total <= LARGE * size:
         yield sort_in_memory(tables, step)
@@ -83,9 +86,17 @@ def chunks_of(parts: Sequence[Part], step: Grouper, folder: str, size: int) -> I
         yield from sort_through_file(tables, step, file, total, size)
 
 
-def read_part(part: Part, number: int, schema: pa.Schema) -> pa.RecordBatch:
+def read_ahead(excerpts: Sequence[Excerpt]) -> Iterator[bytes]:
+    """A large job's are many and small, so a store is asked for several side by side."""
+    count = READ_AHEAD_BYTES // max(each.size for each in excerpts) + 1
+    for start in range(0, len(excerpts), count):
+        some = excerpts[start : start + count]
+        yield from files.for_each(some[0].path, Excerpt.read, some)
+
+
+def parse_part(part: Part, content: bytes, number: int, schema: pa.Schema) -> pa.RecordBatch:
     """With ROW as an index of a `SavedOrigin`, and PLACE as one in the whole input."""
-    rows = parse_rows(part.content.read(), schema)
+    rows = parse_rows(content, schema)
     for name, first in [(ROW, number << ROW_BITS), (PLACE, part.first_place)]:
         if (at := schema.get_field_index(name)) >= 0:
             rows = rows.set_column(at, name, number_array(numbers_of(rows[name]) + first))

@@ -1,29 +1,24 @@
-"""Each batch is spilled in ranges of its keys' hash. Neighbouring ranges make a bucket."""
+"""Each batch is spilled in ranges of its keys' hash."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.batch import Batch, Passage, Position, in_position_order
+from recordmill.core.batch import Batch, Passage, Position
 from recordmill.core.chain import Link
 from recordmill.core.grouping import PLACE, RANGES, ROW, range_messages
 from recordmill.core.groups import Grouper, Judge
 from recordmill.core.ledger import Ledger
 from recordmill.core.ragged import number_array
-from recordmill.core.saved import ROW_BITS, SavedOrigin, SavedPassages, save_batch
+from recordmill.core.saved import SavedOrigin, SavedPassages, save_batch
 from recordmill.core.sharing import unshared
-from recordmill.schemas.errors import UsageError, first_few
 from recordmill.storage import files
 from recordmill.transforms.budget import RejectBudget
-
-# A bucket of more than this many times the usual size is not held in memory.
-LARGE = 2
 
 
 class Spill(NamedTuple):
@@ -60,17 +55,7 @@ class Excerpt(NamedTuple):
     def read(self) -> bytes:
         if self.carried is not None:
             return self.carried
-        with files.open_file(self.path) as file:
-            file.seek(self.start)
-            return file.read(self.size)
-
-
-class Buckets(NamedTuple):
-    """Bucket i is the ranges from bounds[i] to bounds[i + 1], and counts as a unit."""
-
-    first_unit: int
-    bounds: list[int]
-    large: set[int]
+        return files.read_range(self.path, self.start, self.stop)
 
 
 @dataclass(eq=False)
@@ -134,50 +119,3 @@ def with_numbers(rows: pa.RecordBatch, batch: Batch, step: Grouper) -> pa.Record
         places = batch.origin.indices if kept is None else kept
         columns[PLACE] = number_array(places.astype(np.int64, copy=False))
     return pa.RecordBatch.from_pydict(columns)
-
-
-def plan_buckets(
-    spills: tuple[int, Iterable[Spill]], link: Link, folder: str, bucket_bytes: int
-) -> Iterator[tuple[int, Any]]:
-    """Give each spill with its first place in the input, and its buckets."""
-    assert isinstance(link.step, Grouper)
-    ordered = in_position_order(spills[1], lambda spilled: spilled.ends.tolist() + [spilled.file])
-    schemas = {spilled.schema for spilled in ordered if spilled.schema is not None}
-    if len(schemas) > 1:
-        fields = [set(schema) for schema in schemas]
-        odd = sorted({each.name for each in set.union(*fields) - set.intersection(*fields)})
-        raise UsageError(
-            f"{link.name} needs the same features, of the same types and in one order, in every "
-            f"batch. Check the step that makes {first_few(odd, 5) or 'them'}."
-        )
-    for schema in schemas:
-        files.write(f"{folder}/schema", schema.serialize().to_pybytes())
-    pools = ["" if link.step.spans_splits else spilled.split for spilled in ordered]
-    # A lost last unit keeps its number, so that it is missed.
-    unit, plans = max(ordered[-1].position.unit, ordered[-1].position.next_unit) + 1, {}
-    for pool in sorted(set(pools)):
-        ends = np.zeros(RANGES + 1, np.int64)
-        for spilled, own in zip(ordered, pools, strict=True):
-            ends += spilled.ends if own == pool else 0
-        bounds = [*np.unique(ends[:-1] // bucket_bytes, return_index=True)[1].tolist(), RANGES]
-        large = np.flatnonzero(np.diff(ends[bounds]) > LARGE * bucket_bytes)
-        plans[pool] = Buckets(unit, bounds, set(large.tolist()))
-        unit += len(bounds) - 1
-    as_read: dict[tuple[int, tuple[int, ...]], int] = {}
-    for number, (spilled, pool) in enumerate(zip(ordered, pools, strict=True)):
-        read = as_read.setdefault((spilled.position.unit, spilled.position.parts[:1]), len(as_read))
-        yield number, (spilled, (read << ROW_BITS) * spilled.has_own_places, plans[pool])
-
-
-def cut_parts(planned: tuple[Spill, int, Buckets], with_data: bool) -> Iterator[tuple[int, Part]]:
-    """The parts that hold rows, and the first in any case, which stands for the batch's ledger.
-
-    A runner may hold all that it carries for one key, so a large bucket's rows stay in the files.
-    """
-    (position, split, path, ends, *_), first_place, buckets = planned
-    content = files.read(path) if with_data else None
-    for number, (start, stop) in enumerate(pairwise(ends[buckets.bounds].tolist())):
-        if stop > start or number == 0:
-            carried = None if content is None or number in buckets.large else content[start:stop]
-            part = Part(position, split, first_place, Excerpt(path, start, stop, carried))
-            yield buckets.first_unit + number, part

@@ -35,6 +35,11 @@ class Documents:
     def lengths(self) -> np.ndarray:
         return np.diff(self.offsets)
 
+    def run(self, first: int, last: int) -> "Documents":
+        offsets = self.offsets[first : last + 1]
+        columns = [each[offsets[0] : offsets[-1]] for each in self.columns]
+        return Documents(columns, offsets - offsets[0], self.rows[first:last], self.paths)
+
     def take(self, order: np.ndarray) -> "Documents":
         offsets = offsets_for(sizes := self.lengths[order])
         columns = [scratch(offsets[-1], each.dtype) for each in self.columns]
