@@ -138,7 +138,7 @@ def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
 
 def scan(unit: Unit, source: Scanned, alarm: Alarm) -> Iterator[tuple[bytes, Any]]:
     span = unit.spans[0]
-    with guarded(unit, source, alarm):
+    with guarded(unit, source, alarm, is_read_again=True):
         found = None if span.is_whole else source.scan(span)
     yield os.fsencode(span.file.path), (unit, found)
 
@@ -168,7 +168,9 @@ def offer_stream(
 
 
 @contextmanager
-def guarded(unit: Unit, source: Source, alarm: Alarm) -> Iterator[None]:
+def guarded(
+    unit: Unit, source: Source, alarm: Alarm, is_read_again: bool = False
+) -> Iterator[None]:
     """A file that changed is the likelier cause of any error, and spoils a read that gave none."""
     alarm.check()
     archive_units.expect_members(unit, source.storage)
@@ -179,7 +181,8 @@ def guarded(unit: Unit, source: Source, alarm: Alarm) -> Iterator[None]:
             if not isinstance(error, Stopped):
                 check_files(unit, source)
             raise
-        check_files(unit, source)
+        if not is_read_again:
+            check_files(unit, source)
 
 
 def check_files(unit: Unit, source: Source) -> None:

@@ -19,12 +19,16 @@ class Absent(Exception):
 class Client:
     def __init__(self) -> None:
         self.objects: dict[str, bytes] = {}
-        self.uploads: dict[str, list[bytes]] = {}
+        self.uploads: dict[str, dict[int, bytes]] = {}
         self.requests, self.delay, self.lock = Counter[str](), 0.0, Lock()
+        self.waited = self.busy_until = 0.0  # requests that overlap count once
 
     def request(self, kind: str) -> None:
         with self.lock:
             self.requests[kind] += 1
+            ends = time.perf_counter() + self.delay
+            self.waited += min(self.delay, max(ends - self.busy_until, 0))
+            self.busy_until = max(ends, self.busy_until)
         if self.delay:
             time.sleep(self.delay)
 
@@ -73,18 +77,20 @@ class Client:
 
     def create_multipart_upload(self, Bucket: str, Key: str) -> dict[str, Any]:
         self.request("write")
-        self.uploads[Key] = []
+        self.uploads[Key] = {}
         return {"UploadId": Key}
 
-    def upload_part(self, UploadId: str, Body: Any, **_: Any) -> dict[str, Any]:
+    def upload_part(self, UploadId: str, PartNumber: int, Body: Any, **_: Any) -> dict[str, Any]:
         self.request("write")
-        self.uploads[UploadId].append(Body.read())
+        self.uploads[UploadId][PartNumber] = Body.read()
         return {"ETag": "0"}
 
     def upload_part_copy(self, UploadId: str, **part: Any) -> dict[str, Any]:
         content = self.content(part["CopySource"]["Key"], part["CopySourceRange"])
-        return {"CopyPartResult": self.upload_part(UploadId, io.BytesIO(content))}
+        return {
+            "CopyPartResult": self.upload_part(UploadId, part["PartNumber"], io.BytesIO(content))
+        }
 
     def complete_multipart_upload(self, UploadId: str, **_: Any) -> None:
         self.request("write")
-        self.objects[UploadId] = b"".join(self.uploads.pop(UploadId))
+        self.objects[UploadId] = b"".join(v for _, v in sorted(self.uploads.pop(UploadId).items()))

@@ -22,7 +22,6 @@ from recordmill.transforms.streams import Done
 from recordmill.transforms.workspace import Staged, Workspace
 
 CHECKSUMS = TypeAdapter(dict[str, Checksum], config={"defer_build": True})
-PARALLEL_REQUESTS = 32
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def finished_receipts(
         found = file_checksum(piece.path)
         return receipt if found and found.crc32c == receipt.crc32c else None
 
-    with ThreadPoolExecutor(workers if is_local else PARALLEL_REQUESTS) as pool:
+    with ThreadPoolExecutor(workers if is_local else files.remote().PARALLEL_REQUESTS) as pool:
         in_shards = Counter[str]()
         notes = paths_in(workspace.notes, ".json")
         for taken in pool.map(lambda path: check_shard(path, workspace), notes):

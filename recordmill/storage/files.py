@@ -11,7 +11,7 @@ import stat
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
@@ -65,6 +65,16 @@ def read_range(path: str, start: int, stop: int) -> bytes:
         os.close(descriptor)
 
 
+def read_into(path: str, start: int, target: Any) -> int:
+    """Fill a buffer with the bytes from `start` on. Returns how many there were."""
+    if not is_local(path):
+        memoryview(target)[:] = read_range(path, start, start + len(target))
+        return len(target)
+    with open(path, "rb") as file:
+        file.seek(start)
+        return file.readinto(target)
+
+
 def read_named(path: str, key: str) -> bytes:
     """A file that the spec names under `key`."""
     if (storage := Files()).info(path) is None:
@@ -96,6 +106,11 @@ def create(path: str) -> Iterator[BinaryIO]:
     finally:
         with suppress(FileNotFoundError):
             os.remove(partial)
+
+
+def sending_meanwhile(folder: str) -> AbstractContextManager[None]:
+    """Inside it, files go to a store side by side, and may arrive in any order."""
+    return nullcontext() if is_local(folder) else remote().sending_meanwhile()
 
 
 def write(path: str, content: bytes) -> None:
@@ -322,6 +337,13 @@ class Files:
         for archive, inside in archives_entered(pattern):
             found += self.archives.glob(archive.path, inside)
         return sorted(found)
+
+
+def open_part(storage: Storage, file: Any, wanted: range) -> BinaryIO:
+    """A listed file, of which a store is asked for the `wanted` bytes at once, and not its size."""
+    if is_local(file.path) or not isinstance(storage, Files) or storage.is_in_archive(file.path):
+        return storage.open(file.path)
+    return remote().open_listed(FileInfo(file.path, file.size, file.modified), wanted)
 
 
 def is_packed(storage: Storage, path: str) -> bool:

@@ -8,11 +8,12 @@ import re
 import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import lru_cache
 from itertools import groupby
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -22,12 +23,12 @@ from recordmill.schemas.manifest import Checksum
 from recordmill.storage.clients import STORES, UPLOAD_CHUNK, Store, bucket_and_key
 from recordmill.storage.globs import leads_to
 from recordmill.storage.protocol import FileInfo
+from recordmill.storage.range_reader import RangeReader
 
-FIRST_READ = 64 << 10
-LARGEST_READ_AHEAD = 16 << 20
 PARALLEL_REQUESTS = 32
 WILDCARD = re.compile(r"[*?[]")
 CONNECTING = threading.Lock()
+SEND_LATER = ContextVar[Callable[..., None] | None]("send_later", default=None)
 
 
 class RequestFailed(DataError):
@@ -92,51 +93,6 @@ def requests_for(path: str, action: str) -> Iterator[Store]:
         raise RequestFailed(printable(f"Cannot {action} {path}: {cause}.")) from None
 
 
-class RangeReader(io.RawIOBase):
-    """Fetches little after a seek, and more each time that reading goes straight on."""
-
-    def __init__(self, file: FileInfo) -> None:
-        self.file = file
-        self.position = self.held_start = 0
-        self.held = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self.position, self.file.size)[whence]
-        if position < 0:
-            raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), self.file.path)
-        self.position = position
-        return position
-
-    def readall(self) -> bytes:
-        return self.read(max(self.file.size - self.position, 0)) or b""
-
-    def readinto(self, target: Any) -> int:
-        target = memoryview(target).cast("B")
-        wanted, filled = min(len(target), self.file.size - self.position), 0
-        while filled < wanted:
-            if not 0 <= self.position - self.held_start < len(self.held):
-                self.fetch(wanted - filled)
-            part = self.held[self.position - self.held_start :][: wanted - filled]
-            target[filled : filled + len(part)] = part
-            filled += len(part)
-            self.position += len(part)
-        return filled
-
-    def fetch(self, needed: int) -> None:
-        # A large read says for itself how much it wants, and its end is often the caller's end.
-        goes_on = self.position == self.held_start + len(self.held) and needed <= FIRST_READ * 16
-        ahead = min(2 * len(self.held), LARGEST_READ_AHEAD) if goes_on else 0
-        stop = min(self.position + max(needed, ahead, FIRST_READ), self.file.size)
-        content = read_range(self.file.path, self.position, stop)
-        self.held_start, self.held = self.position, memoryview(content)
-
-
 def read_range(path: str, start: int, stop: int) -> bytes:
     with requests_for(path, "read") as store:
         content = store.download(path, start, stop)
@@ -147,19 +103,53 @@ def read_range(path: str, start: int, stop: int) -> bytes:
 
 def open_file(path: str) -> BinaryIO:
     if found := info(path):
-        return io.BufferedReader(RangeReader(found))
+        return open_listed(found)
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+
+
+def open_listed(file: FileInfo, wanted: range = range(0)) -> BinaryIO:
+    return io.BufferedReader(RangeReader(file, read_range, wanted))
 
 
 @contextmanager
 def create(path: str) -> Iterator[BinaryIO]:
     """Nothing is sent until the file is complete, so a failure leaves no object."""
-    with tempfile.SpooledTemporaryFile(2 * UPLOAD_CHUNK) as file:
-        yield cast(BinaryIO, file)
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        with requests_for(path, "write") as store:
-            store.upload(path, file, size)
+    with ExitStack() as stack:
+        yield cast(BinaryIO, file := stack.enter_context(new_spool()))
+        if (later := SEND_LATER.get()) is None:
+            upload(path, file)
+        else:
+            later(path, file, stack.pop_all())
+
+
+def new_spool() -> IO[bytes]:
+    return tempfile.SpooledTemporaryFile(2 * UPLOAD_CHUNK)
+
+
+def upload(path: str, file: IO[bytes]) -> None:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    with requests_for(path, "write") as store:
+        store.upload(path, file, size)
+
+
+@contextmanager
+def sending_meanwhile() -> Iterator[None]:
+    """Inside it, `create` does not wait. At its end, all that was created is in the store."""
+
+    def send(path: str, file: IO[bytes], closing: ExitStack) -> None:
+        with closing:
+            upload(path, file)
+
+    sent: list[Future[None]] = []
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        token = SEND_LATER.set(lambda *given: sent.append(pool.submit(send, *given)))
+        try:
+            yield
+        finally:
+            SEND_LATER.reset(token)
+    for each in sent:
+        each.result()
 
 
 def info(path: str) -> FileInfo | None:

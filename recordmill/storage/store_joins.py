@@ -1,7 +1,6 @@
 """Joining objects inside a store: Cloud Storage composes them, and S3 copies them as parts."""
 
 import posixpath
-import tempfile
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,7 +9,7 @@ from typing import IO, Any
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.manifest import Checksum
 from recordmill.storage import object_stores
-from recordmill.storage.clients import UPLOAD_CHUNK, blob_checksum, bucket_and_key
+from recordmill.storage.clients import blob_checksum, bucket_and_key
 from recordmill.storage.files import PARTIAL
 from recordmill.storage.object_stores import read_range, requests_for, store_of
 from recordmill.storage.protocol import FileInfo
@@ -63,6 +62,7 @@ class Multipart:
     def __init__(self, store: Any, path: str) -> None:
         self.client, self.place = store.client, place_of(path)
         self.tags: list[str] = []
+        self.copies: list[dict[str, Any]] = []  # made side by side at the end
 
     def next_part(self) -> dict[str, Any]:
         if "UploadId" not in self.place:
@@ -77,10 +77,15 @@ class Multipart:
         for number in range(count):
             first, end = (start + (stop - start) * n // count for n in (number, number + 1))
             run = {"CopySource": place_of(source), "CopySourceRange": f"bytes={first}-{end - 1}"}
-            answer = self.client.upload_part_copy(**self.next_part(), **run)
-            self.tags.append(answer["CopyPartResult"]["ETag"])
+            self.copies.append(self.next_part() | run)
+            self.tags.append("")
+
+    def copy_now(self, part: dict[str, Any]) -> None:
+        answer = self.client.upload_part_copy(**part)
+        self.tags[part["PartNumber"] - 1] = answer["CopyPartResult"]["ETag"]
 
     def finish(self) -> Checksum | None:
+        object_stores.in_parallel(self.copy_now, self.copies)
         parts = [{"PartNumber": n, "ETag": tag} for n, tag in enumerate(self.tags, 1)]
         self.client.complete_multipart_upload(**self.place, MultipartUpload={"Parts": parts})
         del self.place["UploadId"]
@@ -99,12 +104,9 @@ def join(path: str, parts: Iterable[memoryview | FileInfo]) -> Checksum | None:
     """Write buffers and whole objects as one. Returns its checksum, if the store gives it."""
     joint = (Composing if path.startswith("gs://") else Multipart)(store_of(path), path)
     try:
-        with tempfile.SpooledTemporaryFile(2 * UPLOAD_CHUNK) as held:
+        with object_stores.new_spool() as held:
             if not add_parts(joint, path, parts, held):
-                size = held.tell()
-                held.seek(0)
-                with requests_for(path, "write") as store:
-                    store.upload(path, held, size)
+                object_stores.upload(path, held)
                 return None
             send(joint, path, held)
         with requests_for(path, "write"):

@@ -21,7 +21,7 @@ from recordmill.storage.joining import Stored, write_joined
 from recordmill.transforms.sink.stage import Stage
 from tests.commands import verify
 from tests.oracle import manifest_of, records_of, rejects_of, shard_bytes
-from tests.sizes import as_large_jobs, units_of
+from tests.sizes import as_large_jobs, buckets_of, stretches_of, units_of
 
 FEATURES = {"id": {"type": "int64"}, "x": {"type": "float"}, "word": {"type": "bytes"}}
 SPEC = {"features": FEATURES, "max_rejects": 100, "splits": {"train": 0.7, "valid": 0.3}}
@@ -97,6 +97,33 @@ def test_relays_give_the_bytes_of_one_level_and_mix_sorted_input(
     ids = np.array([record["id"][0] for record in records_of(relayed)])
     assert abs(np.corrcoef(ids[:-1], ids[1:])[0, 1]) < 0.06
     assert all(0.25 < (run > 2000).mean() < 0.75 for run in np.array_split(ids, 24))
+
+
+WORDS = {"derive": {"tokens": "range(1, id % 9 + 2)"}}
+IN_ORDER = {
+    "groups": [
+        {"dedupe": {"key": "id"}},
+        {"history": {"by": "word", "features": "id", "length": 3}},
+    ],
+    "pack": [WORDS, {"drop": [*FEATURES]}, {"pack": {"feature": "tokens", "length": 50}}],
+}
+
+
+@pytest.mark.parametrize("steps", IN_ORDER.values(), ids=IN_ORDER)
+def test_steps_that_move_rows_are_planned_by_leaves_to_the_same_bytes(
+    steps, table, convert, monkeypatch
+):
+    spec = SPEC | {"steps": steps, "shuffle": True, "statistics": False}
+    with buckets_of(9000), stretches_of(1500):
+        plain, written, write = convert(table, spec, unit_bytes=UNIT_BYTES), [], files.write
+        monkeypatch.setattr(
+            files, "write", lambda *given: written.append(given[0]) or write(*given)
+        )
+        changing_jobs(monkeypatch, lambda job: replace(job, is_local=False))
+        with as_large_jobs(leaf_units=6, fan_in=9):
+            by_leaves = convert(table, spec, unit_bytes=UNIT_BYTES)
+    assert sum("/leaf-" in path for path in written) > 6
+    assert shard_bytes(by_leaves) == shard_bytes(plain) and verify(by_leaves).rejected == 25
 
 
 @pytest.mark.parametrize("options", [{"overwrite": True}, {"partition": "b"}], ids=str)
@@ -197,7 +224,7 @@ def test_a_plain_job_moves_its_data_three_times(bucket, key, traffic, small_part
     pieces = (size := path.stat().st_size) // unit + 1
     # Beside each unit go the file's head, twice, and the start of the next unit, of 64 KiB each.
     crossings = (traffic.pop("bytes") - pieces * 3 * 65536) / size
-    assert 3 < crossings < 3.45 and traffic.total() < 20 * pieces, (crossings, traffic)
+    assert 3 < crossings < 3.45 and traffic.total() < 14 * pieces, (crossings, traffic)
     is_same = bucket.shards(f"{key}/out") == shard_bytes(local)
     found = bucket.below(f"{key}/out")
     assert is_same and json.loads(found["manifest.json"])["splits"] == manifest_of(local)["splits"]

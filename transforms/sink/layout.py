@@ -29,8 +29,12 @@ class Slice(NamedTuple):
 
     def holding(self, whole: Records) -> "Slice":
         """With its records, given those of the whole piece."""
-        ends = whole.ends[self.start : self.stop + 1]
-        return self._replace(records=Records(whole.data[ends[0] : ends[-1]], ends - ends[0]))
+        return self._replace(records=run_of(whole, self.start, self.stop))
+
+
+def run_of(whole: Records, start: int, stop: int) -> Records:
+    ends = whole.ends[start : stop + 1]
+    return Records(whole.data[ends[0] : ends[-1]], ends - ends[0])
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A staged batch on disk: a piece, and the receipt that is written once the piece is whole.
+"""A staged batch on disk: a piece, and the receipt that says what it holds.
 
 A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
 stream behind its CRC-32C, which are encoded when the shard is written. Where an object store is to
@@ -13,7 +13,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ import pyarrow as pa
 from recordmill.core.batch import Position
 from recordmill.core.ledger import Ledger, Ranges
 from recordmill.core.ragged import scratch
+from recordmill.records.encode import Records
 from recordmill.records.written_schema import Observed
 from recordmill.schemas.errors import DataError
 from recordmill.storage import files
@@ -49,30 +50,32 @@ class Piece:
         ends = 0 if self.bare_crc32c else 8 * (self.records + 1)
         return 8 if self.holds_columns else self.record_bytes + ends
 
-    def fetch_ends(self, start: int, stop: int) -> np.ndarray:
-        """As `read_ends`, in one request."""
-        path, at = self.path, self.record_bytes
-        path, at = (path.removesuffix(PIECE) + ENDS, 0) if self.bare_crc32c else (path, at)
-        return np.frombuffer(files.read_range(path, at + 8 * start, at + 8 * stop + 8), np.int64)
-
     def read_columns(self) -> pa.RecordBatch:
         """Checked, since kernels follow offsets anywhere."""
         with files.open_file(self.path) as file:
-            self.read_into(file, 0, content := scratch(file.seek(0, os.SEEK_END), np.uint8))
+            content = scratch(file.seek(0, os.SEEK_END), np.uint8)
+        read_staged(self.path, 0, content)
         if content[:8].tobytes() != checksum_prefix([stream := content[8:]]):
             raise DataError(f"{self.path} was changed while the job was running. Run again.")
         return pa.ipc.open_stream(pa.py_buffer(stream)).read_next_batch()
 
-    def read_ends(self, file: BinaryIO, start: int, stop: int) -> np.ndarray:
+    def read_ends(self, start: int, stop: int) -> np.ndarray:
         """The offsets at which records start to stop begin, and the end of the last."""
+        path, at = self.path, self.record_bytes
+        path, at = (path.removesuffix(PIECE) + ENDS, 0) if self.bare_crc32c else (path, at)
         ends = np.empty(stop - start + 1, np.int64)
-        self.read_into(file, self.record_bytes + 8 * start, ends.view(np.uint8))
+        read_staged(path, at + 8 * start, ends.view(np.uint8))
         return ends
 
-    def read_into(self, file: Any, offset: int, target: np.ndarray) -> None:
-        file.seek(offset)
-        if file.readinto(target) != len(target):
-            raise DataError(f"{self.path} was cut short while the job was running. Run again.")
+    def read_records(self, ends: np.ndarray) -> Records:
+        """Those between some of its offsets."""
+        read_staged(self.path, int(ends[0]), data := scratch(ends[-1] - ends[0], np.uint8))
+        return Records(data, ends - ends[0])
+
+
+def read_staged(path: str, start: int, target: np.ndarray) -> None:
+    if files.read_into(path, start, target) != len(target):
+        raise DataError(f"{path} was cut short while the job was running. Run again.")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
@@ -16,14 +16,15 @@ from recordmill.storage import files
 from recordmill.storage.checksums import Summer
 from recordmill.storage.joining import Stored, write_joined
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.sink.layout import Slice
+from recordmill.transforms.sink.layout import Slice, run_of
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import RELAY, cut_into_chunks
+from recordmill.transforms.sink.pieces import RELAY, Piece, cut_into_chunks
 from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.stage import seed_for
 from recordmill.transforms.workspace import Workspace
 
 GZIP_LEVEL = 4
+ENDS_AT_ONCE = 16
 MOST_JOINED = 4000  # slices, each of which may take two of the 10,000 parts that S3 allows
 
 
@@ -108,13 +109,27 @@ def gzip_member(data: np.ndarray) -> bytes:
 
 def in_order(slices: Iterable[Slice], writing: Writing) -> Iterator[tuple[Any, np.ndarray]]:
     """Runs of records, or in place of their bytes a piece that the store can join."""
-    for part in (parts := sorted(slices, key=lambda part: part.first)):
+    parts = sorted(slices, key=lambda part: part.first)
+    for part, ends in with_ends(parts):
         piece, is_whole = part.piece, part.stop - part.start == part.piece.records
-        if piece.bare_crc32c and is_whole and len(parts) <= MOST_JOINED:
+        if ends is None:
+            yield from encoded(part, writing)
+        elif piece.bare_crc32c and is_whole and len(parts) <= MOST_JOINED:
             checksum = Checksum(bytes=piece.record_bytes, crc32c=piece.bare_crc32c)
-            yield Stored(piece.path, checksum), piece.fetch_ends(0, piece.records)
+            yield Stored(piece.path, checksum), ends
         else:
-            yield from encoded(part, writing) if piece.holds_columns else copied(part)
+            yield from copied(piece, ends)
+
+
+def with_ends(parts: Sequence[Slice]) -> Iterator[tuple[Slice, np.ndarray | None]]:
+    """A store is asked for those of several slices side by side. Columns have none."""
+
+    def read(part: Slice) -> np.ndarray | None:
+        return None if part.piece.holds_columns else part.piece.read_ends(part.start, part.stop)
+
+    for start in range(0, len(parts), ENDS_AT_ONCE):
+        some = parts[start : start + ENDS_AT_ONCE]
+        yield from zip(some, files.for_each(some[0].piece.path, read, some), strict=True)
 
 
 def encoded(part: Slice, writing: Writing) -> Iterator[Records]:
@@ -123,36 +138,18 @@ def encoded(part: Slice, writing: Writing) -> Iterator[Records]:
         yield Records(encoder.write(start, stop), encoder.ends[start : stop + 1])
 
 
-def copied(part: Slice) -> Iterator[Records]:
-    if not files.is_local(part.piece.path):
-        whole = fetched(part)
-        for start, stop in cut_into_chunks(ends := whole.ends):
-            yield Records(whole.data[ends[start] : ends[stop]], ends[start : stop + 1])
-        return
-    with files.open_file(part.piece.path) as file:
-        ends = part.piece.read_ends(file, part.start, part.stop)
-        for start, stop in cut_into_chunks(ends):
-            data = scratch(ends[stop] - ends[start], np.uint8)
-            part.piece.read_into(file, int(ends[start]), data)
-            yield Records(data, ends[start : stop + 1])
+def copied(piece: Piece, ends: np.ndarray) -> Iterator[Records]:
+    """A local piece is read a chunk at a time, and one in a store in a single request."""
+    whole = None if files.is_local(piece.path) else piece.read_records(ends)
+    for start, stop in cut_into_chunks(ends):
+        yield run_of(whole, start, stop) if whole else piece.read_records(ends[start : stop + 1])
 
 
 def loaded(part: Slice) -> Slice:
     if part.records:
         return part
-    if not files.is_local(part.piece.path):
-        return part._replace(records=fetched(part))
-    with files.open_file(part.piece.path) as file:
-        ends = part.piece.read_ends(file, part.start, part.stop)
-        data = scratch(ends[-1] - ends[0], np.uint8)
-        part.piece.read_into(file, int(ends[0]), data)
-    return part._replace(records=Records(data, ends - ends[0]))
-
-
-def fetched(part: Slice) -> Records:
-    ends = part.piece.fetch_ends(part.start, part.stop)
-    content = files.read_range(part.piece.path, int(ends[0]), int(ends[-1]))
-    return Records(np.frombuffer(content, np.uint8), ends - ends[0])
+    ends = part.piece.read_ends(part.start, part.stop)
+    return part._replace(records=part.piece.read_records(ends))
 
 
 def in_rounds(slices: Iterable[Slice]) -> Iterator[tuple[int, list[Slice]]]:

@@ -79,7 +79,7 @@ class Stage(beam.DoFn):
 
     def process(self, batch: Batch) -> Iterator[Receipt]:
         attempt = "" if self.is_local else f"-{uuid.uuid4().hex}"
-        with self.alarm.guard():
+        with self.alarm.guard(), files.sending_meanwhile(self.workspace.pieces):
             receipt = stage(batch, self.writing, self.workspace, self.spend, attempt)
         counts = {
             "rows_read": batch.ledger.rows_read,

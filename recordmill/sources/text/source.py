@@ -12,6 +12,7 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.source import Portion, Scanned, Span, Streamed, Unit
 from recordmill.core.weights import most_rows
 from recordmill.sources.text.blocks import (
+    LOOKAHEAD_BYTES,
     Block,
     block_before,
     divide_block,
@@ -23,6 +24,7 @@ from recordmill.sources.text.blocks import (
 from recordmill.sources.text.line_count import count_lines
 from recordmill.sources.text.opening import Head, read_head, text_stream
 from recordmill.sources.text.row_bounds import Syntax
+from recordmill.storage.files import open_part
 from recordmill.storage.listing import InputFile
 
 SAMPLED_FILES = 4
@@ -81,7 +83,8 @@ class TextSource(Scanned, Streamed, Generic[L]):
         return sum(count_lines(self.storage, file.path, self.head) for file in files if file.size)
 
     def scan(self, span: Span) -> Any:
-        with self.storage.open(span.file.path) as file:
+        wanted = range(span.start - 1, span.stop + LOOKAHEAD_BYTES)
+        with open_part(self.storage, span.file, wanted) as file:
             head = self.head(file, span.file.path)
             if not head.is_seekable:
                 return None
@@ -115,8 +118,9 @@ class TextSource(Scanned, Streamed, Generic[L]):
         return most_rows(self.reading.features)
 
     def read_blocks(self, span: Span) -> Iterator[tuple[L, Block, int]]:
-        path = span.file.path
-        with self.storage.open(path) as file:
+        path, is_small = span.file.path, span.file.size <= self.unit_bytes
+        wanted = range(span.start, span.stop if is_small or span.detail is not None else 0)
+        with open_part(self.storage, span.file, wanted) as file:
             head = self.head(file, path)
             layout = self.layout_again(head)
             if span.detail is not None:

@@ -31,7 +31,7 @@ MAX_PASSES = 64
 def open_archive(file: FileInfo) -> Any:
     if files.is_local(file.path):
         return files.open_file(file.path)
-    return io.BufferedReader(files.remote().RangeReader(file))
+    return files.remote().open_listed(file)
 
 
 @dataclass
