@@ -187,7 +187,7 @@ class Streamed(Source):
 
     def is_stream(self, unit: Unit) -> bool:
         """Whether a unit is one file that may hold many portions, because it could not be cut."""
-        file, _, _, detail = span = unit.spans[0]
+        file, _, _, detail, *_ = span = unit.spans[0]
         is_one_file = len(unit.spans) == 1 and span.is_whole and detail is None
         is_long = file.size > self.unit_bytes or file.path.lower().endswith(COMPRESSED_ENDINGS)
         return is_one_file and is_long and not unit.members
