@@ -66,8 +66,9 @@ def cuts_by_weight(weights: np.ndarray, limit: int) -> list[int]:
 def content_before(column: pa.Array, rows: np.ndarray, counts_text: bool = True) -> np.ndarray:
     """A running total of the bytes of a column's texts and lists, taken at the start of `rows`."""
     kind = column.type
-    if depth_of(kind):
-        items = column.offsets.to_numpy()[rows].astype(np.int64)
+    if depth_of(kind) and len(column):
+        # Arrow's `to_numpy` would import pandas.
+        items = np.from_dlpack(column.offsets)[rows].astype(np.int64)
         own = 0 if depth_of(kind.value_type) and not counts_text else VALUE_BYTES * items
         return own + content_before(column.values, items, counts_text)
     if counts_text and pa.types.is_fixed_size_binary(kind):

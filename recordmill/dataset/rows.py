@@ -55,11 +55,13 @@ class Group:
         ranges, stored = np.ascontiguousarray(ranges).reshape(-1, 2), self.stored
         kinds, offsets = np.empty(len(ranges), np.uint8), np.empty(len(ranges) + 1, np.int64)
         words = np.empty(1 if stored == "float" else len(data), np.int64)
-        content = np.empty(0 if stored == "int64" else len(data), np.uint8)
-        read = wire.read_features(data, ranges, KINDS[stored], kinds, offsets, words, content)
+        content = np.empty(len(data), np.uint8)
+        read, size = wire.read_features(data, ranges, KINDS[stored], kinds, offsets, words, content)
         if read < len(ranges) or not all_fit(kinds, offsets, KINDS[stored], self.limits):
             return False
         edges = offsets.tolist()
+        if stored == "int64" and wire.read_varints(content, size, words) < edges[-1]:
+            return False
         values, at = flat_values(stored, edges[-1], words, content), 0
         for name, is_scalar in self.columns:
             for row in rows:

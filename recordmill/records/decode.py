@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from recordmill.core.cells import PADDING
 from recordmill.core.ragged import binary_array, list_array, number_array, scratch
 from recordmill.records import wire
 from recordmill.records.frames import Records
@@ -99,7 +100,7 @@ class Examples:
     def column(self, key: Key, stored: StoredType) -> Column:
         data = self.records.payloads.data
         ranges = self.ranges[key] if key in self.ranges else np.zeros((len(self), 2), np.int32)
-        size = int(ranges[:, 1].sum() - ranges[:, 0].sum())
+        size = int((ranges[:, 1] - ranges[:, 0]).sum(dtype=np.int32))
         steps = None
         if key.sequence:
             steps = np.empty(len(self) + 1, np.int64)
@@ -109,14 +110,20 @@ class Examples:
             ranges = features[: steps[-1]]
 
         kinds, offsets = np.empty(len(ranges), np.uint8), np.empty(len(ranges) + 1, np.int64)
-        # An integer takes at least one byte, and a string two.
-        words = scratch({"int64": size, "bytes": size // 2, "float": 0}[stored] + 1, np.int64)
-        content = scratch(0 if stored == "int64" else size, np.uint8)
-        item = wire.read_features(data, ranges, KINDS[stored], kinds, offsets, words, content)
+        ends = scratch(size // 2 + 1 if stored == "bytes" else 1, np.int64)  # a string takes two
+        content = scratch(size + PADDING, np.uint8)
+        item, size = wire.read_features(data, ranges, KINDS[stored], kinds, offsets, ends, content)
+        count = int(offsets[item])
+        if stored == "int64":
+            numbers = scratch(count, np.int64)
+            if (sound := wire.read_varints(content, size, numbers)) < count:
+                item = int(offsets[: item + 1].searchsorted(sound, "right")) - 1
         if item < len(ranges):
             row = item if steps is None else int(steps.searchsorted(item, "right")) - 1
             raise not_an_example(self.records, row)
-        values = flat_values(stored, int(offsets[-1]), words, content)
+        values = (
+            number_array(numbers) if stored == "int64" else copied(stored, count, ends, content)
+        )
         present = self.has(key) if key.sequence else kinds != wire.NO_KIND
         return Column(stored, present, kinds, offsets, values, steps)
 
@@ -127,12 +134,10 @@ class Examples:
         return [first if each == "int64" else self.column(key, each) for each in found] or [first]
 
 
-def flat_values(stored: StoredType, count: int, words: np.ndarray, content: np.ndarray) -> pa.Array:
-    if stored == "int64":
-        return number_array(fitted(words, count))
+def copied(stored: StoredType, count: int, ends: np.ndarray, content: np.ndarray) -> pa.Array:
     if stored == "float":
         return number_array(fitted(content, 4 * count).view(np.float32))
-    return binary_array(fitted(content, words[count]), fitted(words, count + 1))
+    return binary_array(fitted(content, ends[count]), fitted(ends, count + 1))
 
 
 def fitted(array: np.ndarray, count: int) -> np.ndarray:

@@ -9,6 +9,7 @@
 
 Protobuf passes over unknown fields, and so takes other messages for empty Examples. These kernels
 refuse them. A `ranges` array has a (start, stop) in each row, and (0, 0) for what is absent.
+Buffers are read and written a vector at a time, so each ends in the PADDING of `core/cells.py`.
 """
 
 import numpy as np
@@ -16,12 +17,25 @@ from numba import int64
 
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import inline, kernel
-from recordmill.kernels.machine import Bytes, copy_bytes
+from recordmill.kernels.machine import (
+    VECTOR_BYTES,
+    Bytes,
+    between,
+    byte_at,
+    copy16,
+    count_ones,
+    load32,
+    load64,
+    prefetch,
+    trailing_zeros,
+)
 
 NO_KIND, BYTES, FLOAT, INT64 = range(4)  # also the field numbers in a Feature
 FIELD_1, FIELD_2, VARINT_1, FIXED32_1 = 0x0A, 0x12, 0x08, 0x0D  # tags
 MALFORMED = -1
 TOO_MANY_NAMES = -2
+MAX_VARINT_BYTES = 10
+U64 = np.uint64
 
 
 @inline
@@ -41,15 +55,22 @@ def read_varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
 @inline
 def read_field(data: Bytes, at: int, stop: int) -> tuple[int, int, int]:
     """The tag, start and stop of the length-delimited field at `at`, or the tag MALFORMED."""
-    length, start = read_varint(data, at + 1, stop)
+    length, start = int64(byte_at(data, at + 1)), at + 2
+    if length > 0x7F:
+        length, start = read_varint(data, at + 1, stop)
     if start == MALFORMED or length < 0 or length > stop - start:
         return MALFORMED, stop, stop
-    return int64(data[at]), start, start + length
+    return int64(byte_at(data, at)), start, start + length
 
 
 @inline
 def read_entry(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int]:
     """The range of a map entry's name, which starts at MALFORMED if it is bad, and of its value."""
+    tag, name, name_stop = read_field(data, at, stop)
+    if tag == FIELD_1:  # nearly every writer puts the name first
+        tag, value, value_stop = read_field(data, name_stop, stop)
+        if tag == FIELD_2 and value_stop == stop:
+            return name, name_stop, value, value_stop
     name = name_stop = value = value_stop = stop
     seen = 0
     while at < stop:
@@ -67,13 +88,18 @@ def read_entry(data: Bytes, at: int, stop: int) -> tuple[int, int, int, int]:
 
 
 @inline
-def is_name(data: Bytes, known: np.ndarray, start: int, stop: int, section: int) -> bool:
-    if known[2] != section or known[1] - known[0] != stop - start:
+def is_name(
+    data: Bytes, names: np.ndarray, number: int, start: int, stop: int, section: int
+) -> bool:
+    known = names[U64(number), 0]
+    if names[U64(number), 2] != section or names[U64(number), 1] - known != stop - start:
         return False
-    difference = 0
-    for step in range(stop - start):
-        difference |= data[known[0] + step] ^ data[start + step]
-    return difference == 0
+    difference = U64(0)
+    while start + 8 <= stop:
+        difference |= load64(data, start) ^ load64(data, known)
+        start, known = start + 8, known + 8
+    last = (U64(1) << U64(8 * (stop - start))) - U64(1)
+    return difference | (load64(data, start) ^ load64(data, known)) & last == 0
 
 
 @kernel
@@ -93,7 +119,7 @@ def locate_features(
     """
     count = 0
     for row in range(len(starts)):
-        at, stop = starts[row], stops[row]
+        at, stop, number = int64(starts[row]), int64(stops[row]), 0
         while at < stop:
             section, entry, at = read_field(data, at, stop)
             if section != FIELD_1 and section != FIELD_2:
@@ -103,19 +129,23 @@ def locate_features(
                 name, name_stop, value, value_stop = read_entry(data, start, entry)
                 if tag != FIELD_1 or name == MALFORMED:
                     return MALFORMED, row
-                slot = masked_crc(data, name, name_stop) & (len(slots) - 1)
-                while slots[slot] and not is_name(
-                    data, names[slots[slot] - 1], name, name_stop, section
-                ):
-                    slot = (slot + 1) & (len(slots) - 1)
-                if not slots[slot]:
-                    if count == len(names):
-                        return TOO_MANY_NAMES, row
-                    names[count, 0], names[count, 1], names[count, 2] = name, name_stop, section
-                    count += 1
-                    slots[slot] = count
-                ranges[slots[slot] - 1, row, 0] = value
-                ranges[slots[slot] - 1, row, 1] = value_stop
+                # Most records have their names in the order of the first.
+                if number == count or not is_name(data, names, number, name, name_stop, section):
+                    slot = masked_crc(data, name, name_stop) & (len(slots) - 1)
+                    while slots[slot] and not is_name(
+                        data, names, slots[slot] - 1, name, name_stop, section
+                    ):
+                        slot = (slot + 1) & (len(slots) - 1)
+                    if not slots[slot]:
+                        if count == len(names):
+                            return TOO_MANY_NAMES, row
+                        names[count, 0], names[count, 1], names[count, 2] = name, name_stop, section
+                        count += 1
+                        slots[slot] = count
+                    number = slots[slot] - 1
+                ranges[U64(number), U64(row), 0] = value
+                ranges[U64(number), U64(row), 1] = value_stop
+                number += 1
     return count, len(starts)
 
 
@@ -136,18 +166,48 @@ def locate_steps(data: Bytes, ranges: np.ndarray, offsets: np.ndarray, steps: np
 
 
 @inline
+def append_values(
+    data: Bytes,
+    at: int,
+    stop: int,
+    kind: int,
+    ends: np.ndarray,
+    count: int,
+    content: Bytes,
+    size: int,
+) -> tuple[int, int]:
+    """Copy a string or packed numbers. Returns the count of values, or MALFORMED, and of bytes."""
+    varints, start = 0, at
+    while True:
+        copy16(content, size + at - start, data, at)
+        copy16(content, size + at - start + 16, data, at + 16)
+        varints += count_ones(between(data, at, 0, 0x7F) & (1 << min(stop - at, VECTOR_BYTES)) - 1)
+        at += VECTOR_BYTES
+        if at >= stop:
+            break
+    size += stop - start
+    if kind == BYTES:
+        ends[U64(count + 1)] = size
+        return count + 1, size
+    if kind == FLOAT:
+        return MALFORMED if (stop - start) & 3 else size >> 2, size
+    # With no values, the byte before `stop` is the length 0.
+    return MALFORMED if byte_at(data, stop - 1) > 0x7F else count + varints, size
+
+
+@inline
 def read_list(
     data: Bytes,
     at: int,
     stop: int,
     kind: int,
-    words: np.ndarray,
+    ends: np.ndarray,
     count: int,
     content: Bytes,
     size: int,
 ) -> tuple[int, int]:
-    """Append a list's values. Returns the new count of values, or MALFORMED, and of bytes."""
-    while at < stop:
+    """Append the values of each field of a list."""
+    while at < stop and count != MALFORMED:
         if kind == INT64 and data[at] == VARINT_1:
             start, at = at + 1, read_varint(data, at + 1, stop)[1]
         elif kind == FLOAT and data[at] == FIXED32_1:
@@ -156,21 +216,22 @@ def read_list(
             tag, start, at = read_field(data, at, stop)
             if tag != FIELD_1:
                 return MALFORMED, 0
-        if at == MALFORMED or at > stop or (kind == FLOAT and (at - start) % 4):
+        if at == MALFORMED or at > stop:
             return MALFORMED, 0
-        if kind == INT64:
-            while start < at:
-                value, start = read_varint(data, start, at)
-                if start == MALFORMED:
-                    return MALFORMED, 0
-                words[count] = value
-                count += 1
-        else:
-            size = copy_bytes(content, size, data, start, at)
-            count += 1 if kind == BYTES else (at - start) // 4
-            if kind == BYTES:
-                words[count] = size
+        count, size = append_values(data, start, at, kind, ends, count, content, size)
     return count, size
+
+
+@inline
+def is_short_list(data: Bytes, at: int, stop: int, kind: int) -> bool:
+    """Whether a Feature is `kind length FIELD_1 length values`, or else an empty list of numbers.
+
+    Empty lists come at random, so this takes no branch on them.
+    """
+    size = stop - at
+    expected = kind << 3 | 2 | size - 2 << 8 | FIELD_1 << 16 | size - 4 << 24
+    compared = 0xFFFF if (size == 2) & (kind != BYTES) else -1
+    return ((int64(load32(data, at)) ^ expected) & compared == 0) & (size - 2 <= 0x7F)
 
 
 @kernel
@@ -180,28 +241,66 @@ def read_features(
     wanted: int,
     kinds: np.ndarray,
     offsets: np.ndarray,
-    words: np.ndarray,
+    ends: np.ndarray,
     content: Bytes,
-) -> int:
-    """Write each Feature's kind, and the values of those of the `wanted` kind.
+) -> tuple[int, int]:
+    """Write each Feature's kind, and copy the values of those of the `wanted` kind to `content`.
 
-    Integers go to `words`, floats to `content`, and bytes to `content` with their offsets in
-    `words`. Returns the first bad row, or the count of rows.
+    Strings get their offsets in `ends`, and integers stay varints. Returns the first bad row, or
+    the count of rows, and the bytes of the rows before that.
     """
-    count = size = offsets[0] = words[0] = 0
+    count = size = offsets[0] = ends[0] = 0
     for row in range(len(ranges)):
+        prefetch(data, ranges[U64(min(row + 16, len(ranges) - 1)), 0])
+        prefetch(data, ranges[U64(min(row + 16, len(ranges) - 1)), 1])
         at, stop = int64(ranges[row, 0]), int64(ranges[row, 1])
         kind, size_before = NO_KIND, size
-        while at < stop:
+        if is_short_list(data, at, stop, wanted):
+            start, at, kind = min(at + 4, stop), stop, wanted
+            count, size = append_values(data, start, stop, kind, ends, count, content, size)
+        while at < stop and count != MALFORMED:
             tag, start, at = read_field(data, at, stop)
             kind = tag >> 3
             if tag & 7 != 2 or kind < BYTES or kind > INT64:
-                return row
-            if kind != wanted:  # a later member of a oneof replaces an earlier one
+                return row, size_before
+            if kind == wanted:
+                count, size = read_list(data, start, at, kind, ends, count, content, size)
+            else:  # a later member of a oneof replaces an earlier one
                 count, size = offsets[row], size_before
-                continue
-            count, size = read_list(data, start, at, kind, words, count, content, size)
-            if count == MALFORMED:
-                return row
+        if count == MALFORMED:
+            return row, size_before
         kinds[row], offsets[row + 1] = kind, count
-    return len(ranges)
+    return len(ranges), size
+
+
+@inline
+def joined_groups(word: np.uint64) -> np.uint64:
+    """The low seven bits of each of eight bytes, end to end."""
+    word = word & U64(0x007F007F007F007F) | word >> U64(1) & U64(0x3F803F803F803F80)
+    word = word & U64(0x00003FFF00003FFF) | word >> U64(2) & U64(0x0FFFC0000FFFC000)
+    return word & U64(0x000000000FFFFFFF) | word >> U64(4) & U64(0x00FFFFFFF0000000)
+
+
+@kernel
+def read_varints(content: Bytes, size: int, numbers: np.ndarray) -> int:
+    """Decode content[:size]. Returns the place of the first varint that is too long, or the count.
+
+    Their last bytes are found 64 at a time, so that no number waits for the one before it.
+    """
+    count = at = 0
+    for base in range(0, size, 64):
+        lasts = U64(between(content, base, 0, 0x7F) | between(content, base + 32, 0, 0x7F) << 32)
+        lasts &= ~U64(0) >> U64(64 - min(size - base, 64))
+        while lasts:
+            last = base + trailing_zeros(lasts)
+            word = load64(content, at)
+            if last - at < 8:
+                value = joined_groups(word & ~U64(0) >> U64(56 - 8 * (last - at)))
+            elif last - at < MAX_VARINT_BYTES:
+                value = joined_groups(word) | U64(byte_at(content, at + 8) & 0x7F) << U64(56)
+                value |= U64(byte_at(content, last) * (last - at - 8)) << U64(63)
+            else:
+                return count
+            numbers[U64(count)] = value
+            count, at, lasts = count + 1, last + 1, lasts & lasts - U64(1)
+    return count

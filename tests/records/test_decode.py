@@ -38,6 +38,28 @@ def test_random_records_are_what_tensorflow_reads(read):
     assert read(*payloads) == [without_gaps(as_dict(each)) for each in payloads]
 
 
+def test_lists_of_every_size_in_bytes(read):
+    seeded = random.Random(3)
+    records = [
+        {
+            "ints": [(seeded.getrandbits(64) - 2**63) >> seeded.randrange(64) for _ in range(size)],
+            "ones": [1] * size,
+            "floats": [0.5] * size,
+            "text": [seeded.randbytes(size - 1)],
+        }
+        for size in range(1, 140)
+    ]
+    assert read(*map(example, records)) == records
+
+
+def test_names_that_nearly_match_the_record_before(read):
+    names = [
+        "n" * at + letter + "n" * rest for at in (0, 7, 8) for rest in (0, 8) for letter in "ab"
+    ]
+    records = [{name: [row]} for row, name in enumerate(names + names[::-1])]
+    assert read(*map(example, records)) == records
+
+
 def test_arrow_columns_tell_missing_from_empty(tmp_path):
     payloads = [
         example({"a": [1]}, {"s": [[1.0], float, None]}),
@@ -88,6 +110,7 @@ def test_other_writers_encodings(read, payload):
         one_feature(field(4)),
         one_feature(field(2, field(1, b"abc"))),
         one_feature(field(3, field(1, b"\x80"))),
+        one_feature(field(3, field(1, b"\x01" + b"\x80" * 10 + b"\x01"))),
         field(2, field(1, field(1, b"s"), field(2, field(2)))),
         field(2, field(1, field(1, b"s"), field(2, field(1, b"\x08\x01")))),
     ],

@@ -14,11 +14,14 @@ from recordmill.core.ragged import frozen, scratch
 from recordmill.core.source import Span
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import kernel
-from recordmill.kernels.machine import Bytes, load32, load64
+from recordmill.kernels.machine import Bytes, load32, load64, prefetch
 from recordmill.records.frames import Records, compression_in, fill
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.limits import MAX_RECORD_BYTES
 from recordmill.storage.protocol import Storage
+
+# Each header leads to the next, so the bytes this far on are fetched meanwhile.
+AHEAD = 2048
 
 
 class Walk(NamedTuple):
@@ -37,6 +40,8 @@ def walk_headers(data: Bytes) -> tuple[int, int, int]:
         length = int64(load64(data, at))
         if 0 <= length <= MAX_RECORD_BYTES and masked_crc(data, at, at + 8) == load32(data, at + 8):
             at += HEADER + length + TRAILER
+            for ahead in range(at + AHEAD, at + AHEAD + min(length, AHEAD), 64):
+                prefetch(data, ahead)
             count += 1
         elif count:
             break
