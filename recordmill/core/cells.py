@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.ragged import bytes_of, frozen, offsets_of, scratch
+from recordmill.core.ragged import bytes_of, frozen, offsets_of, presence, scratch
 from recordmill.kernels.hashing import hash_ranges
 
 # Kernels read whole words, so text buffers have this many spare bytes after their content.
@@ -29,8 +29,10 @@ class Cells:
     @staticmethod
     def of(texts: pa.Array) -> "Cells":
         """The cells of a string or binary array. A null is an empty cell."""
-        texts = texts.cast(pa.large_binary())
-        texts = texts.fill_null(b"") if texts.null_count else texts
+        texts = texts if texts.type == pa.large_binary() else texts.cast(pa.large_binary())
+        # Arrow's `fill_null` imports pandas, and a null seldom has any bytes.
+        if texts.null_count and np.diff(offsets_of(texts))[~presence(texts)].any():
+            texts = texts.fill_null(b"")
         offsets = offsets_of(texts)
         content = bytes_of(texts)[offsets[0] : offsets[-1]]
         bounds = (offsets - offsets[0]).astype(np.int32 if len(content) < 2**31 else np.int64)

@@ -4,6 +4,8 @@ Whatever has no exact conversion of its own is read from the value's text, as a 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,16 @@ from recordmill.core.checks import default_scalar
 from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Fault
 from recordmill.core.passing import Wide, as_wide_as
-from recordmill.core.ragged import list_array, nulled, number_array, offsets_in, presence, view
+from recordmill.core.ragged import (
+    binary_array,
+    bytes_of,
+    list_array,
+    nulled,
+    number_array,
+    offsets_in,
+    presence,
+    view,
+)
 from recordmill.kernels.numbers import MISSING, OK
 from recordmill.schemas.feature import TICKS_A_SECOND as TICKS_A_SECOND
 from recordmill.schemas.feature import Feature
@@ -49,19 +60,25 @@ def feature_from(read: ColumnReader, name: str, feature: Feature, options: Sourc
 
 def typed(source: str, given: Parsed, feature: Feature, options: SourceOptions) -> Parsed:
     """One of a feature's input columns, in the feature's type."""
-    single = Feature(
-        type=feature.type,
-        format=feature.format,
-        unit=feature.unit,
-        missing=feature.missing,
-        separator=feature.separator,
-    )
-    single = as_wide_as(single, feature)
     if feature.shape and depth_of(given.column.type) > 1:
         column, misfits = flat_tensors(source, given.column, feature.shape)
         given = Parsed(column, [*given.faults, misfits])
-    part = lists_from(source, given.column, single, feature, options)
+    part = lists_from(source, given.column, single_of(feature), feature, options)
     return part._replace(faults=[*given.faults, *part.faults])
+
+
+def single_of(feature: Feature) -> Feature:
+    """How one value of the feature is read."""
+    missing = None if feature.missing is None else tuple(feature.missing)
+    single = single_feature(feature.type, feature.format, feature.unit, missing, feature.separator)
+    return as_wide_as(single, feature)
+
+
+@lru_cache(maxsize=256)
+def single_feature(*values: Any) -> Feature:
+    """Checking a new feature takes longer than converting a short column."""
+    keys = "type", "format", "unit", "missing", "separator"
+    return Feature(**dict(zip(keys, values, strict=True)))
 
 
 def joined_parts(name: str, feature: Feature, parts: Sequence[Parsed]) -> Parsed:
@@ -155,7 +172,10 @@ def numbers_in(values: pa.Array) -> np.ndarray:
     """The values of a column of integers or floats, with 0 for a null."""
     letter = "f" if pa.types.is_floating(values.type) else str(values.type)[0]
     numbers = view(values, 1, f"{letter}{values.type.byte_width}")
-    return np.where(presence(values), numbers, 0) if values.null_count else numbers
+    if not values.null_count:
+        return numbers
+    # `np.where` branches on each value, which is slow where nulls come at random.
+    return (numbers.view(f"u{numbers.itemsize}") * presence(values)).view(numbers.dtype)
 
 
 def is_whole(numbers: np.ndarray) -> np.ndarray:
@@ -221,6 +241,13 @@ def times_from(source: str, moments: pa.Array, feature: Feature) -> Parsed:
 def as_text(values: pa.Array) -> pa.Array:
     """A whole number is its decimal digits whatever its type, and a time is in UTC."""
     kind = values.type
+    if kind == TEXT:
+        return values
+    if kind in (pa.string(), pa.binary()):  # a cast would import pyarrow.compute, which is slow
+        offsets = view(values, 1, np.int32, extra=1).astype(np.int64)
+        return binary_array(bytes_of(values), offsets, presence(values))
+    if kind == pa.large_string():
+        return values.view(TEXT)
     if pa.types.is_floating(kind):
         import pyarrow.compute as pc
 

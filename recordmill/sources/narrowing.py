@@ -15,7 +15,7 @@ import pyarrow as pa
 from recordmill.core.cells import Cells
 from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Ledger, Ranges
-from recordmill.core.ragged import numbers_of
+from recordmill.core.ragged import numbers_of, presence
 from recordmill.kernels.numbers import NO_MARK
 from recordmill.sources.text.narrowing_kernels import measure_doubles, measure_stack, sample_doubles
 
@@ -54,12 +54,14 @@ class Losses:
 
 def measure_numbers(column: str, numbers: np.ndarray, narrow: np.ndarray) -> Measure:
     sample = numbers[:: len(numbers) // SAMPLE + 1].astype(np.float64)
-    zeroed = int(np.count_nonzero(numbers) - np.count_nonzero(narrow))
+    zeroed = int(np.count_nonzero(numbers != 0) - np.count_nonzero(narrow != 0))
     return Measure(column, *measure_doubles(sample))._replace(zeroed=zeroed)
 
 
 def holds_zeros(parsed: pa.Array) -> bool:
-    return not numbers_of(parsed.values if depth_of(parsed.type) else parsed).all()
+    values = parsed.values if depth_of(parsed.type) else parsed
+    is_zero = numbers_of(values) == 0
+    return bool((is_zero & presence(values) if values.null_count else is_zero).any())
 
 
 def measure_cells(

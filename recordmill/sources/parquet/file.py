@@ -78,13 +78,14 @@ class ParquetFile(TableFile):
         if not groups:
             return
         leaves = {n: field for n, (field, _) in enumerate(self.columns.values()) if field in fields}
-        bound = self.bound_of(groups, leaves)
-        size = min(self.usual_rows(groups, fields, batch_bytes, bound.row), most_rows)
-        if bound.total <= weights.MAX_CONTENT_BYTES:
+        bounds = self.bounds_of(groups, leaves)
+        row_bytes = max(each.row for each in bounds)
+        size = min(self.usual_rows(groups, fields, batch_bytes, row_bytes), most_rows)
+        if sum(each.of_rows(size) for each in bounds) <= weights.MAX_CONTENT_BYTES:
             yield from self.read(groups, names, size)
             return
         step = min(
-            size // FEWEST_READS, MAX_READ_ROWS, weights.MAX_CONTENT_BYTES // (bound.row + 1)
+            size // FEWEST_READS, MAX_READ_ROWS, weights.MAX_CONTENT_BYTES // (row_bytes + 1)
         )
         stops = np.arange(size, self.rows_in(groups), size)
         schema = self.reader.schema_arrow
@@ -94,16 +95,16 @@ class ParquetFile(TableFile):
         growing = [n for n in names if not pa.types.is_primitive(self.columns[n][1])]
         yield from gather(self.read(groups, names, max(step, 1)), stops, growing, batch_bytes)
 
-    def bound_of(self, groups: Sequence[int], leaves: dict[int, str]) -> Bound:
+    def bounds_of(self, groups: Sequence[int], leaves: dict[int, str]) -> list[Bound]:
         schema = self.reader.schema
         if not any(may_grow(schema.column(leaf)) for leaf in leaves):
-            return Bound(0)
+            return [Bound(0)]
         reader = self.open_again(metadata=self.reader.metadata, read_dictionary=list(leaves))
         bounds = [bound_of(reader, group, leaves, schema) for group in groups]
         for group, bound in zip(groups, bounds, strict=True):
             if bound.values > MAX_ROW_VALUES:
                 raise weights.too_many_values(f"{self.path}, row group {group + 1}", MAX_ROW_VALUES)
-        return Bound(sum(each.total for each in bounds), max(each.row for each in bounds))
+        return bounds
 
     def usual_rows(
         self, groups: Sequence[int], fields: Collection[str], batch_bytes: int, row_bytes: int

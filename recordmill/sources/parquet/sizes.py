@@ -19,6 +19,12 @@ class Bound(NamedTuple):
     total: int  # the most bytes that a row group's texts and lists can take
     row: int = 0  # of one row, were all its texts the longest and its lists of the usual length
     values: int = 0  # the fewest that its longest row can hold
+    single: int = 0  # what each of its `rows` adds to `total`, for the columns that are no lists
+    rows: int = 0
+
+    def of_rows(self, rows: int) -> int:
+        """The most that so many of its rows can take."""
+        return self.total - self.single * max(self.rows - rows, 0)
 
 
 def may_grow(leaf: Any) -> bool:
@@ -34,7 +40,7 @@ def bound_of(reader: Any, group: int, fields: Mapping[int, str], schema: Any) ->
 
     growing = [leaf for leaf in fields if may_grow(schema.column(leaf))]
     names, info = sorted({fields[leaf] for leaf in growing}), reader.metadata.row_group(group)
-    total = row = values = 0
+    total = row = values = single = 0
     try:
         # This comes first: asked about a damaged column that it has not read, pyarrow aborts.
         first = next(read(1, names))
@@ -50,12 +56,14 @@ def bound_of(reader: Any, group: int, fields: Mapping[int, str], schema: Any) ->
                     if any("DICTIONARY" in encoding for encoding in chunk.encodings):
                         each += longest_entry(array, read, name, place)
                 total += each * chunk.num_values
+                if not kind.max_repetition_level and chunk.num_values == info.num_rows:
+                    single += each
                 row += each * chunk.num_values // info.num_rows
                 values = max(values, chunk.num_values // info.num_rows)
     except (pa.ArrowException, OSError, StopIteration, ValueError):
         # Not every encoding can be read as a dictionary. Damage is reported when the rows are read.
         return Bound(UNKNOWN)
-    return Bound(total, row, values)
+    return Bound(total, row, values, single, info.num_rows)
 
 
 def leaves(column: pa.Array) -> Iterator[pa.Array]:

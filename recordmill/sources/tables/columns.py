@@ -24,12 +24,16 @@ from recordmill.sources.conform import (
 from recordmill.sources.inference.census import Sort
 
 U64 = np.uint64
+# Most columns have one of these types, and need not be asked about all the others.
+ORDINARY = {pa.type_for_alias(name).id for name in ("int32", "int64", "float", "double", "string")}
 
 
 def flattened(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     """A map is a list of structs with the fields `key` and `value`."""
     kind = column.type
-    if isinstance(kind, pa.FixedShapeTensorType) and kind.permutation:
+    if kind.id in ORDINARY:
+        yield name, column
+    elif isinstance(kind, pa.FixedShapeTensorType) and kind.permutation:
         yield from flattened(name, in_logical_order(name, column))
     elif isinstance(kind, pa.BaseExtensionType):
         yield from flattened(name, column.storage)

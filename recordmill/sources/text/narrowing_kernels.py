@@ -22,12 +22,15 @@ from recordmill.kernels.numbers import (
 Array = np.ndarray
 COLON, HASH, CAPITAL_E = b":#E"
 EIGHT_ZEROS = np.uint64(0x3030303030303030)
+SHORTEST_TINY = len("1e-46")
 KEPT_DIGITS = 7  # a float32 tells numbers of so many apart
 
 
 @inline
 def may_underflow(data: Bytes, at: int, stop: int) -> bool:
     """Below 1e-45, a number has an exponent or a long run of zeros."""
+    if stop - at < SHORTEST_TINY:
+        return False
     found = find_either(data, at, stop, LETTER_E, CAPITAL_E) < stop
     for place in range(at, stop - 8, 32):
         found |= load64(data, place) == EIGHT_ZEROS

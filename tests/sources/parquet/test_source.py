@@ -9,7 +9,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from recordmill import DataError, UsageError
+from recordmill.core import weights
 from recordmill.core.batch import SPLIT_KEY
+from recordmill.sources.parquet import file, sizes
 from tests.oracle import records_of, shard_bytes
 from tests.reading import read_all
 
@@ -156,6 +158,18 @@ def test_batches_stay_small_whatever_the_row_group(save):
     found = read_all(path, unit_bytes=100_000)
     assert found.column("n") == list(range(5000)) and found.lines == list(range(1, 5001))
     assert max(batch.rows.nbytes for batch in found.batches) < 200_000
+
+
+def test_a_large_row_group_of_short_texts_is_read_a_batch_at_a_time(save, monkeypatch):
+    texts = random.Random(0).choices(["short", "x" * 100], k=5000)
+    path, gathered, gather = save({"text": texts}), [], file.gather
+    monkeypatch.setattr(weights, "MAX_CONTENT_BYTES", 100_000)
+    monkeypatch.setattr(file, "gather", lambda *given: gathered.append(1) or gather(*given))
+    direct = read_all(path, unit_bytes=20_000)
+    assert not gathered and direct.column("text") == [text.encode() for text in texts]
+    monkeypatch.setattr(sizes.Bound, "of_rows", lambda bound, _: bound.total)
+    careful = read_all(path, unit_bytes=20_000)
+    assert gathered and [b.rows for b in careful.batches] == [b.rows for b in direct.batches]
 
 
 @pytest.mark.parametrize(
