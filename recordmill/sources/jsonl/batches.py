@@ -13,15 +13,22 @@ from recordmill.core.ragged import presence
 from recordmill.core.source import Reading, count_absent
 from recordmill.core.weights import even_cuts, most_rows, most_rows_of_cells
 from recordmill.schemas.feature import Feature
-from recordmill.sources.conform import conform, joined_parts, list_levels, typed, wrapped
+from recordmill.sources.conform import joined_parts, list_levels, single_of, typed, wrapped
 from recordmill.sources.inference.census import with_parents
-from recordmill.sources.jsonl.columns import count_list_cells, read_column, read_sparse
+from recordmill.sources.jsonl.columns import (
+    POINT,
+    count_list_cells,
+    number_cells,
+    read_column,
+    read_sparse,
+)
 from recordmill.sources.jsonl.sparse import Lanes, Run, SparseColumn
 from recordmill.sources.jsonl.tree import ROOT, Tree, read_trees
 from recordmill.sources.partitions import find_partitions, partition_column
 from recordmill.sources.text.blocks import Block, divide_block
-from recordmill.sources.text.features import Parsed, batch_of
+from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.row_bounds import Syntax
+from recordmill.sources.text.values import marks_of
 
 
 def read_batches(
@@ -54,7 +61,10 @@ class TreeReader:
         """Each with its share of the tree's bytes."""
         tree, cuts = self.tree, even_cuts(len(self.tree), most_rows(self.features))
         if len(cuts) == 2:
-            parsed = conform(self.read_whole, self.features, self.options)
+            parsed = {
+                name: joined_parts(name, f, [self.read_typed(c, f) for c in f.input_columns(name)])
+                for name, f in self.features.items()
+            }
             yield self.batch(parsed, 0, len(tree)), tree.block.size
             return
         columns = {
@@ -77,6 +87,19 @@ class TreeReader:
         rows = len(self.tree) + len(self.tree.broken.lines)
         absent = Counter[str]() if start else count_absent(self.features, self.found, rows)
         return batch_of(parsed, origin, replace(ledger, absent=absent))
+
+    def read_typed(self, name: str, feature: Feature) -> Parsed:
+        """Numbers are parsed where they stand, and all else from a copy of its text."""
+        is_plain = self.reads_numbers_plainly(feature) and name not in self.partitions
+        if is_plain and (cells := number_cells(self.tree, name)) is not None:
+            self.found.add(name)
+            return parse_feature(name, single_of(feature), [cells], self.options)
+        return typed(name, self.read_whole(name, feature), feature, self.options)
+
+    def reads_numbers_plainly(self, feature: Feature) -> bool:
+        is_single = not (feature.separator or list_levels(feature)) and feature.type != "bytes"
+        has_words = feature.missing or self.options.missing
+        return is_single and not has_words and marks_of(self.options)[1] == POINT
 
     def read_whole(self, name: str, feature: Feature) -> Parsed:
         own = read_column(self.tree, name, feature, self.parents, self.options)

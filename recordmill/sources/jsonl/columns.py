@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from recordmill.core.cells import PADDING
+from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ledger import Fault
 from recordmill.core.ragged import binary_array, list_array, presence, scratch
 from recordmill.schemas.feature import Feature
@@ -24,7 +24,7 @@ from recordmill.sources.jsonl.kernels import (
     STRING,
     unescape,
 )
-from recordmill.sources.jsonl.tree import ROOT, Tokens, Tree
+from recordmill.sources.jsonl.tree import ROOT, Tree
 from recordmill.sources.text.features import Parsed
 from recordmill.sources.text.values import marks_of
 
@@ -45,15 +45,36 @@ def read_sparse(
     tree: Tree, name: str, feature: Feature, parents: frozenset[str], options: SourceOptions
 ) -> tuple[np.ndarray, Parsed]:
     """The rows that may have a value, and the column for those alone."""
+    if (found := common_way(tree, name)) is None:
+        return np.arange(0), Parsed(wrapped(pa.nulls(0, TEXT), list_levels(feature)))
+    node, rest = found
+    return tree.rows_of(node), read_below(tree, node, rest, name, feature, name in parents, options)
+
+
+def number_cells(tree: Tree, name: str) -> Cells | None:
+    """A cell for each line, if the column holds numbers and else only nulls. Nothing is copied."""
+    node, rest = common_way(tree, name) or (ROOT, name)
+    others = OBJECT, ARRAY, EMPTY_ARRAY, STRING, BOOL
+    if rest is not None or tree.has(node, *others) or not tree.has(node, NUMBER):
+        return None
+    starts, stops, *_ = tokens = tree.tokens(node)
+    if len(starts) < len(tree):
+        rows, (starts, stops) = tree.rows_of(node), np.zeros((2, len(tree)), np.int32)
+        starts[rows], stops[rows] = tokens.starts, tokens.stops
+    return Cells(tree.data, starts, stops)
+
+
+def common_way(tree: Tree, name: str) -> tuple[int, str | None] | None:
+    """Follow a name to its end, or to a list or a fork. None if no line has it."""
     node, rest = ROOT, cast(str | None, name)
-    while rest is not None and tree.holder_rows(node) is not None:
+    while rest is not None and not tree.has(node, ARRAY, EMPTY_ARRAY):
         ways = list(ways_down(tree, node, rest))
         if not ways:
-            return np.arange(0), Parsed(wrapped(pa.nulls(0, TEXT), list_levels(feature)))
+            return None
         if len(ways) > 1:
             break
         node, rest = ways[0]
-    return tree.rows_of(node), read_below(tree, node, rest, name, feature, name in parents, options)
+    return node, rest
 
 
 def read_below(
@@ -131,17 +152,18 @@ class Walk:
         self, node: int, places: np.ndarray, rows: np.ndarray, rest: str | None, depth: int
     ) -> Iterator[pa.Array]:
         tokens = self.tree.tokens(node)
-        is_list = (tokens.kinds == ARRAY) | (tokens.kinds == EMPTY_ARRAY)
-        if is_list.any() and depth:
-            yield self.lists(node, places, places[is_list], rows, rest, depth)
-        elif is_list.any():
-            self.note(rows[places[is_list]], too_deep(self.levels))
+        if self.tree.has(node, ARRAY, EMPTY_ARRAY):
+            filled = places[(tokens.kinds == ARRAY) | (tokens.kinds == EMPTY_ARRAY)]
+            if depth:
+                yield self.lists(node, places, filled, rows, rest, depth)
+            else:
+                self.note(rows[filled], too_deep(self.levels))
         if rest is None:
-            if not self.may_be_object:
+            if not self.may_be_object and self.tree.has(node, OBJECT):
                 reason = f"this is an object, not a value. Name its fields, as in {self.name}/key."
                 self.note(rows[places[tokens.kinds == OBJECT]], reason)
-            if (has_text := tokens.kinds >= STRING).any():
-                yield wrapped(self.texts(tokens, has_text, places, rows), depth)
+            if self.tree.has(node, STRING, NUMBER, BOOL):
+                yield wrapped(self.texts(node, places, rows), depth)
             return
         for child, below in ways_down(self.tree, node, rest):
             yield from self.parts(child, places[self.tree.tokens(child).owners], rows, below, depth)
@@ -165,11 +187,11 @@ class Walk:
         lengths = np.bincount(holders, minlength=len(rows))
         return list_array(values, np.concatenate([[0], np.cumsum(lengths)]), present)
 
-    def texts(
-        self, tokens: Tokens, has_text: np.ndarray, places: np.ndarray, rows: np.ndarray
-    ) -> pa.Array:
-        starts, stops, present = tokens.starts, tokens.stops, None
-        if len(starts) != len(rows) or not has_text.all():
+    def texts(self, node: int, places: np.ndarray, rows: np.ndarray) -> pa.Array:
+        tokens = self.tree.tokens(node)
+        starts, stops, present = tokens.starts, tokens.stops, tokens.kinds >= STRING
+        if len(starts) != len(rows) or self.tree.has(node, OBJECT, ARRAY, EMPTY_ARRAY):
+            has_text = present
             filled, present = places[has_text], np.zeros(len(rows), bool)
             starts, stops = np.zeros((2, len(rows)), np.int32)
             starts[filled], stops[filled] = tokens.starts[has_text], tokens.stops[has_text]
@@ -184,8 +206,9 @@ class Walk:
             used = text[: offsets[-1]]
             used[np.repeat(is_number, np.diff(offsets)) & (used == POINT)] = self.point
         texts = binary_array(text, offsets, present)
-        if not (self.is_numeric and (is_bool := tokens.kinds == BOOL).any()):
+        if not (self.is_numeric and self.tree.has(node, BOOL)):
             return texts
+        is_bool = tokens.kinds == BOOL
         choices = np.arange(len(rows)) + len(DIGITS)
         choices[places[is_bool]] = self.tree.data[tokens.starts[is_bool]] == ord("t")
         return pa.concat_arrays([pa.array(DIGITS, TEXT), texts]).take(choices)

@@ -9,18 +9,34 @@ import numpy as np
 
 from recordmill.kernels.hashing import hash_bytes
 from recordmill.kernels.jit import helper, inline, kernel
-from recordmill.kernels.machine import Bytes, copy_bytes, find_either, load64
+from recordmill.kernels.machine import (
+    VECTOR_BYTES,
+    Bytes,
+    between,
+    byte_at,
+    cell_at,
+    copy16,
+    copy_bytes,
+    find_either,
+    load64,
+    matches,
+    signed,
+    trailing_zeros,
+)
 from recordmill.kernels.numbers import read_digits
 from recordmill.kernels.utf8 import is_ascii, is_utf8
 from recordmill.sources.text.blocks import LINE, START, STOP
 
 Array = np.ndarray
+U64 = np.uint64  # an unsigned index skips the steps that let one count from the end
 # Kinds of token. Those from STRING to BOOL have text, and an empty object is a NULL.
 NULL, OBJECT, ARRAY, EMPTY_ARRAY, STRING, NUMBER, BOOL = range(7)
 # Columns of a token besides START and STOP. OWNER numbers its container among that node's tokens.
 KIND, OWNER, NODE = 2, 3, 4
 # Columns of a node besides START and STOP, which bound its key. Items of an array have ITEM there.
-PARENT, COUNT, LAST_OWNER, ITEM_NODE = 2, 3, 4, 5
+# FIRST is the child, and NEXT the sibling after it, that the last object had: the likely ones.
+PARENT, COUNT, LAST_OWNER, ITEM_NODE, FIRST, NEXT = range(2, 8)
+NODE_WIDTH = 8
 ITEM = -1
 # Why a line is bad, and where, stand in these rows of its table.
 CAUSE, PLACE = 3, 4
@@ -38,7 +54,7 @@ UNESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
 
 @inline
 def after_space(data: Bytes, at: int, stop: int) -> int:
-    while at < stop and data[at] <= SPACE and (data[at] == SPACE or 9 <= data[at] <= 13):
+    while byte_at(data, at) <= SPACE and at < stop and (data[at] == SPACE or 9 <= data[at] <= 13):
         at += 1
     return at
 
@@ -65,7 +81,7 @@ def closing_quote(data: Bytes, at: int, stop: int) -> int:
     """From inside a string; -1 if it is not closed or has an unknown escape."""
     while True:
         at = find_either(data, at, stop, QUOTE, BACKSLASH)
-        if at < stop and data[at] == QUOTE:
+        if at < stop and byte_at(data, at) == QUOTE:
             return at
         if at + 1 >= stop:
             return -1
@@ -77,15 +93,33 @@ def closing_quote(data: Bytes, at: int, stop: int) -> int:
 
 
 @inline
+def short_number(data: Bytes, at: int) -> int:
+    """The end of `-?digits(.digits)?` within one vector, or -1 for anything else."""
+    first = at + (byte_at(data, at) == MINUS)
+    others = ~between(data, first, ZERO, ZERO + 9)
+    whole = size = trailing_zeros(others)
+    if byte_at(data, first + whole) == POINT:
+        size = trailing_zeros(others & others - 1)
+    is_padded = (byte_at(data, first) == ZERO) & (whole > 1)
+    is_odd = (whole == 0) | (size == whole + 1) | (size >= VECTOR_BYTES) | is_padded
+    return -1 if is_odd or byte_at(data, first + size) | 32 == LETTER_E else first + size
+
+
+@inline
 def bare_value(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The kind and end of a number or word, or -1 for the end. Python writes NaN and Infinity."""
+    if has_word(data, at, NULL_WORD, 4):
+        return NULL, at + 4
+    end = short_number(data, at)
+    if end >= 0 and end <= stop:
+        return NUMBER, end
     first = at + (data[at] == MINUS)
     end = first + read_digits(data, first, stop)[1]
     if end == first:
         if has_word(data, at, TRUE, 4) or has_word(data, at, FALSE, 5):
             return BOOL, at + 4 + has_word(data, at, FALSE, 5)
-        if has_word(data, at, NULL_WORD, 4) or has_word(data, at, NAN, 3):
-            return NULL, at + 4 - has_word(data, at, NAN, 3)
+        if has_word(data, at, NAN, 3):
+            return NULL, at + 3
         return NUMBER, first + 8 if has_word(data, first, INFINITY, 8) else -1
     if data[first] == ZERO and end > first + 1:
         return NUMBER, -1
@@ -103,14 +137,29 @@ def bare_value(data: Bytes, at: int, stop: int) -> tuple[int, int]:
 
 @inline
 def has_key(data: Bytes, nodes: Array, node: int, at: int, stop: int) -> bool:
-    known = np.int64(nodes[node, START])
-    if nodes[node, STOP] - known != stop - at:
+    known = signed(nodes[U64(node), START])
+    if nodes[U64(node), STOP] - known != stop - at:
         return False
     while at + 8 < stop:
         if load64(data, at) != load64(data, known):
             return False
         at, known = at + 8, known + 8
     return at == stop or has_word(data, at, load64(data, known), stop - at)
+
+
+@inline
+def likely_key_end(data: Bytes, nodes: Array, node: int, at: int, stop: int) -> int:
+    """The closing quote of the key that opens at `at`, if that is this node's, and else -1."""
+    known = signed(nodes[U64(node), START]) - 1
+    end = at + nodes[U64(node), STOP] - known
+    if node == 0 or end >= stop:
+        return -1
+    difference = U64(0)
+    while at + 8 <= end:
+        difference |= load64(data, at) ^ load64(data, known)
+        at, known = at + 8, known + 8
+    difference |= (load64(data, at) ^ load64(data, known)) << U64(56 - 8 * (end - at))
+    return -1 if difference else end
 
 
 @inline
@@ -151,15 +200,17 @@ def read_object(
     stack: Array,
 ) -> tuple[int, int, int]:
     """Add the tokens of one line. Return their new count, 0 or what is wrong, and where."""
-    depth = node = owner = 0
+    # `holder` is the token of the innermost open container, and `parent` its node.
+    depth = node = owner = holder = parent = opened = 0
+    in_object = True
     while True:
         if at >= stop:
             return count, SYNTAX, stop
-        start, end, byte = at, at + 1, data[at]
+        start, end, byte = at, at + 1, byte_at(data, at)
         if byte == QUOTE:
             kind, start = STRING, at + 1
             end = closing_quote(data, start, stop)
-        elif byte in (OPEN_OBJECT, OPEN_ARRAY):
+        elif byte | 32 == OPEN_OBJECT:
             kind = OBJECT if byte == OPEN_OBJECT else ARRAY
         else:
             kind, end = bare_value(data, at, stop)
@@ -167,50 +218,58 @@ def read_object(
             return count, SYNTAX, at
         if count == len(tokens):
             return count, TOO_MANY, at
-        tokens[count, START], tokens[count, STOP], tokens[count, KIND] = start, end, kind
-        tokens[count, OWNER], tokens[count, NODE] = owner, node
-        nodes[node, COUNT] += 1
+        token = U64(count)
+        tokens[token, START], tokens[token, STOP], tokens[token, KIND] = start, end, kind
+        tokens[token, OWNER], tokens[token, NODE] = owner, node
+        nodes[U64(node), COUNT] += 1
         count += 1
-        at = after_space(data, end + (kind == STRING), stop)
-        is_first = kind in (OBJECT, ARRAY)
-        if is_first:
-            if depth == len(stack):
-                return count, TOO_DEEP, start
-            stack[depth] = count - 1
-            depth += 1
-        # Close what ends here, and step to the next value of what stays open.
-        while True:
-            holder = stack[depth - 1]
-            in_object = tokens[holder, KIND] == OBJECT
-            if at == stop or data[at] != (CLOSE_OBJECT if in_object else CLOSE_ARRAY):
-                break
+        at = end + (kind == STRING)
+        is_first = byte | 32 == OPEN_OBJECT
+        if is_first or at == stop or byte_at(data, at) != COMMA:
+            at = after_space(data, at, stop)
             if is_first:
-                tokens[holder, KIND] = NULL if in_object else EMPTY_ARRAY
-            at, depth, is_first = after_space(data, at + 1, stop), depth - 1, False
-            if depth == 0:
-                return count, 0 if at == stop else TRAILING_TEXT, at
-        if not is_first:
-            if at == stop or data[at] != COMMA:
+                if depth == len(stack):
+                    return count, TOO_DEEP, start
+                stack[depth] = count - 1
+                depth += 1
+            # Close what ends here, and step to the next value of what stays open.
+            while True:
+                holder = stack[U64(depth - 1)]
+                parent, opened = signed(tokens[holder, NODE]), signed(tokens[holder, STOP])
+                in_object = tokens[holder, KIND] == OBJECT
+                if at == stop or byte_at(data, at) != (CLOSE_OBJECT if in_object else CLOSE_ARRAY):
+                    break
+                if is_first:
+                    tokens[holder, KIND] = NULL if in_object else EMPTY_ARRAY
+                at, depth, is_first = after_space(data, at + 1, stop), depth - 1, False
+                node = parent
+                if depth == 0:
+                    return count, 0 if at == stop else TRAILING_TEXT, at
+            if not is_first and (at == stop or byte_at(data, at) != COMMA):
                 return count, SYNTAX, at
-            at = after_space(data, at + 1, stop)
-        parent = np.int64(tokens[holder, NODE])
-        owner = nodes[parent, COUNT] - 1
+            owner = nodes[U64(parent), COUNT] - 1
+        at = after_space(data, at + (not is_first), stop)
         if in_object:
-            end = closing_quote(data, at + 1, stop) if at < stop and data[at] == QUOTE else -1
+            before, link = U64(node), U64(FIRST if is_first else NEXT)
+            node = signed(nodes[before, link])
+            end = likely_key_end(data, nodes, node, at, stop)
             if end < 0:
-                return count, SYNTAX, at
-            node = node_of_key(data, at + 1, end, parent, nodes, slots, used)
-            if node and nodes[node, LAST_OWNER] == tokens[holder, STOP]:
+                end = closing_quote(data, at + 1, stop) if at < stop and data[at] == QUOTE else -1
+                if end < 0:
+                    return count, SYNTAX, at
+                node = node_of_key(data, at + 1, end, parent, nodes, slots, used)
+                nodes[before, link] = node
+            if node and nodes[U64(node), LAST_OWNER] == opened:
                 return count, REPEATED_KEY, at
-            nodes[node, LAST_OWNER] = tokens[holder, STOP]
+            nodes[U64(node), LAST_OWNER] = opened
             at = after_space(data, end + 1, stop)
-            if at == stop or data[at] != COLON:
+            if at == stop or byte_at(data, at) != COLON:
                 return count, SYNTAX, at
             at = after_space(data, at + 1, stop)
         else:
-            if nodes[parent, ITEM_NODE] == 0:
+            if nodes[U64(parent), ITEM_NODE] == 0:
                 nodes[parent, ITEM_NODE] = new_node(nodes, used, parent, ITEM, ITEM)
-            node = nodes[parent, ITEM_NODE]
+            node = signed(nodes[U64(parent), ITEM_NODE])
         if node == 0:
             return count, NO_ROOM, at
 
@@ -280,7 +339,14 @@ def unescape(
     """Copy checked tokens end to end into `text`, which has padding, and say which are UTF-8."""
     offsets[0] = size = 0
     for row in range(len(starts)):
-        at, stop = np.int64(starts[row]), np.int64(stops[row])
+        at, stop = cell_at(data, starts, stops, row)
+        odd = between(data, at, 128, 255) | matches(data, at, BACKSLASH) | 1 << VECTOR_BYTES
+        if stop - at <= trailing_zeros(odd):  # short and plain, so it is copied with what follows
+            copy16(text, size, data, at)
+            copy16(text, size + 16, data, at + 16)
+            offsets[row + 1] = size = size + stop - at
+            is_valid[row] = True
+            continue
         while True:
             escape = find_either(data, at, stop, BACKSLASH, BACKSLASH)
             size = copy_bytes(text, size, data, at, escape)

@@ -18,13 +18,15 @@ from recordmill.schemas.errors import show
 from recordmill.schemas.limits import MAX_COLUMNS, MAX_JSON_DEPTH, MAX_JSON_VALUES
 from recordmill.sources.jsonl import kernels
 from recordmill.sources.jsonl.kernels import (
-    ARRAY,
     CAUSE,
     COUNT,
-    EMPTY_ARRAY,
     ITEM,
     ITEM_NODE,
+    KIND,
     NODE,
+    NODE_WIDTH,
+    NULL,
+    OWNER,
     PARENT,
     PLACE,
 )
@@ -54,12 +56,13 @@ class Tree:
     nodes: np.ndarray
     ordered: np.ndarray
     ends: np.ndarray
+    kinds: np.ndarray
     passage: Passage
     broken: Passage
     causes: np.ndarray
     blanks: int
-    # By node, for `holder_rows`.
-    known_rows: dict[int, np.ndarray | None] = field(default_factory=dict)
+    # What `rows_of` gave for an object's node, remembered for its many fields.
+    known_rows: dict[int, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.passage.lines)
@@ -95,19 +98,17 @@ class Tree:
         """The line of each token of a node that is in no list."""
         if node == ROOT:
             return np.arange(len(self))
-        above = self.holder_rows(int(self.nodes[node, PARENT]))
-        assert above is not None
-        return above[self.tokens(node).owners]
-
-    def holder_rows(self, node: int) -> np.ndarray | None:
-        """The same, remembered for the node's many fields. None if it holds a list."""
-        if node not in self.known_rows:
-            has_lists = np.isin(self.tokens(node).kinds, (ARRAY, EMPTY_ARRAY)).any()
-            self.known_rows[node] = None if has_lists else self.rows_of(node)
-        return self.known_rows[node]
+        parent = int(self.nodes[node, PARENT])
+        if parent not in self.known_rows:
+            self.known_rows[parent] = self.rows_of(parent)
+        return self.known_rows[parent][self.tokens(node).owners]
 
     def tokens(self, node: int) -> Tokens:
         return Tokens(*self.ordered[:, self.ends[node] - self.nodes[node, COUNT] : self.ends[node]])
+
+    def has(self, node: int, *kinds: int) -> bool:
+        """Whether a token of the node is of one of these kinds."""
+        return bool(int(self.kinds[node]) & sum(1 << kind for kind in kinds))
 
     def items(self, node: int) -> int | None:
         """The node of the items of this node's arrays."""
@@ -132,13 +133,21 @@ def key_of(written: bytes) -> str:
 
 
 @kernel
-def sort_by_node(tokens: np.ndarray, cursors: np.ndarray, ordered: np.ndarray) -> None:
-    """Write each token to the column of `ordered` at its node's cursor."""
+def sort_by_node(
+    tokens: np.ndarray, cursors: np.ndarray, ordered: np.ndarray, kinds: np.ndarray
+) -> None:
+    """Write each token to the column of `ordered` at its node's cursor. A null loses its text.
+
+    Each node gets a bit in `kinds` for each kind of token that it has.
+    """
     for token in range(len(tokens)):
-        node = tokens[token, NODE]
-        for part in range(NODE):
-            ordered[part, cursors[node]] = tokens[token, part]
+        node, kind = np.uint64(tokens[token, NODE]), tokens[token, KIND]
+        at, start = np.uint64(cursors[node]), tokens[token, START]
+        ordered[START, at], ordered[KIND, at] = start, kind
+        ordered[STOP, at] = start + (tokens[token, STOP] - start) * (kind != NULL)
+        ordered[OWNER, at] = tokens[token, OWNER]
         cursors[node] += 1
+        kinds[node] |= 1 << kind
 
 
 def read_trees(path: str, newline: int, block: Block) -> Iterator[Tree]:
@@ -168,7 +177,7 @@ def read_tree(path: str, newline: int, block: Block, most_tokens: int) -> Tree:
     good, bad, stack = table(3, lines), table(5, lines), np.empty(MAX_JSON_DEPTH, np.int64)
     room, count = FIRST_NODE_ROOM, -1
     while count < 0:
-        nodes, slots = np.zeros((room, 6), np.int32), np.zeros(4 * room, np.int32)
+        nodes, slots = np.zeros((room, NODE_WIDTH), np.int32), np.zeros(4 * room, np.int32)
         used = np.ones(1, np.int64)
         count, goods, bads, blanks, size = kernels.split_values(
             block.data, block.size, newline, tokens, nodes, slots, used, stack, good, bad
@@ -176,11 +185,12 @@ def read_tree(path: str, newline: int, block: Block, most_tokens: int) -> Tree:
         room *= 16
     nodes = nodes[: used[0]]
     cursors, ordered = np.cumsum(nodes[:, COUNT]) - nodes[:, COUNT], table(4, count)
-    sort_by_node(tokens[:count], cursors, ordered)
+    kinds = np.zeros(len(nodes), np.int64)
+    sort_by_node(tokens[:count], cursors, ordered, kinds)
     sound, broken = passage_of(path, block, good[:, :goods]), passage_of(path, block, bad[:, :bads])
     if size < block.size:
         block = block._replace(size=size, line_ends=goods + bads + blanks)
-    return Tree(block, nodes, ordered, cursors, sound, broken, bad[:, :bads], blanks)
+    return Tree(block, nodes, ordered, cursors, kinds, sound, broken, bad[:, :bads], blanks)
 
 
 def explain(line: bytes, cause: int, place: int) -> str:

@@ -10,6 +10,7 @@ import recordmill
 from recordmill import DataError, UsageError
 from recordmill.core.batch import SPLIT_KEY
 from recordmill.core.cells import padded
+from recordmill.sources.jsonl import batches
 from recordmill.sources.jsonl.tree import read_trees
 from recordmill.sources.text.blocks import Block
 from tests.reading import read_all
@@ -249,10 +250,59 @@ def test_damaged_lines_are_judged_as_the_json_module_does():
             at = chance.randrange(len(line) + 1)
             line = line[:at] + chance.choice(pieces) + line[at + chance.choice([0, 1, 1, 999]) :]
         lines.append(line)
+    assert_judged_as_by_the_json_module(lines)
+
+
+def assert_judged_as_by_the_json_module(lines):
     text = "\n".join(lines).encode()
     (tree,) = read_trees("f", ord("\n"), Block(padded(text), len(text), 0, len(lines) - 1))
     expected = [number for number, line in enumerate(lines) if is_an_object(line)]
     assert tree.passage.lines.tolist() == expected and 0 < len(expected) < len(lines)
+
+
+def test_numbers_of_any_length_are_judged_as_the_json_module_does():
+    chance = random.Random(3)
+    pieces = ["-", ".", "e", "E+", "0", "7", "1" * 15, "2" * 29, "3" * 31]
+    numbers = ("".join(chance.choices(pieces, k=chance.randint(1, 5))) for _ in range(5000))
+    assert_judged_as_by_the_json_module([f'{{"a":{number}}}' for number in numbers])
+
+
+def test_keys_that_nearly_match_the_line_before(read):
+    keys = [
+        "k" * at + letter + "k" * rest for at in (0, 6, 7) for rest in (0, 8) for letter in "ab"
+    ]
+    rows = [{key: number} for number, key in enumerate(keys + keys[::-1])]
+    assert read(map(json.dumps, rows)).rows == [dict.fromkeys(keys) | row for row in rows]
+
+
+@pytest.mark.parametrize("kind", ["int64", "float", "bool", "timestamp"])
+def test_numbers_read_in_place_equal_those_read_from_a_copy(read, monkeypatch, kind):
+    chance, copies = random.Random(4), []
+    values = [
+        "0",
+        "1",
+        "1",
+        "-7",
+        "2.5",
+        "16777217",
+        "1e-60",
+        "1e60",
+        "9" * 20,
+        "null",
+        "NaN",
+        "{}",
+    ]
+    shapes = ['{{"a":{0},"b":{{"c":{1}}}}}', '{{"b":null,"a":{1}}}', '{{"a":{0},"b":{1}}}']
+    lines = [chance.choice(shapes).format(*chance.choices(values, k=2)) for _ in range(300)]
+    features = {name: {"type": kind} | OPTIONAL for name in ("a", "b/c")}
+    copy = batches.read_column
+    monkeypatch.setattr(batches, "read_column", lambda *given: copies.append(1) or copy(*given))
+    in_place = read(lines, features)
+    assert not copies
+    monkeypatch.setattr(batches, "number_cells", lambda *_: None)
+    copied = read(lines, features)
+    assert copies and copied.rows and copied.rejects
+    assert (in_place.rows, in_place.ledger) == (copied.rows, copied.ledger)
 
 
 @pytest.mark.parametrize("marks", [{"thousands": "."}, {"decimal": ","}])
