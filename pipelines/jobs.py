@@ -140,11 +140,12 @@ def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
         return manifest, first_rejects(workspace.dataset) if all_rejected(manifest) else []
 
 
-def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str]]:
-    """The complete spec, and warnings."""
+def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str], Listing]:
+    """The complete spec, warnings, and the input's files."""
     with file_errors(), scratch_workspace(runner) as workspace:
-        found = survey(*list_inputs(spec, None, runner), workspace, runner)[0]
-    return found.spec, list(found.warnings)
+        spec, listing = list_inputs(spec, None, runner)
+        found = survey(spec, listing, workspace, runner)[0]
+    return found.spec, list(found.warnings), listing
 
 
 def list_inputs(spec: Spec, output: str | None, runner: Runner) -> tuple[Spec, Listing]:

@@ -66,15 +66,15 @@ def validate(as_json: bool, **options: Any) -> None:
 @click.command(context_settings=SETTINGS, epilog=BEAM_OPTIONS)
 @with_options(READING)
 def infer(**options: Any) -> None:
-    """Read all the input, and print a spec to edit."""
+    """Read all the input, and print a spec to edit, with suggested steps as comments."""
     spec, runner = set_up(**options)
     from recordmill.pipelines import jobs
-    from recordmill.schemas.spec_yaml import dump_spec
+    from recordmill.pipelines.suggested_steps import spec_with_suggestions
 
-    spec, warnings = jobs.infer(spec, runner)
+    spec, warnings, listing = jobs.infer(spec, runner)
     for warning in warnings:
         runner.listener.say(f"warning: {warning}")
-    click.echo(dump_spec(spec).encode(), nl=False)
+    click.echo(spec_with_suggestions(spec, listing).encode(), nl=False)
 
 
 def set_up(
