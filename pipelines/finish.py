@@ -17,6 +17,7 @@ from recordmill.schemas.errors import DataError
 from recordmill.schemas.manifest import Checksum, Shard, index_path
 from recordmill.storage import files
 from recordmill.transforms.plumbing import Spread, flat_map
+from recordmill.transforms.sink.drafts import Drafts
 from recordmill.transforms.sink.grouping import GroupSlices
 from recordmill.transforms.sink.layout import Placement, Starts, place, plan_series
 from recordmill.transforms.sink.pieces import Receipt
@@ -37,10 +38,13 @@ class Finish(beam.PTransform):
     kept: Iterable[Receipt] = ()
     awaited: Sequence[beam.PCollection] = ()
     given: Mapping[str, Checksum] = field(default_factory=dict)  # files that the launcher staged
+    drafts: Drafts | None = None
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         job, writing, kept = self.job, self.job.plan.writing, self.kept
-        staged = batches | StagePieces(writing, job.workspace, job.budget, job.alarm, job.is_local)
+        staged = batches | StagePieces(
+            writing, job.workspace, job.budget, job.alarm, job.is_local, self.drafts
+        )
         start = batches.pipeline | "Start" >> beam.Impulse()
         if job.scale.levels:
             if kept:
@@ -58,7 +62,7 @@ class Finish(beam.PTransform):
             shards = AsIter(
                 placements
                 | GroupSlices(moves_data, has_relays, job.workspace.relays, job.alarm)
-                | WriteShards(writing, job.workspace, job.alarm, job.is_local)
+                | WriteShards(writing, job.workspace, job.alarm, job.is_local, job.uses)
             )
         results = job, kept, self.given, sums, shards, *map(AsIter, self.awaited)
         if not (job.scale.levels and job.workspace.output):
@@ -126,7 +130,10 @@ def lay_out(
 
 def place_run(planned: tuple[Run, Starts], job: Job) -> Iterator[Placement]:
     with job.alarm.guard():
-        return place(planned[0].pieces(), planned[1])
+        pieces = planned[0].pieces()
+    for _, piece in pieces:
+        job.uses.hold_drafts(piece)
+    return place(pieces, planned[1])
 
 
 def place_pieces(_: Any, job: Job, *sums: Iterable[Any]) -> Iterator[Placement]:

@@ -22,6 +22,7 @@ from recordmill.transforms.apply import ApplyStep, BeamLearner, Loading, trainin
 from recordmill.transforms.plumbing import flat_map, flat_map_batches
 from recordmill.transforms.read import PlanUnits, ReadUnits, ValidateRows
 from recordmill.transforms.signals import Progress
+from recordmill.transforms.sink.drafts import Drafts, Foresee
 from recordmill.transforms.sink.pieces import Receipt
 from recordmill.transforms.streams import Done
 
@@ -51,10 +52,28 @@ def convert_inputs(
         units = ReadUnits(source, job.alarm, shown, turn.finished, turn.begun, job.is_local)
         return units | ValidateRows(source.reading.features)
 
-    run_plan(pipeline | PlanUnits(source, job.inputs, job.alarm), read, job, kept)
+    units, drafts = pipeline | PlanUnits(source, job.inputs, job.alarm), None
+    if not kept and gains_by_drafts(job):
+        units |= Foresee(source, drafts := Drafts(job.plan.writing))
+    run_plan(units, read, job, kept, drafts)
 
 
-def run_plan(start: Any, read: Stage, job: Job, kept: Iterable[Receipt] = ()) -> beam.PCollection:
+def gains_by_drafts(job: Job) -> bool:
+    """Whether rows are likely to become records one for one, in order, on a local disk."""
+    writing, workspace = job.plan.writing, job.workspace
+    if not (job.is_local and workspace.output and files.is_local(workspace.output)):
+        return False
+    if writing.shuffle or writing.shard_by or writing.compression == "gzip" or job.scale.is_tiny:
+        return False
+    steps = (link.step for link in job.plan.links)
+    return not any(
+        s.changes_split or s.makes_rows or isinstance(s, Grouper | Packer) for s in steps
+    )
+
+
+def run_plan(
+    start: Any, read: Stage, job: Job, kept: Iterable[Receipt] = (), drafts: Drafts | None = None
+) -> beam.PCollection:
     """Take the batches that `read` makes of `start` through the steps, and publish them.
 
     Whatever must see all the data first reads it again, since the local runner would hold in memory
@@ -77,7 +96,7 @@ def run_plan(start: Any, read: Stage, job: Job, kept: Iterable[Receipt] = ()) ->
             awaited.append(learned := start | f"Learn {label}" >> Learn(link, {**stages}, job))
         stages[label] = partial(apply_step, link, Loading(job.workspace.dataset, learned), job)
     last = Turn(True, *kept_units(kept))
-    return start | LAST_PASS >> Pass(stages, last) | Finish(job, kept, awaited, given)
+    return start | LAST_PASS >> Pass(stages, last) | Finish(job, kept, awaited, given, drafts)
 
 
 def learned_earlier(link: Link, job: Job) -> Mapping[str, Checksum] | None:

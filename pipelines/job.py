@@ -9,6 +9,7 @@ from recordmill.pipelines.plan import Plan
 from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.signals import Alarm
+from recordmill.transforms.sink.pool import PieceUses
 from recordmill.transforms.sink.scale import Scale
 from recordmill.transforms.workspace import Workspace
 
@@ -32,3 +33,4 @@ class Job:
     growth: "Growth | None" = None  # if it writes one partition
     scale: Scale = Scale()
     alarm: Alarm = field(default_factory=Alarm)
+    uses: PieceUses = field(default_factory=PieceUses)

@@ -67,7 +67,7 @@ from recordmill.transforms.sink.scale import Scale
 from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
-STAGING_VERSION = 6
+STAGING_VERSION = 7
 
 
 class Outcome(NamedTuple):

@@ -27,7 +27,7 @@ from recordmill.transforms.pack_layout import Dealer, Share, Spill, Stretcher, d
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.scale import Scale
-from recordmill.transforms.sink.stage import seed_for
+from recordmill.transforms.sink.write_piece import seed_for
 
 STRETCH_TOKENS = 1 << 21
 # With `whole`, the last record of each stretch may be nearly empty, so a stretch has many.

@@ -16,6 +16,7 @@ from recordmill.pipelines.commit.counts import identify
 from recordmill.schemas.manifest import MANIFEST, Checksum, index_path
 from recordmill.storage import files
 from recordmill.storage.checksums import file_checksum, write_file
+from recordmill.storage.in_place import is_intact
 from recordmill.transforms.sink.pieces import RECEIPT, Receipt
 from recordmill.transforms.sink.shards import Note
 from recordmill.transforms.streams import Done
@@ -63,7 +64,8 @@ def finished_receipts(
             has_all = all(name in sizes for name in receipt.file_names)
             return receipt if has_all and sizes[piece.name] >= piece.least_bytes else None
         found = file_checksum(piece.path)
-        return receipt if found and found.crc32c == receipt.crc32c else None
+        drafted = (is_intact(piece.path_of(each), each) for each in piece.extents)
+        return receipt if found and found.crc32c == receipt.crc32c and all(drafted) else None
 
     with ThreadPoolExecutor(workers if is_local else files.remote().PARALLEL_REQUESTS) as pool:
         in_shards = Counter[str]()

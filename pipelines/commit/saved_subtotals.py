@@ -38,7 +38,7 @@ class SavedRun:
 
     def pieces(self) -> list[tuple[Origin, Piece]]:
         listed = json.loads(files.read_replaceable(self.path))["pieces"]
-        return [((split, file), Piece(*piece)) for (split, file), piece in listed]
+        return [((split, file), Piece.from_json(piece)) for (split, file), piece in listed]
 
     def paths(self) -> list[str]:
         return json.loads(files.read_replaceable(self.path))["paths"]

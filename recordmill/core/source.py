@@ -1,8 +1,10 @@
 """What a format must provide. Everything after `Source.read` is shared."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -145,6 +147,10 @@ class Source(ABC):
         """No fewer than the rows that reading gives, bad ones included, if that is quick to say."""
         return None
 
+    def expected_rows(self, spans: Sequence[Span]) -> int | None:
+        """A quick guess at the rows of a split's spans. If it holds, records are written once."""
+        return None
+
     @abstractmethod
     def read(self, unit: Unit) -> Iterator[Batch]:
         """Batches of about `unit_bytes` with the columns of `reading.features`, in order.
@@ -240,6 +246,20 @@ def gather_small_files(source: Source, spans: Iterable[Span]) -> Iterator[tuple[
         size += span.file.size
     if run:
         yield tuple(run)
+
+
+def sum_of_files(
+    count: Callable[[Span], int | None], spans: Sequence[Span], workers: int | None
+) -> int | None:
+    """Of what `count` gives for the last span of each file, unless it cannot count one."""
+    last, total = {span.file: span for span in spans if span.start < span.stop}, 0
+    with ThreadPoolExecutor(workers or os.cpu_count()) as pool:
+        for rows in pool.map(count, last.values()):
+            if rows is None:
+                pool.shutdown(cancel_futures=True)
+                return None
+            total += rows
+    return total
 
 
 def count_absent(features: Features, found: Collection[str], rows: int) -> Counter[str]:

@@ -30,8 +30,7 @@ def write_joined(path: str, parts: Iterable[Any], sync: bool = False) -> Checksu
     def counted(part: Any) -> Any:
         if not isinstance(part, Stored):
             return memoryview(summer.add(part))
-        summer.crc = shifted(summer.crc, part.checksum.bytes) ^ int(part.checksum.crc32c, 16)
-        summer.size += part.checksum.bytes
+        add_known(summer, part.checksum)
         return FileInfo(part.path, part.checksum.bytes, 0)
 
     if join(path, map(counted, parts)) not in (None, summer.checksum):
@@ -46,6 +45,11 @@ def read_through(parts: Iterable[Any]) -> Iterator[Any]:
                 yield from chunks_of(file)
         else:
             yield part
+
+
+def add_known(summer: Summer, checksum: Checksum) -> None:
+    summer.crc = shifted(summer.crc, checksum.bytes) ^ int(checksum.crc32c, 16)
+    summer.size += checksum.bytes
 
 
 def shifted(crc: int, size: int) -> int:

@@ -55,6 +55,19 @@ class Series:
     def hands(self) -> int:
         return self.shards * self.rounds
 
+    def first_of(self, shard: int) -> int:
+        """The number of its first record, without a shuffle."""
+        return -(-shard * self.records // self.shards)
+
+    def runs(self, first: int, count: int) -> Iterator[tuple[int, int, int]]:
+        """Each shard that has some of `count` records from `first` on, with its run of them."""
+        start = 0
+        while start < count:
+            shard = (first + start) * self.shards // self.records
+            stop = min(self.first_of(shard + 1) - first, count)
+            yield shard, start, stop
+            start = stop
+
     def path(self, shard: int) -> str:
         number = f"-{shard:05d}-of-{self.shards:05d}" if self.is_numbered else ""
         return f"{self.prefix}{number}{self.ending}"
@@ -166,13 +179,8 @@ def cut(placement: Placement) -> Iterator[tuple[str, Slice]]:
 
 
 def in_order(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:
-    start = 0
-    while start < piece.records:
-        shard = (first + start) * series.shards // series.records
-        next_shard_begins = -(-(shard + 1) * series.records // series.shards)
-        stop = min(next_shard_begins - first, piece.records)
+    for shard, start, stop in series.runs(first, piece.records):
         yield series.path(shard), Slice(0, first, piece, start, stop)
-        start = stop
 
 
 def deal_slices(series: Series, piece: Piece, first: int) -> Iterator[tuple[str, Slice]]:

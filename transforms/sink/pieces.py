@@ -2,15 +2,16 @@
 
 A piece is its framed records and their n + 1 offsets as int64, or else its columns as an Arrow
 stream behind its CRC-32C, which are encoded when the shard is written. Where an object store is to
-join pieces into shards, the offsets are a file of their own. A receipt's file is the batch's
-rejects, its statistics, its sketch for finding leaks, and a line of JSON.
+join pieces into shards, the offsets are a file of their own. Where the records have gone to drafts
+of shards, the piece's file has only the offsets. A receipt's file is the batch's rejects, its
+statistics, its sketch for finding leaks, and a line of JSON.
 """
 
 import base64
 import json
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 from typing import Any
@@ -26,9 +27,15 @@ from recordmill.records.written_schema import Observed
 from recordmill.schemas.errors import DataError
 from recordmill.storage import files
 from recordmill.storage.checksums import Summer, checksum_of
+from recordmill.storage.in_place import Extent
 
 CHUNK_BYTES = 1 << 20
 PIECE, ENDS, RECEIPT, RELAY = ".piece", ".ends", ".receipt", ".relay"
+
+
+def draft_name(split: str, start: int, stop: int) -> str:
+    """Of a file, below the pieces' folder, that is to hold these records of the split."""
+    return f"drafts/{split}/{start}-{stop}"
 
 
 @dataclass(frozen=True)
@@ -40,10 +47,18 @@ class Piece:
     record_bytes: int
     holds_columns: bool
     bare_crc32c: str = ""  # if its file holds nothing but its records
+    extents: Sequence[Extent] = ()  # of drafts, if its records are in those
+
+    @staticmethod
+    def from_json(fields: Sequence[Any]) -> "Piece":
+        return replace(Piece(*fields), extents=tuple(Extent(*each) for each in fields[-1]))
 
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+    def path_of(self, extent: Extent) -> str:
+        return f"{self.path.rpartition('/')[0]}/{extent.name}"
 
     @property
     def least_bytes(self) -> int:
@@ -61,7 +76,7 @@ class Piece:
 
     def read_ends(self, start: int, stop: int) -> np.ndarray:
         """The offsets at which records start to stop begin, and the end of the last."""
-        path, at = self.path, self.record_bytes
+        path, at = self.path, 0 if self.extents else self.record_bytes
         path, at = (path.removesuffix(PIECE) + ENDS, 0) if self.bare_crc32c else (path, at)
         ends = np.empty(stop - start + 1, np.int64)
         read_staged(path, at + 8 * start, ends.view(np.uint8))
@@ -69,7 +84,13 @@ class Piece:
 
     def read_records(self, ends: np.ndarray) -> Records:
         """Those between some of its offsets."""
-        read_staged(self.path, int(ends[0]), data := scratch(ends[-1] - ends[0], np.uint8))
+        data, start = scratch(ends[-1] - ends[0], np.uint8), int(ends[0])
+        if not self.extents:
+            read_staged(self.path, start, data)
+        for extent in self.extents:
+            if len(own := data[max(-start, 0) : max(extent.size - start, 0)]):
+                read_staged(self.path_of(extent), extent.offset + max(start, 0), own)
+            start -= extent.size
         return Records(data, ends - ends[0])
 
 
@@ -97,6 +118,7 @@ class Receipt:
     sketch_bytes: int = 0
     attempt: str = ""  # ends the names of its files
     is_bare: bool = False  # whether the piece's offsets are a file of their own
+    extents: Sequence[Extent] = ()
 
     @property
     def columns(self) -> dict[str, Observed]:
@@ -110,7 +132,9 @@ class Receipt:
 
     def piece(self, folder: str) -> Piece:
         path, bare_crc = f"{folder}/{self.stem}{PIECE}", self.crc32c * self.is_bare
-        return Piece(path, self.records, self.record_bytes, self.holds_columns, bare_crc)
+        return Piece(
+            path, self.records, self.record_bytes, self.holds_columns, bare_crc, self.extents
+        )
 
     def path(self, folder: str) -> str:
         return f"{folder}/{self.stem}{RECEIPT}"
@@ -173,6 +197,7 @@ class Receipt:
         unit, parts, last, next_unit = data["position"]
         data["position"] = Position(unit, tuple(parts), tuple(last), next_unit)
         data["ledger"] = Ledger.from_json(data["ledger"])
+        data["extents"] = tuple(Extent(*each) for each in data["extents"])
         return Receipt(**data)
 
 

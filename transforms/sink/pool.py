@@ -1,11 +1,13 @@
 """What the threads of a local job share while they write shards."""
 
+from collections import Counter
 from collections.abc import Iterable
 from queue import PriorityQueue
 
 from recordmill.storage import files
 from recordmill.transforms.signals import LauncherState
 from recordmill.transforms.sink.layout import Slice
+from recordmill.transforms.sink.pieces import Piece
 
 
 class ShardQueue(LauncherState):
@@ -25,13 +27,20 @@ class PieceUses(LauncherState):
     def __init__(self) -> None:
         super().__init__()
         self.copied: dict[str, dict[str, int]] = {}
+        self.holders = Counter[str]()  # the pieces that have records in each draft
+
+    def hold_drafts(self, piece: Piece) -> None:
+        with self.lock:
+            self.holders.update(map(piece.path_of, piece.extents))
 
     def release(self, part: Slice, shard: str) -> None:
         with self.lock:
             shares = self.copied.setdefault(part.piece.path, {})
             shares[shard] = part.stop - part.start
-            is_used_up = self.is_heard and sum(shares.values()) == part.piece.records
-            if is_used_up:
-                del self.copied[part.piece.path]
-        if is_used_up:
-            files.discard(part.piece.path)
+            if not self.is_heard or sum(shares.values()) < part.piece.records:
+                return
+            del self.copied[part.piece.path]
+            self.holders.subtract(drafts := [*map(part.piece.path_of, part.piece.extents)])
+            unused = [draft for draft in drafts if not self.holders[draft]]
+        for path in [part.piece.path, *unused]:
+            files.discard(path)

@@ -1,7 +1,7 @@
 """How the work after staging is shared out. It changes the graph, and never a shard's bytes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recordmill.core.batch import Position
 from recordmill.storage.listing import InputFile
@@ -30,13 +30,14 @@ class Scale:
     fan_in: int = FAN_IN
     relay_bytes: int = 0  # of records that a shuffle's first level gathers; 0 if it has none
     most_slices: int = MOST_SLICES
+    is_tiny: bool = False  # so that another stage would cost more than it saves
 
     @staticmethod
     def of(inputs: Sequence[InputFile], unit_bytes: int, writing: Writing) -> "Scale":
         packed = sum(file.size for file in inputs if file.path.lower().endswith(COMPRESSED_ENDINGS))
         size = sum(file.size for file in inputs) + packed * (USUAL_PACKING - 1)
         units = size // unit_bytes + (len(inputs) if writing.shard_by else 1)
-        return Scale.for_units(units, unit_bytes, writing)
+        return replace(Scale.for_units(units, unit_bytes, writing), is_tiny=size < unit_bytes // 4)
 
     @staticmethod
     def for_units(units: int, unit_bytes: int, writing: Writing) -> "Scale":

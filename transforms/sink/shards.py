@@ -14,13 +14,14 @@ from recordmill.records.encode import Encoder, Records
 from recordmill.schemas.manifest import Checksum, Shard, index_path
 from recordmill.storage import files
 from recordmill.storage.checksums import Summer
+from recordmill.storage.in_place import complete
 from recordmill.storage.joining import Stored, write_joined
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Slice, run_of
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import RELAY, Piece, cut_into_chunks
+from recordmill.transforms.sink.pieces import RELAY, Piece, cut_into_chunks, draft_name
 from recordmill.transforms.sink.pool import PieceUses
-from recordmill.transforms.sink.stage import seed_for
+from recordmill.transforms.sink.write_piece import seed_for
 from recordmill.transforms.workspace import Workspace
 
 GZIP_LEVEL = 4
@@ -78,6 +79,7 @@ def copy_records(
 ) -> Note:
     is_gzip = writing.compression == "gzip"
     count, index_summer = 0, Summer()
+    draft = None if writing.shuffle else draft_of(path, slices := [*slices])
 
     def chunks(index: Any) -> Iterator[Any]:
         nonlocal count
@@ -85,7 +87,7 @@ def copy_records(
         runs = (
             shuffled(path, slices, writing.seed, uses)
             if writing.shuffle
-            else in_order(slices, writing)
+            else in_order(slices, writing, draft)
         )
         for data, ends in runs:
             alarm.check()
@@ -94,11 +96,22 @@ def copy_records(
             count, offset = count + len(ends) - 1, offset + int(ends[-1] - ends[0])
             yield gzip_member(data) if is_gzip else data
 
-    index_target = f"{workspace.dataset}/{index_path(path)}"
+    target, index_target = (f"{workspace.dataset}/{each}" for each in (path, index_path(path)))
     with nullcontext() if is_gzip else files.create(index_target) as index:
-        written = write_joined(f"{workspace.dataset}/{path}", chunks(index), writing.sync)
+        if draft:
+            written = complete(f"{workspace.pieces}/{draft}", chunks(index), target, writing.sync)
+        else:
+            written = write_joined(target, chunks(index), writing.sync)
     shard = Shard(path=path, records=count, **vars(written))
     return Note(shard, None if is_gzip else index_summer.checksum, {})
+
+
+def draft_of(path: str, slices: Sequence[Slice]) -> str | None:
+    """The draft that has this shard's bounds, if any of its records have gone to one."""
+    start = min(part.first + part.start for part in slices)
+    stop = max(part.first + part.stop for part in slices)
+    name = draft_name(path.partition("/")[0], start, stop)
+    return name if any(e.name == name for part in slices for e in part.piece.extents) else None
 
 
 def gzip_member(data: np.ndarray) -> bytes:
@@ -107,13 +120,20 @@ def gzip_member(data: np.ndarray) -> bytes:
     return bytes(deflate.gzip_compress(data, GZIP_LEVEL))
 
 
-def in_order(slices: Iterable[Slice], writing: Writing) -> Iterator[tuple[Any, np.ndarray]]:
-    """Runs of records, or in place of their bytes a piece that the store can join."""
+def in_order(
+    slices: Iterable[Slice], writing: Writing, draft: str | None
+) -> Iterator[tuple[Any, np.ndarray]]:
+    """Runs of records, with their offsets.
+
+    In place of the bytes may stand a piece that the store can join, or an extent of the draft.
+    """
     parts = sorted(slices, key=lambda part: part.first)
     for part, ends in with_ends(parts):
         piece, is_whole = part.piece, part.stop - part.start == part.piece.records
         if ends is None:
             yield from encoded(part, writing)
+        elif extent := next((each for each in piece.extents if each.name == draft), None):
+            yield extent, ends
         elif piece.bare_crc32c and is_whole and len(parts) <= MOST_JOINED:
             checksum = Checksum(bytes=piece.record_bytes, crc32c=piece.bare_crc32c)
             yield Stored(piece.path, checksum), ends

@@ -2,11 +2,9 @@
 
 import json
 import uuid
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, starmap
-from typing import TYPE_CHECKING
+from itertools import islice
 
 import apache_beam as beam
 import numpy as np
@@ -15,35 +13,27 @@ from apache_beam.metrics import Metrics
 
 from recordmill.core.batch import Batch, with_counts, without_faults
 from recordmill.core.chain import with_encoding_count
-from recordmill.core.columns import is_plain
 from recordmill.core.ledger import Ranges, Reject, Rejects
-from recordmill.core.sharing import is_shared
-from recordmill.records.arrange import random_order, taken
-from recordmill.records.encode import Encoder, Records, encodable
+from recordmill.records.encode import Encoder, encodable
 from recordmill.records.oversize import may_be_oversize, oversize_faults
 from recordmill.records.tensors import for_statistics, packed_tensors, with_sound_tensors
 from recordmill.records.written_schema import observe
 from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
-from recordmill.storage.checksums import write_file
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.sink.options import DEFAULT_SHARD_BYTES, Writing
+from recordmill.transforms.sink.drafts import Drafts
+from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pieces import (
-    ENDS,
     PIECE,
     Receipt,
-    column_parts,
-    cut_into_chunks,
     pack_columns,
     packed,
 )
+from recordmill.transforms.sink.write_piece import Written, is_joined, write_piece
 from recordmill.transforms.workspace import Workspace
 
-if TYPE_CHECKING:
-    from recordmill.transforms.sink.sketch import Sketcher
-
-FEW_SHARDS = 64
+NO_RECORDS = np.zeros(1, np.int64)
 
 
 @dataclass
@@ -60,9 +50,12 @@ class StagePieces(beam.PTransform):
     budget: RejectBudget
     alarm: Alarm
     is_local: bool
+    drafts: Drafts | None = None
 
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
-        stage = Stage(self.writing, self.workspace, self.budget, self.alarm, self.is_local)
+        stage = Stage(
+            self.writing, self.workspace, self.budget, self.alarm, self.is_local, self.drafts
+        )
         return batches | "Stage" >> beam.ParDo(stage).with_output_types(object)
 
 
@@ -73,6 +66,7 @@ class Stage(beam.DoFn):
     budget: RejectBudget
     alarm: Alarm
     is_local: bool
+    drafts: Drafts | None = None
 
     def start_bundle(self) -> None:
         self.rejected = 0
@@ -80,7 +74,7 @@ class Stage(beam.DoFn):
     def process(self, batch: Batch) -> Iterator[Receipt]:
         attempt = "" if self.is_local else f"-{uuid.uuid4().hex}"
         with self.alarm.guard(), files.sending_meanwhile(self.workspace.pieces):
-            receipt = stage(batch, self.writing, self.workspace, self.spend, attempt)
+            receipt = stage(batch, self.writing, self.workspace, self.spend, attempt, self.drafts)
         counts = {
             "rows_read": batch.ledger.rows_read,
             "rejected": receipt.rejected,
@@ -122,13 +116,15 @@ def stage(
     workspace: Workspace,
     spend: Callable[[Batch], None] = lambda _: None,
     attempt: str = "",
+    drafts: Drafts | None = None,
 ) -> Receipt:
     """`spend` sees the batch with all its rejects, before anything is written."""
     batch, rows, encoder = measured(batch, writing, bool(workspace.output))
     spend(batch := replace(batch, ledger=replace(batch.ledger, rejects=in_input_order(batch))))
     if writing.tokens.names:
         batch = with_counts(batch, writing.tokens.tally(batch))
-    record_bytes, crc, holds_columns, sketcher = 0, "", False, None
+    staged, sketcher = Written(), None
+    rooms = drafts.reserve(batch, encoder.ends if encoder else NO_RECORDS) if drafts else []
     if writing.looks_for_leaks and len(batch):
         from recordmill.transforms.sink.sketch import Sketcher
 
@@ -136,7 +132,7 @@ def stage(
     if encoder:
         name = batch.position.name
         path = f"{workspace.pieces}/{name}{attempt}{PIECE}"
-        record_bytes, crc, holds_columns = write_piece(path, rows, encoder, writing, name, sketcher)
+        staged = write_piece(path, rows, encoder, writing, name, sketcher, rooms)
     statistics = b""
     if writing.statistics and len(batch):
         from recordmill.quality.statistics.partial import summarize
@@ -154,9 +150,8 @@ def stage(
         split=batch.split,
         file=batch.origin.first_file,
         records=len(batch),
-        record_bytes=record_bytes,
-        crc32c=crc,
-        holds_columns=holds_columns,
+        record_bytes=int(encoder.ends[-1]) if encoder else 0,
+        **staged._asdict(),
         reject_bytes=0,
         statistics_bytes=len(statistics),
         rejected=len(rejects),
@@ -165,66 +160,9 @@ def stage(
         packed_ranges=packed(batch.ledger.ranges),
         sketch_bytes=len(sketch),
         attempt=attempt,
-        is_bare=bool(encoder) and not holds_columns and is_joined(workspace.pieces, writing),
+        is_bare=bool(encoder) and not staged.holds_columns and is_joined(workspace.pieces, writing),
     )
     return receipt.save(workspace.pieces, lines_of(rejects), statistics, sketch)
-
-
-def write_piece(
-    path: str,
-    rows: pa.RecordBatch,
-    encoder: Encoder,
-    writing: Writing,
-    name: str,
-    sketcher: "Sketcher | None",
-) -> tuple[int, str, bool]:
-    """Return the records' size, the piece's checksum, and whether it holds columns."""
-
-    def encoded(start: int, stop: int) -> np.ndarray:
-        data = encoder.write(start, stop)
-        if sketcher:
-            sketcher.see(data, encoder.ends[start : stop + 1])
-        return data
-
-    if writing.shuffle:
-        order = random_order(rows.num_rows, seed_for(writing.seed, name))
-        data, ends = taken(Records(encoded(0, rows.num_rows), encoder.ends), order)
-        chunks: Iterable[np.ndarray] = [data]
-    else:
-        ends = encoder.ends
-        needs_frames = sketcher and sketcher.takes_frames
-        if not needs_frames and is_better_as_columns(rows, int(ends[-1]), writing):
-            return int(ends[-1]), write_file(path, column_parts(rows)).crc32c, True
-        chunks = starmap(encoded, cut_into_chunks(ends))
-    if is_joined(path, writing):
-        write_file(path.removesuffix(PIECE) + ENDS, [ends.view(np.uint8)])
-    else:
-        chunks = chain(chunks, [ends.view(np.uint8)])
-    return int(ends[-1]), write_file(path, chunks).crc32c, False
-
-
-def is_joined(place: str, writing: Writing) -> bool:
-    """Whether an object store can join pieces into shards, so that no worker reads them again."""
-    return not (files.is_local(place) or writing.shuffle or writing.compression == "gzip")
-
-
-def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writing) -> bool:
-    """Whether to stage columns, and encode each record straight into its shard.
-
-    Windows share their points, and so take a sixth of the room of their records. For a plain
-    table, setting up the encoder twice costs what the smaller piece saves. Each shard reads such
-    a piece whole, so it must not be cut among many.
-    """
-    if writing.num_shards:
-        has_few_cuts = writing.num_shards <= FEW_SHARDS
-    else:
-        has_few_cuts = (writing.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
-    shares_values = not all(map(is_plain, rows.schema.types)) and any(map(is_shared, rows.columns))
-    return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
-
-
-def seed_for(seed: int, name: str) -> int:
-    return (seed * 0x9E3779B97F4A7C15 + zlib.crc32(name.encode())) % 2**63
 
 
 def lines_of(rejects: Rejects) -> Iterable[bytes | np.ndarray]:

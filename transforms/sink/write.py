@@ -28,11 +28,11 @@ class WriteShards(beam.io.WriteToTFRecord):
     """
 
     def __init__(
-        self, writing: Writing, workspace: Workspace, alarm: Alarm, is_local: bool
+        self, writing: Writing, workspace: Workspace, alarm: Alarm, is_local: bool, uses: PieceUses
     ) -> None:
         super().__init__(f"{workspace.dataset}/part")
         self.sink = ShardSink(
-            writing, workspace, alarm, is_local and not writing.shuffle, not is_local
+            writing, workspace, alarm, is_local and not writing.shuffle, not is_local, uses
         )
 
     def expand(self, shards: beam.PCollection) -> beam.PCollection:
@@ -53,8 +53,8 @@ class ShardSink(iobase.Sink):
     alarm: Alarm
     pools: bool
     may_be_retried: bool = False
-    queue: ShardQueue = field(default_factory=ShardQueue)
     uses: PieceUses = field(default_factory=PieceUses)
+    queue: ShardQueue = field(default_factory=ShardQueue)
 
     def initialize_write(self) -> None:
         return None

@@ -180,6 +180,9 @@ class ImageSource(Source):
     def most_rows(self, files: Sequence[InputFile]) -> int:
         return len(self.catalog(files).entries)
 
+    def expected_rows(self, spans: Sequence[Span]) -> int:
+        return len(spans)
+
     def numbered(self, catalog: Catalog) -> list[Entry]:
         if not has_class_names(self.reading, catalog):
             return catalog.entries

@@ -86,8 +86,14 @@ class TableSource(Profiled):
         return gather_small_files(self, spans)
 
     def most_rows(self, files: Sequence[InputFile]) -> int | None:
+        return self.expected_rows(self.tables(files))
+
+    def expected_rows(self, spans: Sequence[Span]) -> int | None:
         rows = 0
-        for span in self.filled_tables(files):
+        for span in (span for span in spans if span.file.size):
+            if stretch := self.stretch_of(span):
+                rows += stretch.rows
+                continue
             with self.open(span) as table:
                 if not (parts := table.parts()) and not table.is_empty:
                     return None

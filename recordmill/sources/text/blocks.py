@@ -92,6 +92,11 @@ def stream_blocks(
             raise row_too_long(path, line)
 
 
+def count_rows(block: Block, syntax: Syntax) -> int:
+    starts = scratch(block.line_ends + 1, np.int32)
+    return find_rows(masked(*block[:2], syntax), block.size, syntax.codes, starts)
+
+
 def divide_block(block: Block, syntax: Syntax, most_rows: int) -> Iterator[Block]:
     """Blocks of at most `most_rows` rows, each of which has the text after it as its padding."""
     bounds = [0, block.size]

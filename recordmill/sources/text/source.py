@@ -9,12 +9,13 @@ from typing import Any, BinaryIO, Generic, TypeVar
 
 from recordmill.core.batch import Batch, empty_batch, with_counts
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Portion, Scanned, Span, Streamed, Unit
+from recordmill.core.source import Portion, Scanned, Span, Streamed, Unit, sum_of_files
 from recordmill.core.weights import most_rows
 from recordmill.sources.text.blocks import (
     LOOKAHEAD_BYTES,
     Block,
     block_before,
+    count_rows,
     divide_block,
     fold_ranges,
     read_range,
@@ -28,6 +29,7 @@ from recordmill.storage.files import open_part
 from recordmill.storage.listing import InputFile
 
 SAMPLED_FILES = 4
+TRAILING_LINES = 2  # blank ones, which say nothing of the rest of a file
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,23 @@ class TextSource(Scanned, Streamed, Generic[L]):
 
     def most_rows(self, files: Sequence[InputFile]) -> int:
         return sum(count_lines(self.storage, file.path, self.head) for file in files if file.size)
+
+    def expected_rows(self, spans: Sequence[Span]) -> int | None:
+        return sum_of_files(self.rows_up_to, spans, self.reading.workers)
+
+    def rows_up_to(self, span: Span) -> int | None:
+        """Of a file, from its last span. Each line before that is taken for a row."""
+        if span.end_line or not isinstance(span.detail, int | None):
+            return None
+        with self.storage.open(span.file.path) as file:
+            if not self.head(file, span.file.path).is_seekable:
+                return None
+        rows = 0
+        for layout, block, _ in self.blocks(span):
+            rows += (own := count_rows(block, layout.syntax)) - block.footer_rows
+            if span.detail and block.line_ends > own + TRAILING_LINES:
+                return None
+        return rows + span.detail - 1 - layout.preamble_lines if span.detail and rows else rows
 
     def scan(self, span: Span) -> Any:
         wanted = range(span.start - 1, span.stop + LOOKAHEAD_BYTES)

@@ -17,7 +17,15 @@ from recordmill.core.batch import (
     without_faults,
 )
 from recordmill.core.ledger import Ledger
-from recordmill.core.source import Profiled, Resolved, Scanned, Span, Unit, count_absent
+from recordmill.core.source import (
+    Profiled,
+    Resolved,
+    Scanned,
+    Span,
+    Unit,
+    count_absent,
+    sum_of_files,
+)
 from recordmill.core.weights import refuse_long_rows
 from recordmill.records.decode import Examples, parse
 from recordmill.records.frames import BLOCK_BYTES, compression_in, read_records, records_in
@@ -129,6 +137,13 @@ class TfRecordSource(Scanned, Profiled):
     def most_rows(self, files: Sequence[InputFile]) -> int:
         blocks = (records_in(self.storage, file.path) for file in files if file.size)
         return sum(map(len, chain.from_iterable(blocks)))
+
+    def expected_rows(self, own: Sequence[Span]) -> int | None:
+        def rows_up_to(span: Span) -> int | None:
+            walk = spans.walk(self.storage, span)
+            return walk and walk.records + (span.detail or 0)
+
+        return sum_of_files(rows_up_to, own, self.reading.workers)
 
     def scan(self, span: Span) -> spans.Walk | None:
         return spans.walk(self.storage, span)
