@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use: Beam takes seconds to import, and reading a dataset does not need it.
 _HOMES = {
