@@ -20,7 +20,8 @@ from recordmill.schemas.spec_yaml import read_spec
 from tests.commands import status_of
 from tests.conftest import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *DOCS]
 
 
 def blocks_of(page, *languages):
@@ -77,7 +78,16 @@ def test_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append((page.name, link))
     assert broken == []
-    assert [p.name for p in PAGES[2:] if f"(docs/{p.name})" not in PAGES[0].read_text()] == []
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in DOCS if f"(docs/{page.name})" not in readme] == []
+
+
+def test_a_spec_that_names_its_example_is_that_example():
+    blocks = [text for page in PAGES for _, text in blocks_of(page, "yaml")]
+    named = [text[2:].split("\n", 1) for text in blocks if text.startswith("# examples/")]
+    assert named
+    for path, text in named:
+        assert yaml.safe_load(text) == yaml.safe_load((ROOT / path).read_text()), path
 
 
 def test_the_json_schema_is_current_and_agrees_with_the_specs_shown():
