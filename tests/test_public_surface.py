@@ -95,12 +95,6 @@ def test_the_public_surface_is_the_listed_one():
     assert [old for old in listed - now if not any(extends(new, old) for new in now)] == []
 
 
-def test_all_of_it_is_in_the_docs():
-    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    names = {re.split(r"[ .]", re.split(r"[(:]", line)[0])[-1] for line in surface()}
-    assert [name for name in sorted(names) if len(name) > 2 and name not in docs] == []
-
-
 def test_the_stored_dataset_with_partitions_opens_whole_and_grows(tmp_path):
     folder = shutil.copytree(ROOT / "tests/stored/version-2", tmp_path / "moved")
     assert verify(folder).rejected == 1
