@@ -5,13 +5,13 @@ CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint bench bench-reading bench-scale test-long test-faults test-frameworks test-tfdv fuzz test-versions generated
+.PHONY: demo test lint docs bench bench-reading bench-scale test-long test-faults test-frameworks test-tfdv fuzz test-versions generated
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
 	$(BIN)/recordmill head out/demo --count 2
 
-test: lint
+test: lint docs
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 # `mypy .` would see each file behind the package's three links twice.
@@ -19,6 +19,9 @@ lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --cache-dir .build/mypy -p recordmill -p benchmarks -p examples
+
+docs: $(DEV)
+	$(BIN)/mkdocs build --strict
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)
