@@ -5,7 +5,7 @@ CORE := $(VENV)/core-installed
 DEV := $(VENV)/dev-installed
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python -c constraints.txt
 
-.PHONY: demo test lint docs bench bench-reading bench-scale test-long test-faults test-frameworks test-tfdv fuzz test-versions generated
+.PHONY: demo test lint docs bench bench-peers bench-reading bench-scale test-long test-faults test-frameworks test-tfdv fuzz test-versions generated
 
 demo: $(CORE)
 	$(BIN)/recordmill convert --spec examples/ctr/spec.yaml --output out/demo --overwrite
@@ -25,6 +25,8 @@ docs: $(DEV)
 
 bench: $(DEV)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-peers: .build/ray/installed .build/tfx/installed
 
 bench-scale: $(DEV)
 	$(BIN)/python -m benchmarks.scale $(ARGS)
@@ -83,6 +85,19 @@ $(DEV): $(CORE)
 .build/tfdv/installed: | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .build/tfdv
 	$(BIN)/uv pip install --quiet --python .build/tfdv/bin/python "tensorflow-data-validation>=1.16.1" dill
+	touch $@
+
+# Ray's write_tfrecords imports TensorFlow and crc32c, and declares neither.
+.build/ray/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .build/ray
+	$(BIN)/uv pip install --quiet --python .build/ray/bin/python "ray[data]==2.61.0" tensorflow crc32c
+	touch $@
+
+# The latest release needs glibc 2.39 for ml-metadata. With an older glibc, this installs 1.16,
+# which imports dill and pkg_resources without declaring them.
+.build/tfx/installed: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .build/tfx
+	$(BIN)/uv pip install --quiet --python .build/tfx/bin/python "tfx>=1.16" dill "setuptools<81"
 	touch $@
 
 include deploy/deploy.mk

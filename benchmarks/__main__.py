@@ -1,72 +1,105 @@
-import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from benchmarks.annotated import annotated
-from benchmarks.archives import archives
-from benchmarks.chart import svg
+from benchmarks import report, results, timing
+from benchmarks.figures import Benchmark
 from benchmarks.inputs import ROOT
 from benchmarks.measure import Failed
-from benchmarks.report import markdown, summary
-from benchmarks.shapes import shapes
-from benchmarks.suite import suite
-from benchmarks.tables import tables
-from benchmarks.text import text
-from benchmarks.timing import check_agreement, time_runs
+from benchmarks.runs import Run, environment
+from benchmarks.suite import groups, named, runs_in, sharing_runs
 
-GROUPS = {group.__name__: group() for group in (shapes, tables, archives, annotated, text)}
-SUITE = suite() | {name: own for group in GROUPS.values() for name, own in group.items()}
+GROUPS = groups()
+NAMES = [*GROUPS, *(name for group in GROUPS.values() for name in group)]
+LISTING = "\n\n".join(f"{name}: {', '.join(group)}" for name, group in GROUPS.items())
 HOME = ROOT / ".build" / "bench"
-CHART = ROOT / "docs" / "images" / "benchmarks.svg"
+PAGE = ROOT / "docs" / "benchmarks.md"
 PATH = click.Path(path_type=Path, resolve_path=True)
-COUNT = click.IntRange(min=1)
 
 
-@click.command(
-    epilog=f"NAMES: {', '.join(SUITE)}; or a group: {', '.join(GROUPS)}. "
-    "By default, all that are in no group."
-)
-@click.argument("names", nargs=-1, type=click.Choice([*SUITE, *GROUPS]), metavar="[NAMES]...")
+@click.command(epilog=f"NAMES are groups or their benchmarks; headline by default.\n\n{LISTING}")
+@click.argument("names", nargs=-1, type=click.Choice(NAMES), metavar="[NAMES]...")
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Of the rows.")
-@click.option("--repeat", type=COUNT, default=3, show_default=True, help="Runs of each command.")
-@click.option("--slow-repeat", type=COUNT, default=1, show_default=True, help="Of slow commands.")
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=timing.LEAST_ROUNDS),
+    default=timing.LEAST_ROUNDS,
+    show_default=True,
+    help="Rounds, in each of which every program runs once.",
+)
 @click.option("--warm-up/--no-warm-up", default=True, help="Run each on a small input first.")
+@click.option("--before", type=PATH, help="An older checkout, to time first jobs against.")
 @click.option("--home", type=PATH, default=HOME, help="For inputs and outputs; .build/bench.")
-@click.option("--json", "saved", type=PATH, help="The results; results.json in --home.")
-@click.option("--chart", is_flag=True, help="Time nothing; draw docs/images/benchmarks.svg.")
+@click.option("--json", "saved", type=PATH, help="The results; results-SCALE.json in --home.")
+@click.option("--generate", is_flag=True, help="Time nothing; generate the inputs.")
+@click.option("--publish", is_flag=True, help="Time nothing; put the saved results in the docs.")
 def main(
     names: tuple[str, ...],
     scale: float,
     repeat: int,
-    slow_repeat: int,
     warm_up: bool,
+    before: Path | None,
     home: Path,
     saved: Path | None,
-    chart: bool,
+    generate: bool,
+    publish: bool,
 ) -> None:
     """Time recordmill and its peers as whole processes, and check that their records agree.
 
-    Everything at scale 1 needs about 25 GB of disk. A missed target is shown, and is no error.
+    Each benchmark's results are saved as soon as it ends, beside those of earlier calls. A missed
+    target is shown, and is no error.
     """
-    saved = saved or home / "results.json"
-    if chart:
-        if not saved.exists():
-            raise click.ClickException(f"{saved} does not exist. Run the benchmarks first.")
-        CHART.parent.mkdir(parents=True, exist_ok=True)
-        CHART.write_text(svg(json.loads(saved.read_text())))
-        click.echo(markdown(json.loads(saved.read_text())))
-        return
-    chosen = {name: SUITE[name] for each in names or suite() for name in GROUPS.get(each, [each])}
-    runs = list(dict.fromkeys(run for benchmark in chosen.values() for run in benchmark.runs))
-    try:
-        results = time_runs(runs, home, scale, repeat, slow_repeat, warm_up)
-        check_agreement(results)
-    except Failed as failure:
-        raise click.ClickException(str(failure)) from None
-    data = summary(chosen, results, scale)
-    saved.write_text(json.dumps(data, indent=1) + "\n")
-    click.echo(f"{markdown(data)}\nAll programs wrote the same records from the same input.")
+    saved = saved or home / f"results-{scale:g}.json"
+    chosen = named(list(names) or ["headline"], before)
+    if publish:
+        write_page(saved)
+    elif generate:
+        for run in runs_in(chosen):
+            run.input.folder(home, scale)
+    else:
+        check_installed(runs_in(chosen))
+        time_benchmarks(chosen, home, scale, repeat, warm_up, saved)
+
+
+def write_page(saved: Path) -> None:
+    if not (found := results.load(saved)):
+        raise click.ClickException(f"{saved} holds no results. Run the benchmarks first.")
+    report.publish(found, PAGE)
+    for name, result in found.items():
+        click.echo(f"{name}: measured at commit {result['commit']}")
+
+
+def check_installed(runs: Iterable[Run]) -> None:
+    for run in runs:
+        if run.package and not (environment(run.package) / "installed").exists():
+            raise click.ClickException(f"{run.program} is not installed. Run `make bench-peers`.")
+        # Python would otherwise find the installed recordmill, and time it against itself.
+        if not (run.checkout / "recordmill" / "__main__.py").exists():
+            raise click.ClickException(f"{run.checkout} is not a checkout of recordmill.")
+
+
+def time_benchmarks(
+    chosen: dict[str, Benchmark], home: Path, scale: float, repeat: int, warm_up: bool, saved: Path
+) -> None:
+    """One that fails does not stop the others."""
+    measured: dict[str, results.Data] = {}
+    for together in sharing_runs(chosen):
+        runs = runs_in(together)
+        try:
+            timing.warm_up(runs if warm_up else [], home, scale)
+            rounds = timing.time_rounds(runs, home, scale, repeat)
+        except Failed as failure:
+            click.echo(f"error: {failure}", err=True)
+            continue
+        new = {name: results.summary(each, rounds, scale) for name, each in together.items()}
+        results.save(saved, new)
+        measured |= new
+    if found := [measured[name] for name in chosen if name in measured]:
+        click.echo(f"{report.figures(found)}\n\n{report.runs(found)}\n")
+    if failed := [name for name in chosen if name not in measured]:
+        raise click.ClickException(f"These failed, for the reasons above: {', '.join(failed)}.")
+    click.echo("All programs wrote the same records from the same rows.")
 
 
 if __name__ == "__main__":

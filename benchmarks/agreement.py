@@ -1,7 +1,8 @@
 """A digest of every record in a folder, to show that two programs wrote the same Examples.
 
 Writers order records, and the features inside a record, as they please. So each feature's bytes
-are hashed, and the hashes are summed: first within a record, then over all records.
+are hashed, and the hashes are summed: first within a record, then over all records. With
+`skips_empty`, a feature that has no values counts as absent.
 """
 
 import gzip
@@ -16,6 +17,7 @@ from benchmarks.inputs import CORES
 
 HEADER, TRAILER = 12, 4
 BLOCK_BYTES = 16 << 20
+SHARDS = "*.tfrecord*", "data_tfrecord-*", "*.tar"  # TFX and Ray give them the last two names
 PRIME = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,7 +45,14 @@ def mixed(value: np.uint64) -> np.uint64:
 
 
 @njit(nogil=True, boundscheck=True)
-def record_hash(payload: np.ndarray) -> np.uint64:
+def is_empty(entry: np.ndarray) -> bool:
+    """After the name comes a Feature, which is at most a list's tag and a length of zero."""
+    start, end = field_bounds(entry, field_bounds(entry, 0)[1])
+    return end - start <= 2
+
+
+@njit(nogil=True, boundscheck=True)
+def record_hash(payload: np.ndarray, skips_empty: bool) -> np.uint64:
     """An Example holds one map, a SequenceExample two. Each entry is a name and its values."""
     total, at = np.uint64(0), 0
     while at < len(payload):
@@ -51,6 +60,8 @@ def record_hash(payload: np.ndarray) -> np.uint64:
         at, map_end = field_bounds(payload, at)
         while at < map_end:
             start, at = field_bounds(payload, at)
+            if skips_empty and is_empty(payload[start:at]):
+                continue
             entry = np.uint64(tag)
             for byte in payload[start:at]:
                 entry = (entry + np.uint64(byte) + np.uint64(1)) * PRIME
@@ -60,7 +71,7 @@ def record_hash(payload: np.ndarray) -> np.uint64:
 
 
 @njit(nogil=True, boundscheck=True)
-def block_hash(data: np.ndarray) -> tuple[int, np.uint64, int]:
+def block_hash(data: np.ndarray, skips_empty: bool) -> tuple[int, np.uint64, int]:
     """The count and the summed hashes of the whole frames in `data`, and where they end."""
     count, total, at = 0, np.uint64(0), 0
     while at + HEADER <= len(data):
@@ -69,27 +80,27 @@ def block_hash(data: np.ndarray) -> tuple[int, np.uint64, int]:
             length += data[at + place] * 256**place
         if at + HEADER + length + TRAILER > len(data):
             break
-        total += record_hash(data[at + HEADER : at + HEADER + length])
+        total += record_hash(data[at + HEADER : at + HEADER + length], skips_empty)
         count, at = count + 1, at + HEADER + length + TRAILER
     return count, total, at
 
 
-def shard_hash(path: Path) -> tuple[int, int]:
+def shard_hash(path: Path, skips_empty: bool) -> tuple[int, int]:
     records, digest, rest = 0, 0, b""
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
         while block := file.read(BLOCK_BYTES):
             block = rest + block
-            count, total, end = block_hash(np.frombuffer(block, np.uint8))
+            count, total, end = block_hash(np.frombuffer(block, np.uint8), skips_empty)
             records, digest, rest = records + count, digest + int(total), block[end:]
     if rest:
         raise ValueError(f"{path} ends inside a record")
     return records, digest
 
 
-def written_in(folder: Path) -> Written:
-    shards = [path for path in folder.rglob("*.tfrecord*") if path.suffix != ".idx"]
+def written_in(folder: Path, skips_empty: bool = False) -> Written:
+    shards = [path for name in SHARDS for path in folder.rglob(name) if path.suffix != ".idx"]
     with ThreadPoolExecutor(CORES) as pool:
-        hashes = list(pool.map(shard_hash, shards))
+        hashes = list(pool.map(lambda path: shard_hash(path, skips_empty), shards))
     return Written(
         records=sum(records for records, _ in hashes),
         digest=f"{sum(digest for _, digest in hashes) % 2**64:016x}",

@@ -1,10 +1,9 @@
 """Images with boxes: speed against the usual TensorFlow script, and memory at COCO's size."""
 
 from benchmarks import annotated_generators as make
+from benchmarks.figures import Benchmark, faster, memory, seconds
 from benchmarks.inputs import Input
 from benchmarks.runs import INPUT, OUTPUT, ours, peer
-from benchmarks.shapes import seconds
-from benchmarks.suite import Benchmark, faster, memory
 
 ABOUT = "generated 500x375 JPEGs with 7 boxes each, in {}"
 COCO = Input("coco", ABOUT.format("COCO"), 20_000, make.write_coco, "", files=1)
@@ -29,5 +28,7 @@ def annotated() -> dict[str, Benchmark]:
     return {
         "coco": against_script(COCO),
         "voc": against_script(VOC),
-        "large-coco": Benchmark("COCO's own size", [memory(large, 1.5), seconds(large, "time")]),
+        "large-coco": Benchmark(
+            "COCO's own size", [memory(large, at_most=1.5), seconds(large, "time")]
+        ),
     }

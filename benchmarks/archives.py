@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from benchmarks.figures import Benchmark, Figure, memory, memory_ratio, slower
 from benchmarks.inputs import CORES, Input
-from benchmarks.runs import CLICKS, PHOTOS, ours
-from benchmarks.suite import CTR, Benchmark, Figure, memory, memory_ratio, slower
+from benchmarks.runs import CLICKS, CTR, PHOTOS, ours
 
 # The ending of each kind, and for a zip its method.
 KINDS = {

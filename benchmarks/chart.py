@@ -1,60 +1,49 @@
-"""A bar chart of saved results, as plain SVG: one panel for each benchmark that has a peer."""
+"""A bar chart of saved results, as plain SVG: one bar for each speed against a peer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from html import escape
 
-from benchmarks.report import Data
-from benchmarks.runs import IMPORT_BEAM, OURS
+from benchmarks.results import Data
 
-PANEL_WIDTH, LABEL_WIDTH, LONGEST_BAR = 440, 135, 195
-MARGIN, ROW = 20, 22
-OUR_COLOR, PEER_COLOR, INK = "#0b6bcb", "#aab3bd", "#1f2328"
+WIDTH, LABEL_WIDTH, LONGEST_BAR = 880, 400, 330
+MARGIN, ROW = 20, 24
+BAR_COLOR, RULE_COLOR, INK = "#6fb0f0", "#6b7580", "#1f2328"
+HEADING = "Speed against each peer, with its range over the rounds; the dashed line is equal speed"
 
 
 def text(x: float, y: float, content: str, style: str = "") -> str:
     return f'<text x="{x:g}" y="{y:g}" {style}>{escape(content)}</text>'
 
 
-def bars_of(benchmark: Data, data: Data) -> list[Data]:
-    """The first of recordmill's runs and all its peers, the quickest first."""
-    runs = [data["runs"][key] for key in benchmark["runs"] if key != IMPORT_BEAM.key]
-    peers = [run for run in runs if not run["program"].startswith(OURS)]
-    ours = next(run for run in runs if run not in peers) | {"program": OURS}
-    return sorted([ours, *peers], key=lambda run: run["seconds"])
+def bar(title: str, figure: Data, top: int, unit: float) -> Iterator[str]:
+    """`unit` is the length that stands for equal speed."""
+    low, high = min(figure["rounds"]), max(figure["rounds"])
+    left, right = (round(LABEL_WIDTH + unit * each, 1) for each in (low, high))
+    size = f'width="{unit * figure["value"]:.1f}" height="16"'
+    yield text(LABEL_WIDTH - 8, top + 13, f"{title}, against {figure['peer']}", 'text-anchor="end"')
+    yield f'<rect x="{LABEL_WIDTH}" y="{top}" {size} rx="2" fill="{BAR_COLOR}"/>'
+    yield f'<path d="M{left} {top + 8}H{right}" stroke="{INK}" stroke-width="2"/>'
+    label = f"{figure['value']:.1f}x ({low:.1f} to {high:.1f})"
+    yield text(max(right, LABEL_WIDTH + unit) + 6, top + 13, label)
 
 
-def panel(title: str, bars: list[Data], left: int, top: int) -> Iterator[str]:
-    ours = next(bar for bar in bars if bar["program"] == OURS)
-    heading = f"{title}: {ours['written']['records']:,} records"
-    yield text(left, top + 14, heading, 'font-weight="600"')
-    for number, bar in enumerate(bars, 1):
-        x, y = left + LABEL_WIDTH, top + number * ROW
-        width = round(max(1, LONGEST_BAR * bar["seconds"] / bars[-1]["seconds"]), 1)
-        color = OUR_COLOR if bar is ours else PEER_COLOR
-        ratio = "" if bar is ours else f" ({bar['seconds'] / ours['seconds']:.1f}x)"
-        yield text(x - 8, y + 13, bar["program"], 'text-anchor="end"')
-        yield f'<rect x="{x}" y="{y}" width="{width}" height="16" rx="2" fill="{color}"/>'
-        yield text(x + width + 6, y + 13, f"{bar['seconds']:.1f} s{ratio}")
-
-
-def svg(data: Data) -> str:
-    panels = [(each["title"], bars_of(each, data)) for each in data["benchmarks"].values()]
-    panels = [(title, bars) for title, bars in panels if len(bars) > 1]
-    heading = f"Seconds for the whole process; shorter is better ({data['machine']})"
-    shapes, top = [text(MARGIN, MARGIN + 10, heading, 'font-size="15"')], MARGIN + 30
-    for first in range(0, len(panels), 2):
-        pair = panels[first : first + 2]
-        for column, (title, bars) in enumerate(pair):
-            shapes += panel(title, bars, MARGIN + column * PANEL_WIDTH, top)
-        top += ROW * (1 + max(len(bars) for _, bars in pair)) + 14
-    size = f"{2 * (PANEL_WIDTH + MARGIN)} {top + MARGIN // 2}"
+def svg(results: Sequence[Data]) -> str:
+    speeds = [(each["title"], own) for each in results for own in each["figures"] if own["peer"]]
+    unit = LONGEST_BAR / max([1, *(max(figure["rounds"]) for _, figure in speeds)])
+    top = MARGIN + 30
+    bottom = top + ROW * len(speeds)
+    shapes = [text(MARGIN, MARGIN + 10, HEADING, 'font-size="15"')]
+    for number, (title, figure) in enumerate(speeds):
+        shapes += bar(title, figure, top + number * ROW, unit)
+    rule = f"M{LABEL_WIDTH + unit:.1f} {top - 4}V{bottom - 4}"
     return "\n".join(
         [
-            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size}" role="img" '
-            f'font-family="system-ui, sans-serif" font-size="13" fill="{INK}">',
-            f"<title>{escape(heading)}</title>",
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {bottom + MARGIN // 2}" '
+            f'role="img" font-family="system-ui, sans-serif" font-size="13" fill="{INK}">',
+            f"<title>{escape(HEADING)}</title>",
             '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
             *shapes,
+            f'<path d="{rule}" stroke="{RULE_COLOR}" stroke-dasharray="3"/>',
             "</svg>\n",
         ]
     )

@@ -3,6 +3,7 @@
 import tempfile
 from pathlib import Path
 
+import deflate
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -30,6 +31,12 @@ def write_flawed_clicks(path: Path, rows: int, seed: int) -> None:
         cells = lines[number].split(b",")
         lines[number] = b",".join([*cells[:column], b"broken", *cells[column + 1 :]])
     path.write_bytes(b"".join(lines))
+
+
+def write_gzip_clicks(path: Path, rows: int, seed: int) -> None:
+    """One member at level 6, as the gzip command writes."""
+    write_clicks(path, rows, seed)
+    path.write_bytes(deflate.gzip_compress(path.read_bytes(), 6))
 
 
 def write_click_records(path: Path, rows: int, seed: int) -> None:

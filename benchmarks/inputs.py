@@ -24,6 +24,7 @@ class Input:
     is_fixed: bool = False  # one file of `rows` rows, whatever the scale
     files: int = CORES
     least_scale: float = 0  # of a warm-up, which must leave no split empty
+    rows_from: "Input | None" = None  # another input, whose rows these are in another form
 
     def shape(self, scale: float) -> tuple[int, int]:
         """How many files are generated, and the rows in each."""

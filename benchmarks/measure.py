@@ -1,5 +1,6 @@
 """Running one command, and what it cost."""
 
+import os
 import re
 import resource
 import subprocess
@@ -55,13 +56,20 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(command: Sequence[str], file_limit: int | None = None) -> Cost:
+def measure(command: Sequence[str], file_limit: int | None = None, folder: Path = ROOT) -> Cost:
     """Sampling can miss a burst of open files, so `file_limit` makes one fail the command."""
     if file_limit:
         command = ["sh", "-c", f'ulimit -n {file_limit} && exec "$@"', "sh", *command]
+    # Installed programs have their bytecode cached.
+    settings = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     cpu, start = children_cpu(), time.perf_counter()
     with subprocess.Popen(
-        command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command,
+        cwd=folder,
+        env=settings,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
     ) as process:
         sampler = Sampler(process.pid)
         sampler.start()

@@ -14,13 +14,13 @@ from benchmarks.inputs import ROOT, Input, read_through
 from benchmarks.measure import measure
 from benchmarks.readers import READERS
 from benchmarks.report import table
-from benchmarks.suite import CTR, TABLE
+from benchmarks.timing import LEAST_ROUNDS
 from recordmill import load
 
 # Each input with its spec, and its number of records at scale 1.
 WORK: dict[str, tuple[Input, str | None, int]] = {
-    "clicks": (runs.CLICKS, CTR, 200_000),
-    "table": (runs.TABLE, TABLE, 200_000),
+    "clicks": (runs.CLICKS, runs.CTR, 200_000),
+    "table": (runs.TABLE, runs.TABLE_SPEC, 200_000),
     "images": (runs.PHOTOS, None, 4_000),
 }
 PEERS = ["tf_data", "tfrecord"]
@@ -70,7 +70,13 @@ def row_of(reader: str, passes: Passes) -> list[str]:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(WORK)))
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Of the rows.")
-@click.option("--repeat", type=click.IntRange(min=1), default=3, show_default=True, help="Rounds.")
+@click.option(
+    "--repeat",
+    type=click.IntRange(min=LEAST_ROUNDS),
+    default=LEAST_ROUNDS,
+    show_default=True,
+    help="Rounds.",
+)
 @click.option(
     "--home",
     type=click.Path(path_type=Path, resolve_path=True),

@@ -1,63 +1,16 @@
-"""The results as plain values, which are saved as JSON, and as Markdown tables."""
+"""Saved results as Markdown, for the terminal and for the marked places of docs/benchmarks.md."""
 
-import platform
-from collections.abc import Iterable, Mapping
-from importlib import metadata
-from typing import Any
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import median
 
-from benchmarks.inputs import CORES
-from benchmarks.runs import Run
-from benchmarks.suite import Benchmark, Figure
-from benchmarks.timing import Result
+from benchmarks.chart import svg
+from benchmarks.results import Data
+from benchmarks.suite import named
 
-LIBRARIES = ["recordmill", "apache-beam", "protobuf", "pyarrow", "numba", "tfx-bsl", "tensorflow"]
-Data = dict[str, Any]
-
-
-def summary(benchmarks: Mapping[str, Benchmark], results: dict[Run, Result], scale: float) -> Data:
-    versions = {name: metadata.version(name) for name in LIBRARIES}
-    return {
-        "machine": f"{CORES} cores, {platform.machine()}, {platform.system()}",
-        "versions": {"python": platform.python_version()} | versions,
-        "scale": scale,
-        "benchmarks": {
-            name: {
-                "title": benchmark.title,
-                "figures": [figure_data(figure, results) for figure in benchmark.figures],
-                "runs": [run.key for run in benchmark.runs],
-            }
-            for name, benchmark in benchmarks.items()
-        },
-        "runs": {run.key: run_data(run, result) for run, result in results.items()},
-    }
-
-
-def figure_data(figure: Figure, results: dict[Run, Result]) -> Data:
-    value = figure.value(*(results[run] for run in figure.runs))
-    target, met = "", None
-    if figure.at_least is not None:
-        target, met = f"{figure.at_least:g}{figure.unit} or more", value >= figure.at_least
-    elif figure.at_most is not None:
-        target, met = f"at most {figure.at_most:g}{figure.unit}", value <= figure.at_most
-    return {
-        "label": figure.label,
-        "value": value,
-        "unit": figure.unit,
-        "target": target,
-        "met": met,
-    }
-
-
-def run_data(run: Run, result: Result) -> Data:
-    return {
-        "program": run.program,
-        "input": run.input.about,
-        "input_bytes": result.input_bytes,
-        "seconds": result.seconds,
-        "memory": result.memory,
-        "written": result.written._asdict(),
-        "costs": [cost._asdict() for cost in result.costs],
-    }
+CHART = "images/benchmarks.svg"
+MARKED = re.compile(r"(<!-- (chart|figures|runs): ([\w -]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -65,38 +18,64 @@ def table(header: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def figure_row(title: str, figure: Data) -> list[str]:
-    value = f"{figure['value']:.2f}{figure['unit']}" if figure["unit"] else str(figure["value"])
+    def shown(value: float) -> str:
+        return f"{value:.2f}" if figure["unit"] else str(value)
+
+    spread = f"{shown(min(figure['rounds']))} to {shown(max(figure['rounds']))}"
     verdict = {True: "met", False: "**missed**", None: ""}[figure["met"]]
-    return [title, figure["label"], value, figure["target"], verdict]
+    value = shown(figure["value"]) + figure["unit"]
+    return [title, figure["label"], value, spread, figure["target"], verdict]
 
 
 def run_row(run: Data) -> list[str]:
-    seconds = [cost["seconds"] for cost in run["costs"]]
-    size = run["input_bytes"]
+    size, seconds = run["input_bytes"], run["seconds"]
     return [
         f"{run['input']}, " + (f"{size / 1e6:,.0f} MB" if size > 1e6 else f"{size / 1e3:.0f} kB"),
         run["program"],
         f"{run['written']['records']:,}" if run["written"]["records"] else "",
-        f"{run['seconds']:.2f}",
-        f"{min(seconds):.2f} to {max(seconds):.2f}" if len(seconds) > 1 else "",
-        str(len(seconds)),
-        f"{run['memory'] / 1e6:,.0f}",
+        f"{median(seconds):.2f}",
+        f"{min(seconds):.2f} to {max(seconds):.2f}",
+        f"{max(run['memory']) / 1e6:,.0f}",
     ]
 
 
-def markdown(data: Data) -> str:
-    figures = (
-        figure_row(benchmark["title"], figure)
-        for benchmark in data["benchmarks"].values()
-        for figure in benchmark["figures"]
-    )
-    runs = (run_row(run) for _, run in sorted(data["runs"].items()))
-    versions = ", ".join(f"{name} {version}" for name, version in data["versions"].items())
-    scale = f" Scale {data['scale']:g}: the targets are for scale 1." if data["scale"] != 1 else ""
-    return "\n\n".join(
-        [
-            table(["work", "figure", "measured", "target", ""], figures),
-            table(["input", "program", "records", "median s", "range", "runs", "peak MB"], runs),
-            f"{data['machine']}; {versions}.{scale}",
-        ]
-    )
+def setting(result: Data) -> str:
+    versions = ", ".join(f"{name} {version}" for name, version in result["versions"].items())
+    rounds, scale = len(result["runs"][0]["seconds"]), result["scale"]
+    warning = f" Scale {scale:g}: the titles and targets are for scale 1." if scale != 1 else ""
+    return f"Measured in {rounds} rounds on {result['machine']}, with {versions}.{warning}"
+
+
+def figures(results: Sequence[Data]) -> str:
+    rows = (figure_row(each["title"], figure) for each in results for figure in each["figures"])
+    notes = [f"- **{each['title']}.** {each['note']}" for each in results if each["note"]]
+    parts = [table(["work", "figure", "measured", "range", "target", ""], rows), "\n".join(notes)]
+    return "\n\n".join([*filter(None, parts), *dict.fromkeys(map(setting, results))])
+
+
+def runs(results: Sequence[Data]) -> str:
+    """A run that benchmarks shared is listed once."""
+    rows = dict.fromkeys(tuple(run_row(run)) for each in results for run in each["runs"])
+    return table(["input", "program", "records", "median s", "range", "peak MB"], map(list, rows))
+
+
+def publish(saved: dict[str, Data], page: Path) -> None:
+    """Rewrite each place such as `<!-- figures: clicks shapes -->` that has a saved result."""
+
+    def rewritten(place: re.Match[str]) -> str:
+        start, kind, names, end = place.groups()
+        wanted = list(named(names.split()))
+        results = [saved[name] for name in wanted if name in saved]
+        if not results:
+            return place[0]
+        if kind == "chart":
+            (page.parent / CHART).parent.mkdir(exist_ok=True)
+            (page.parent / CHART).write_text(svg(results))
+            return f"{start}\n![recordmill's speed against each peer]({CHART})\n\n{end}"
+        text = runs(results) if kind == "runs" else figures(results)
+        missing = ", ".join(f"`{name}`" for name in wanted if name not in saved)
+        if missing and kind == "figures":
+            text += f"\n\nThese were not measured: {missing}."
+        return f"{start}\n{text}\n\n{end}"
+
+    page.write_text(MARKED.sub(rewritten, page.read_text()))

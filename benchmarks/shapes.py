@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks import shape_generators as make
+from benchmarks.figures import Benchmark, Figure, memory, memory_ratio, seconds, slower
 from benchmarks.inputs import Input
-from benchmarks.runs import MILLION, Run, ours
-from benchmarks.suite import SPECS, Benchmark, Figure, memory, memory_ratio, slower
-from benchmarks.timing import Result
+from benchmarks.runs import MILLION, SPECS, Run, ours
+from benchmarks.timing import Turn
 
 SPLITS = 200
 Write = Callable[[Path, int, int], None]
@@ -37,11 +37,7 @@ def growth(runs: Sequence[Run], *others: Figure) -> list[Figure]:
     ]
 
 
-def seconds(run: Run, label: str, at_most: float | None = None) -> Figure:
-    return Figure(label, [run], lambda result: result.seconds, " s", at_most=at_most)
-
-
-def cpu_ratio(one: Result, other: Result) -> float:
+def cpu_ratio(one: Turn, other: Turn) -> float:
     return one.cpu_seconds / other.cpu_seconds
 
 

@@ -1,114 +1,101 @@
-"""Each benchmark: the figures it gives, their targets, and which runs must agree."""
+"""Every benchmark by its group. The groups that have no module of their own are here."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 
 from benchmarks import runs
-from benchmarks.inputs import CORES, Input
-from benchmarks.runs import Run, file_copy, loop, ours, textbook_beam
-from benchmarks.timing import Result
+from benchmarks.annotated import annotated
+from benchmarks.archives import archives
+from benchmarks.figures import (
+    Benchmark,
+    Figure,
+    faster,
+    faster_by_the_record,
+    memory,
+    memory_ratio,
+    slower,
+    time_ratio,
+)
+from benchmarks.headline import against_loop, first_job, headline
+from benchmarks.inputs import Input
+from benchmarks.runs import CTR, DEEPFM, SPECS, TRAFFIC, loop, ours, textbook_beam
+from benchmarks.shapes import shapes
+from benchmarks.tables import tables
+from benchmarks.text import text
 
-CTR, DEEPFM = "examples/ctr/spec.yaml", "examples/deepfm/spec.yaml"
-SPECS = "benchmarks/specs"
 CRITEO, HISTORIES = f"{SPECS}/criteo.yaml", f"{SPECS}/histories.yaml"
-TABLE, TRAFFIC = f"{SPECS}/table.yaml", "examples/traffic/spec.yaml"
+Groups = dict[str, dict[str, Benchmark]]
 
 
-@dataclass(frozen=True)
-class Figure:
-    """`value` takes the results of `runs`, in that order."""
-
-    label: str
-    runs: Sequence[Run]
-    value: Callable[..., float]
-    unit: str = "x"
-    at_least: float | None = None
-    at_most: float | None = None
-
-
-@dataclass(frozen=True)
-class Benchmark:
-    """The runs of its figures that read one input must write the same records."""
-
-    title: str
-    figures: Sequence[Figure]
-
-    @property
-    def runs(self) -> list[Run]:
-        return list(dict.fromkeys(run for figure in self.figures for run in figure.runs))
+def against_beam(title: str, source: Input, spec: str, work: str, at_least: float) -> Benchmark:
+    part, few = runs.tenth(source), replace(source, rows=100, is_fixed=True)
+    peer, start = textbook_beam(part, work), textbook_beam(few, work)
+    same = Figure("the same, both on a tenth of the rows", [peer, ours(part, spec)], time_ratio)
+    return Benchmark(
+        title,
+        [faster_by_the_record(ours(source, spec), peer, start, at_least), same],
+        "Textbook Beam converts a tenth of the rows. Its time, less its time on 100 rows, is "
+        "multiplied by ten, so its start-up is left out while recordmill's counts.",
+    )
 
 
-def time_ratio(one: Result, other: Result) -> float:
-    return one.seconds / other.seconds
+def scripts() -> dict[str, Benchmark]:
+    """Against the scripts that people most often write."""
+    clicks, inferred = ours(runs.CLICKS, CTR), ours(runs.TABLE, None)
+    photos, windows = ours(runs.PHOTOS, None), ours(runs.ROADS, TRAFFIC, "--no-shuffle")
+    return {
+        "clicks-loop": Benchmark("click log", [faster(clicks, loop(runs.CLICKS, "clicks"), 4.5)]),
+        "clicks-beam": against_beam("click log", runs.CLICKS, CTR, "clicks", 8),
+        "libsvm-beam": against_beam("LibSVM", runs.LIBSVM, DEEPFM, "libsvm", 9),
+        "table-loop": Benchmark(
+            "plain table, no spec", [faster(inferred, loop(runs.TABLE, "table"), 4)]
+        ),
+        "images": Benchmark("images", [faster(photos, runs.TENSORFLOW, 2.5), memory(photos)]),
+        "windows": Benchmark(
+            "windows", [faster(windows, loop(runs.ROADS, "windows"), 4), memory(windows)]
+        ),
+        "tokens": against_loop("token sequences", runs.TEXTS, f"{SPECS}/tokens.yaml", "tokens", 4),
+    }
 
 
-def memory_ratio(one: Result, other: Result) -> float:
-    return one.memory / other.memory
-
-
-def faster(run: Run, peer: Run, at_least: float | None = None) -> Figure:
-    return Figure(f"speed against {peer.program}", [peer, run], time_ratio, at_least=at_least)
-
-
-def slower(run: Run, than: Run, label: str, at_most: float | None = None) -> Figure:
-    return Figure(f"time against {label}", [run, than], time_ratio, at_most=at_most)
-
-
-def memory(run: Run, at_most: float | None = 1) -> Figure:
-    return Figure("peak memory", [run], lambda result: result.memory / 1e9, " GB", at_most=at_most)
-
-
-def gain_after_start(one: Result, two: Result, start: Result) -> float:
-    """At a tiny scale, nothing may be left of a run but its start."""
-    return max(one.seconds - start.seconds, 0) / max(two.seconds - start.seconds, 1e-3)
-
-
-def against_loop(
-    title: str, source: Input, spec: str, work: str, at_least: float | None = None
-) -> Benchmark:
-    run = ours(source, spec)
-    return Benchmark(title, [faster(run, loop(source, work), at_least), memory(run)])
-
-
-def suite() -> dict[str, Benchmark]:
-    clicks, libsvm = ours(runs.CLICKS, CTR), ours(runs.LIBSVM, DEEPFM)
-    inferred, photos = ours(runs.TABLE, None), ours(runs.PHOTOS, None)
+def options(before: Path | None) -> dict[str, Benchmark]:
+    """What it costs to turn something on."""
+    clicks, many = ours(runs.CLICKS, CTR), ours(runs.MANY_CLICKS, CTR)
     gzipped = ours(runs.CLICKS, CTR, "--compression=gzip")
     gzip_loop = loop(runs.CLICKS, "clicks", "gzip")
-    one, start = ours(runs.CLICKS, CTR, "--workers=1"), ours(runs.FEW_CLICKS, CTR)
-    two = clicks if CORES == 2 else ours(runs.CLICKS, CTR, "--workers=2")
-    many = ours(runs.MANY_CLICKS, CTR)
     shuffled = replace(ours(runs.MANY_CLICKS, CTR, "--shuffle"), file_limit=256)
-    windows = ours(runs.ROADS, TRAFFIC, "--no-shuffle")
     flawed = ours(runs.FLAWED_CLICKS, CTR, "--max-rejects=1%")
-    prepared = ours(runs.CRITEO, CRITEO)
-    much_prepared = replace(ours(runs.MUCH_CRITEO, CRITEO), is_slow=True)
+    figures = {
+        ("gzip", "gzip output"): [
+            faster(gzipped, gzip_loop, 3),
+            Figure("size against the loop's", [gzipped, gzip_loop],
+                   lambda run, peer: run.written.bytes / peer.written.bytes, at_most=1.1),
+        ],
+        ("shuffle", "shuffle of 20 million rows"): [
+            slower(shuffled, many, "no shuffle", 2),
+            memory(shuffled, at_most=1.5),
+            Figure("open files", [shuffled], lambda turn: turn.open_files, "", at_most=256,
+                   overall=max),
+        ],
+        ("statistics", "statistics"): [
+            slower(clicks, ours(runs.CLICKS, CTR, "--no-statistics"), "no statistics", 1.15),
+        ],
+        ("rejects", "one bad row in a thousand"): [slower(flawed, clicks, "clean input")],
+    }  # fmt: skip
+    first = first_job("first job, no spec", runs.SMALL_TABLE, None, before)
+    return titled(figures) | {"first-job-no-spec": first}
+
+
+def steps() -> dict[str, Benchmark]:
+    prepared, much_prepared = ours(runs.CRITEO, CRITEO), ours(runs.MUCH_CRITEO, CRITEO)
     # Its own input, since its ids are not the same.
     for_transform = replace(runs.LITTLE_CRITEO, about="generated Criteo rows, for tf.Transform")
     transformed = ours(for_transform, f"{SPECS}/criteo_transform.yaml")
-    transformed = replace(transformed, program="tf.Transform", is_slow=True)
+    transformed = replace(transformed, program="tf.Transform")
     histories, fewer = (ours(each, HISTORIES) for each in (runs.RATINGS, runs.FEWER_RATINGS))
     unflushed = ours(runs.RATINGS, HISTORIES, "--no-sync")
     skewed_copies = replace(runs.SKEWED_RATINGS, name="ratings-copies")
     figures = {
-        ("clicks", "click log"): [
-            faster(clicks, textbook_beam(runs.CLICKS, "clicks"), 8),
-            faster(clicks, loop(runs.CLICKS, "clicks"), 4.5),
-            faster(clicks, runs.TFX_BSL, 2),
-            slower(clicks, file_copy(runs.CLICKS), "a file copy"),
-            memory(clicks),
-        ],
-        ("libsvm", "LibSVM"): [
-            faster(libsvm, textbook_beam(runs.LIBSVM, "libsvm"), 9),
-            faster(libsvm, loop(runs.LIBSVM, "libsvm"), 4),
-            slower(libsvm, file_copy(runs.LIBSVM), "a file copy"),
-            memory(libsvm),
-        ],
-        ("table", "plain table, no spec"): [
-            faster(inferred, loop(runs.TABLE, "table"), 4),
-            slower(inferred, ours(runs.TABLE, TABLE), "the same with a spec", 1.5),
-            memory(inferred),
-        ],
         ("criteo", "Criteo, prepared"): [faster(prepared, runs.DUCKDB, 2), memory(prepared)],
         ("criteo-growth", "Criteo, ten times the rows"): [
             slower(much_prepared, prepared, "2 million rows", 11),
@@ -130,43 +117,40 @@ def suite() -> dict[str, Benchmark]:
             memory(ours(skewed_copies, f"{SPECS}/heavy_copies.yaml")),
         ],
         ("distinct", "100 million distinct values"): [
-            memory(replace(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), is_slow=True), None),
+            memory(ours(runs.DISTINCT, f"{SPECS}/distinct.yaml"), at_most=None),
         ],
-        ("gzip", "gzip output"): [
-            faster(gzipped, gzip_loop, 3),
-            Figure("size against the loop's", [gzipped, gzip_loop],
-                   lambda run, peer: run.written.bytes / peer.written.bytes, at_most=1.1),
-        ],
-        ("workers", "two workers"): [
-            Figure("speed against one, start-up aside", [one, two, start], gain_after_start,
-                   at_least=1.7),
-        ],
-        ("growth", "ten times the rows"): [
-            slower(many, clicks, "the click log", 11),
-            Figure("memory against the click log", [many, clicks], memory_ratio, at_most=1.25),
-            memory(many),
-        ],
-        ("startup", "a 100-row file"): [
-            slower(start, runs.IMPORT_BEAM, "importing Beam, with a spec", 2),
-            slower(ours(runs.SMALL_TABLE, None), runs.IMPORT_BEAM, "importing Beam, no spec", 2),
-        ],
-        ("shuffle", "shuffle"): [
-            slower(shuffled, many, "no shuffle", 2),
-            memory(shuffled, 1.5),
-            Figure("open files", [shuffled], lambda result: result.open_files, "", at_most=256),
-        ],
-        ("statistics", "statistics"): [
-            slower(clicks, ours(runs.CLICKS, CTR, "--no-statistics"), "no statistics", 1.15),
-        ],
-        ("rejects", "one bad row in a thousand"): [slower(flawed, clicks, "clean input")],
-        ("images", "images"): [faster(photos, runs.TENSORFLOW, 2.5), memory(photos)],
-        ("windows", "windows"): [faster(windows, loop(runs.ROADS, "windows"), 4), memory(windows)],
-    }  # fmt: skip
-    return {name: Benchmark(title, some) for (name, title), some in figures.items()} | {
-        "tokens": against_loop("token sequences", runs.TEXTS, f"{SPECS}/tokens.yaml", "tokens", 4),
-        "tfrecord": against_loop(
-            "TFRecord", runs.RECORDS, f"{SPECS}/click_records.yaml", "tfrecord"
-        ),
-        "parquet": against_loop("Parquet", runs.PARQUET, TABLE, "parquet"),
-        "jsonl": against_loop("JSON Lines", runs.JSONL, TABLE, "jsonl"),
     }
+    return titled(figures)
+
+
+def titled(figures: dict[tuple[str, str], list[Figure]]) -> dict[str, Benchmark]:
+    return {name: Benchmark(title, some) for (name, title), some in figures.items()}
+
+
+def groups(before: Path | None = None) -> Groups:
+    """`before` is an older checkout, for first jobs to be timed against."""
+    others = scripts, steps, shapes, tables, archives, annotated, text
+    return {"headline": headline(before), "options": options(before)} | {
+        group.__name__: group() for group in others
+    }
+
+
+def named(names: list[str], before: Path | None = None) -> dict[str, Benchmark]:
+    """Each name is that of a benchmark or of a group."""
+    found = groups(before)
+    singles = {name: {name: own} for group in found.values() for name, own in group.items()}
+    return {name: own for each in names for name, own in (singles | found)[each].items()}
+
+
+def sharing_runs(benchmarks: dict[str, Benchmark]) -> list[dict[str, Benchmark]]:
+    """Benchmarks that have a run in common are timed together, so that it is timed only once."""
+    sets: list[dict[str, Benchmark]] = []
+    for name, benchmark in benchmarks.items():
+        linked = [each for each in sets if set(runs_in(each)) & set(benchmark.runs)]
+        joined = {key: own for each in linked for key, own in each.items()} | {name: benchmark}
+        sets = [each for each in sets if each not in linked] + [joined]
+    return sets
+
+
+def runs_in(benchmarks: dict[str, Benchmark]) -> list[runs.Run]:
+    return list(dict.fromkeys(run for benchmark in benchmarks.values() for run in benchmark.runs))

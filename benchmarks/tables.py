@@ -1,18 +1,29 @@
 """DataFrames, ORC, Avro and NumPy, each against a pooled loop over the same library."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import fastavro
 import numpy as np
 from pyarrow import orc
 
+from benchmarks.figures import Benchmark, Figure, faster, memory, memory_ratio, time_ratio
 from benchmarks.inputs import Input
 from benchmarks.peers.layouts import TABLE as COLUMNS
-from benchmarks.runs import INPUT, MILLION, OURS, OUTPUT, TABLE, Run, loop, ours, peer
-from benchmarks.suite import SPECS, Benchmark, Figure, faster, memory, memory_ratio, time_ratio
-from benchmarks.suite import TABLE as TABLE_SPEC
+from benchmarks.runs import (
+    INPUT,
+    MILLION,
+    OURS,
+    OUTPUT,
+    SPECS,
+    TABLE,
+    TABLE_SPEC,
+    Run,
+    loop,
+    ours,
+    peer,
+    tenth,
+)
 from benchmarks.trips import arrow_table, write_parquet
 
 WIDTH = 768
@@ -60,22 +71,18 @@ def speeds(run: Run, unflushed: Run, script: Run, at_least: float) -> list[Figur
     return [faster(run, script, at_least), same]
 
 
-def tenth(source: Input) -> Input:
-    return replace(source, name=f"{source.name}-tenth", rows=source.rows // 10)
-
-
 def flat(whole: Run, part: Run) -> Figure:
     return Figure("memory against a tenth", [whole, part], memory_ratio, at_most=1.25)
 
 
 def from_files(source: Input, spec: str, work: str, at_least: float) -> list[Figure]:
-    run, script = ours(source, spec), replace(loop(source, work), is_slow=False)
+    run, script = ours(source, spec), loop(source, work)
     found = speeds(run, ours(source, spec, "--no-sync"), script, at_least)
     return [*found, memory(run), flat(run, ours(tenth(source), spec))]
 
 
 def tables() -> dict[str, Benchmark]:
-    script = peer("pandas + pooled loop", FRAME, "frame_pool", INPUT, OUTPUT, is_slow=False)
+    script = peer("pandas + pooled loop", FRAME, "frame_pool", INPUT, OUTPUT)
     stream = from_memory(FRAME, "stream")
     figures = {
         ("frame", "a DataFrame"): speeds(

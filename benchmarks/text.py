@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks.figures import Benchmark, Figure, faster, memory, memory_ratio, slower
 from benchmarks.inputs import Input
-from benchmarks.runs import INPUT, Run, ours, peer
-from benchmarks.suite import SPECS, Benchmark, Figure, faster, memory, memory_ratio, slower
-from benchmarks.timing import Result
+from benchmarks.runs import INPUT, SPECS, Run, ours, peer
+from benchmarks.timing import Turn
 
 TOKENIZER = "openai-community/gpt2"
 # datatrove needs an older `tokenizers`, and so an environment of its own.
@@ -49,12 +49,12 @@ def text() -> dict[str, Benchmark]:
         source = replace(DOCUMENTS, name=name, rows=DOCUMENTS.rows // share)
         return ours(source, f"{SPECS}/{spec}.yaml", *options)
 
-    def beyond_start(whole: Result, start: Result, alone: Result) -> float:
+    def beyond_start(whole: Turn, start: Turn, alone: Turn) -> float:
         return (whole.seconds - start.seconds) / alone.seconds
 
     run, tenth = packed("documents", "packed"), packed("documents-tenth", "packed", share=10)
     start = ours(replace(DOCUMENTS, rows=100, is_fixed=True), f"{SPECS}/packed.yaml")
-    bare = peer("bare batch call", DOCUMENTS, "bare_tokenizer", TOKENIZER, INPUT, is_slow=False)
+    bare = peer("bare batch call", DOCUMENTS, "bare_tokenizer", TOKENIZER, INPUT)
     figures = [
         slower(run, bare, "the bare batch call", 1.2),
         Figure("the same, start-up aside", [run, start, bare], beyond_start),
@@ -70,6 +70,6 @@ def text() -> dict[str, Benchmark]:
     }
     if DATATROVE_PYTHON:
         words = DATATROVE_PYTHON, "-m", "benchmarks.peers.datatrove_tokens", TOKENIZER, INPUT
-        other = Run("datatrove", DOCUMENTS, words, is_slow=True)
+        other = Run("datatrove", DOCUMENTS, words)
         found["packed-datatrove"] = Benchmark("tokenized and packed", [faster(run, other, 1)])
     return found

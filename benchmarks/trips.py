@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
+from benchmarks.inputs import CORES
 from benchmarks.peers.layouts import TABLE
 
 CHUNK_ROWS = 100_000
@@ -94,8 +95,10 @@ def write_parquet(path: Path, rows: int, seed: int) -> None:
     pq.write_table(arrow_table(rows, seed), path, row_group_size=CHUNK_ROWS)
 
 
-def write_one_row_group(path: Path, rows: int, seed: int) -> None:
-    pq.write_table(arrow_table(rows, seed), path, row_group_size=rows)
+def write_one_row_group(path: Path, rows: int, _: int) -> None:
+    """The rows that `write_parquet` gives one file a core, in all."""
+    parts = [arrow_table(max(rows // CORES, 1), number) for number in range(CORES)]
+    pq.write_table(pa.concat_tables(parts), path, row_group_size=rows)
 
 
 def write_jsonl(path: Path, rows: int, seed: int) -> None:

@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from tfx_bsl.coders.example_coder import RecordBatchToExamplesEncoder
 
+from benchmarks.peers.click_arrays import even_lists
 from benchmarks.peers.files import in_pool, shard_for, write_records
-from benchmarks.peers.tfx_bsl_pool import even_lists
 
 COUNTS = [f"I{number}" for number in range(1, 14)]
 CATEGORIES = [f"C{number}" for number in range(1, 27)]

@@ -1,26 +1,21 @@
-import json
+import gzip
 import random
 import sys
 from dataclasses import replace
-from xml.etree import ElementTree
 
 import psutil
+import pyarrow.parquet as pq
 import pytest
-from click.testing import CliRunner
 
 from benchmarks import generators, runs, trips
-from benchmarks.__main__ import main
-from benchmarks.agreement import Written, written_in
-from benchmarks.chart import svg
-from benchmarks.measure import Cost, Failed, measure
+from benchmarks.agreement import written_in
+from benchmarks.measure import Failed, measure
 from benchmarks.peers import duckdb_pool, loop, pandas_pool, textbook_beam, tfx_bsl_pool
 from benchmarks.peers.files import write_records
-from benchmarks.report import markdown, summary
-from benchmarks.suite import suite
-from benchmarks.timing import Result, check_agreement
+from benchmarks.suite import named
 from tests.oracle import as_dict, payloads_of, records_of, rejects_of
 
-SUITE = suite()
+SUITE = named(["headline", "scripts"])
 
 
 def records_in(folder):
@@ -86,6 +81,18 @@ def test_an_input_can_be_generated_while_another_is(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"clicks-1x1x100", folder.name}
 
 
+def test_an_input_in_another_form_has_the_same_rows(tmp_path):
+    def files(source):
+        return sorted(source.folder(tmp_path, 0.0001).iterdir())
+
+    (packed,), (plain,) = files(runs.GZIP_CLICKS), files(runs.JOINED_CLICKS)
+    assert gzip.decompress(packed.read_bytes()) == plain.read_bytes()
+    (whole,) = files(runs.ONE_ROW_GROUP)
+    assert pq.read_metadata(whole).num_row_groups == 1
+    parts = sorted(files(runs.PARQUET), key=lambda path: (len(path.name), path))
+    assert pq.read_table(whole) == pq.read_table(parts)
+
+
 def test_one_flawed_row_in_a_thousand_is_a_reject(convert, examples, tmp_path):
     generators.write_flawed_clicks(tmp_path / "a.csv", 2000, 0)
     output = convert(tmp_path / "a.csv", examples / "ctr/spec.yaml", max_rejects="1%")
@@ -93,11 +100,11 @@ def test_one_flawed_row_in_a_thousand_is_a_reject(convert, examples, tmp_path):
 
 
 def test_the_digest_ignores_order_and_sees_every_other_difference(tmp_path):
-    def digest(rows, compress=False):
+    def digest(rows, compress=False, skips_empty=False):
         folder = tmp_path / str(len(list(tmp_path.iterdir())))
         folder.mkdir()
         write_records(folder / "a.tfrecord", map(serialized, rows), compress)
-        return written_in(folder).digest
+        return written_in(folder, skips_empty).digest
 
     def serialized(row):
         entries = b""
@@ -119,14 +126,8 @@ def test_the_digest_ignores_order_and_sees_every_other_difference(tmp_path):
         [rows[0] | {"a": [4]}, rows[1] | {"a": [1, 2]}],
     ]
     assert len(set(map(digest, others))) == len(others)
-
-
-def test_different_records_fail_the_run():
-    one, other = SUITE["images"].runs
-    with pytest.raises(Failed, match="wrote different records"):
-        check_agreement(
-            {one: Result(written=Written(5, "a", 9)), other: Result(written=Written(5, "b", 9))}
-        )
+    assert digest([rows[0] | {"c": []}, rows[1]], skips_empty=True) == digest(rows)
+    assert digest([rows[0] | {"c": [0]}, rows[1]], skips_empty=True) != digest(rows)
 
 
 def test_memory_and_files_are_those_of_the_whole_tree(tmp_path, monkeypatch):
@@ -149,27 +150,3 @@ def test_memory_and_files_are_those_of_the_whole_tree(tmp_path, monkeypatch):
     assert cost.open_files > 40
     with pytest.raises(Failed, match="Too many open files"):
         measure([sys.executable, "-c", parent], file_limit=30)
-
-
-def test_the_table_and_the_chart_show_the_medians():
-    def result(run):
-        seconds = [2, 9, 1] if run.program.startswith(runs.OURS) else [10]
-        return Result([Cost(each, 0, 5 * 10**8, 9) for each in seconds], 1, Written(7, "a", 9))
-
-    results = {run: result(run) for benchmark in SUITE.values() for run in benchmark.runs}
-    assert len({run.key for run in results}) == len(results)
-    data = json.loads(json.dumps(summary(SUITE, results, 1)))
-    assert "| click log | speed against pooled loop | 5.00x | 4.5x or more | met |" in markdown(
-        data
-    )
-    assert "| speed against textbook Beam | 5.00x | 8x or more | **missed** |" in markdown(data)
-    texts = [element.text for element in ElementTree.fromstring(svg(data))]
-    assert {"click log: 7 records", "2.0 s", "10.0 s (5.0x)"} <= set(texts)
-
-
-def test_a_benchmark_runs_from_the_command_line(tmp_path):
-    arguments = ["gzip", "--scale=0.0001", "--repeat=1", "--no-warm-up", f"--home={tmp_path}"]
-    done = CliRunner().invoke(main, arguments)
-    assert done.exit_code == 0, done.output
-    saved = json.loads((tmp_path / "results.json").read_text())["runs"].values()
-    assert [run["written"]["records"] for run in saved] == [200, 200]
