@@ -92,7 +92,7 @@ def listing(folder: str, manifest: Manifest) -> str:
 
 
 def warn_of_unfinished(folder: str) -> None:
-    from recordmill.dataset.verify import read_claims
+    from recordmill.dataset.member import read_claims
 
     if names := dict.fromkeys(each.partition for each in read_claims(folder).claims.values()):
         Console().say(

@@ -63,6 +63,8 @@ def run_command(command: click.Command, name: str) -> NoReturn:
     gc.set_threshold(50_000)  # a listing of many files is slow to go through, and so are imports
     # pydantic would read the entry points of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # Or the threads of NumPy's BLAS would spin on the other cores for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
     try:
         with own_temporary_folder() as folder:
             signal.signal(signal.SIGINT, partial(interrupted, folder))

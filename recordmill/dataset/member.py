@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from recordmill.schemas.claims import Claims, parse_claims
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.manifest import (
+    CLAIMS,
     MANIFEST,
     SCHEMA,
     SPEC,
@@ -64,6 +66,11 @@ def open_member(folder: str) -> Member:
     else:
         check_meanings(folder, manifest)
     return member
+
+
+def read_claims(folder: str) -> Claims:
+    path = f"{files.absolute(folder)}/{CLAIMS}"
+    return parse_claims(files.read_replaceable(path) if files.info(path) else None, path)
 
 
 def need_manifest(folder: str) -> Manifest:

@@ -15,15 +15,14 @@ import pyarrow.compute as pc
 from recordmill.core.arguments import need_path
 from recordmill.core.ragged import bytes_of, number_array, offsets_of, texts_array
 from recordmill.dataset.dataset import need_manifest
+from recordmill.dataset.member import read_claims
 from recordmill.dataset.tfds import tfds_files
 from recordmill.records.frames import Records, read_records
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.accounts import broken_links
-from recordmill.schemas.claims import Claims, parse_claims
 from recordmill.schemas.errors import DataError, counted, printable
 from recordmill.schemas.layout import parse_schema
 from recordmill.schemas.manifest import (
-    CLAIMS,
     MANIFEST,
     OF_THE_WHOLE,
     SCHEMA,
@@ -108,11 +107,6 @@ def presence_problem(root: str, path: str) -> str | None:
         if not target.startswith(os.path.join(os.path.realpath(root), "")):
             return f"{path}: a link leads outside the dataset's folder, to {target}."
     return None if files.info(f"{root}/{path}") else f"{path}: the file is missing."
-
-
-def read_claims(folder: str) -> Claims:
-    path = f"{files.absolute(folder)}/{CLAIMS}"
-    return parse_claims(files.read_replaceable(path) if files.info(path) else None, path)
 
 
 def unsettled_problems(root: str, manifest: Manifest, missing: list[str]) -> Iterator[str]:
