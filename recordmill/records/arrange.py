@@ -5,12 +5,13 @@ import numpy as np
 from recordmill.core.ragged import frozen, scratch
 from recordmill.kernels.hashing import mix
 from recordmill.kernels.jit import inline, kernel
-from recordmill.kernels.machine import Bytes, copy_bytes, store64, trailing_zeros
+from recordmill.kernels.machine import Bytes, copy_bytes, prefetch, store64, trailing_zeros
 from recordmill.records.encode import Records
 
 Array = np.ndarray
 U64 = np.uint64
 ZEROS = U64(0x3030303030303030)
+LINE, RECORDS_AHEAD, MOST_AHEAD = 64, 8, 512  # each record of a shuffle misses the cache
 
 
 @kernel
@@ -23,10 +24,15 @@ def permute(order: Array, seed: int) -> None:
 
 
 @kernel
-def copy_in_order(data: Bytes, ends: Array, order: Array, out: Bytes, out_ends: Array) -> None:
-    out_ends[0] = 0
-    for place, record in enumerate(order):
-        out_ends[place + 1] = copy_bytes(out, out_ends[place], data, ends[record], ends[record + 1])
+def gather_records(data: Bytes, starts: Array, ends: Array, out: Bytes) -> None:
+    """Record i goes from data[starts[i]] to out[ends[i] - ends[0]:ends[i + 1] - ends[0]]."""
+    for place in range(len(starts)):
+        later = place + RECORDS_AHEAD
+        if later < len(starts):
+            for line in range(0, min(ends[later + 1] - ends[later] + LINE, MOST_AHEAD), LINE):
+                prefetch(data, starts[later] + line)
+        start, size = starts[place], ends[place + 1] - ends[place]
+        copy_bytes(out, ends[place] - ends[0], data, start, start + size)
 
 
 def random_order(count: int, seed: int) -> Array:
@@ -35,11 +41,23 @@ def random_order(count: int, seed: int) -> Array:
     return order
 
 
+class Reordered:
+    """Records in another order, which are copied a run at a time. `ends` are their new offsets."""
+
+    def __init__(self, records: Records, order: Array) -> None:
+        self.data, self.starts = frozen(records.data), records.ends[order]
+        self.ends = np.zeros(len(order) + 1, np.int64)
+        np.cumsum(records.ends[1:][order] - self.starts, out=self.ends[1:])
+
+    def write(self, start: int, stop: int) -> Array:
+        out = scratch(self.ends[stop] - self.ends[start], np.uint8)
+        gather_records(self.data, self.starts[start:stop], self.ends[start : stop + 1], out)
+        return out
+
+
 def taken(records: Records, order: Array) -> Records:
-    size = (records.ends[order + 1] - records.ends[order]).sum()
-    out = Records(scratch(size, np.uint8), np.empty(len(order) + 1, np.int64))
-    copy_in_order(frozen(records.data), frozen(records.ends), order, out.data, out.ends)
-    return out
+    reordered = Reordered(records, order)
+    return Records(reordered.write(0, len(order)), reordered.ends)
 
 
 @inline

@@ -11,7 +11,6 @@ from recordmill.transforms.plumbing import Spread, flat_map
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Placement, Slice, cut
 from recordmill.transforms.sink.relay import bucket_slices, relay
-from recordmill.transforms.sink.shards import loaded
 
 Keyed = tuple[str, Any]
 
@@ -57,8 +56,7 @@ def cut_slices(placement: Placement, with_data: bool) -> Iterator[tuple[str, Sli
 
 
 def filled(placement: Placement, slices: Iterable[Keyed]) -> Iterator[tuple[str, Slice]]:
-    whole = loaded(Slice(0, 0, placement.piece, 0, placement.piece.records)).records
-    assert whole
+    whole = placement.piece.read_records(placement.piece.read_ends(0, placement.piece.records))
     return ((key, part.holding(whole)) for key, part in slices)
 
 

@@ -84,14 +84,16 @@ class Piece:
 
     def read_records(self, ends: np.ndarray) -> Records:
         """Those between some of its offsets."""
-        data, start = scratch(ends[-1] - ends[0], np.uint8), int(ends[0])
+        self.read_into(int(ends[0]), data := scratch(ends[-1] - ends[0], np.uint8))
+        return Records(data, ends - ends[0])
+
+    def read_into(self, start: int, data: np.ndarray) -> None:
         if not self.extents:
             read_staged(self.path, start, data)
         for extent in self.extents:
             if len(own := data[max(-start, 0) : max(extent.size - start, 0)]):
                 read_staged(self.path_of(extent), extent.offset + max(start, 0), own)
             start -= extent.size
-        return Records(data, ends - ends[0])
 
 
 def read_staged(path: str, start: int, target: np.ndarray) -> None:

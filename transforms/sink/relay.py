@@ -13,8 +13,8 @@ import numpy as np
 from recordmill.records.arrange import taken
 from recordmill.storage.checksums import write_file
 from recordmill.transforms.sink.layout import Placement, Series, Slice
+from recordmill.transforms.sink.mixing import pooled
 from recordmill.transforms.sink.pieces import RELAY, Piece
-from recordmill.transforms.sink.shards import loaded, pooled
 
 
 def bucket_slices(placement: Placement) -> Iterator[tuple[str, Slice]]:
@@ -48,9 +48,7 @@ def relay(
     """A slice for each hand. Its records are staged in `folder`, or with none go along with it."""
     parts = sorted(slices, key=lambda part: (part.first, part.start))
     first, hands = parts[0].first, np.concatenate([hands_of(series, part) for part in parts])
-    held = [part.records for part in map(loaded, parts) if part.records]
-    del parts
-    records = taken(pooled(held), order := hands.argsort(kind="stable"))
+    records = taken(pooled(parts), order := hands.argsort(kind="stable"))
     piece = Piece(f"{folder}/{uuid.uuid4().hex}{RELAY}", len(order), len(records.data), False)
     if folder:
         write_file(piece.path, [records.data, records.ends.view(np.uint8)])

@@ -1,15 +1,13 @@
 """Writing one shard, and its index, from slices of pieces."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from recordmill.core.ragged import scratch
-from recordmill.records.arrange import index_lines, random_order, taken
+from recordmill.records.arrange import index_lines
 from recordmill.records.encode import Encoder, Records
 from recordmill.schemas.manifest import Checksum, Shard, index_path
 from recordmill.storage import files
@@ -18,10 +16,10 @@ from recordmill.storage.in_place import complete
 from recordmill.storage.joining import Stored, write_joined
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.layout import Slice, run_of
+from recordmill.transforms.sink.mixing import shuffled
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import RELAY, Piece, cut_into_chunks, draft_name
+from recordmill.transforms.sink.pieces import Piece, cut_into_chunks, draft_name
 from recordmill.transforms.sink.pool import PieceUses
-from recordmill.transforms.sink.write_piece import seed_for
 from recordmill.transforms.workspace import Workspace
 
 GZIP_LEVEL = 4
@@ -163,48 +161,3 @@ def copied(piece: Piece, ends: np.ndarray) -> Iterator[Records]:
     whole = None if files.is_local(piece.path) else piece.read_records(ends)
     for start, stop in cut_into_chunks(ends):
         yield run_of(whole, start, stop) if whole else piece.read_records(ends[start : stop + 1])
-
-
-def loaded(part: Slice) -> Slice:
-    if part.records:
-        return part
-    ends = part.piece.read_ends(part.start, part.stop)
-    return part._replace(records=part.piece.read_records(ends))
-
-
-def in_rounds(slices: Iterable[Slice]) -> Iterator[tuple[int, list[Slice]]]:
-    """Slices that hold records are gone through again for each round, so that few are in memory."""
-    rounds, has_records = defaultdict[int, list[Slice]](list), False
-    for part in slices:
-        has_records = has_records or bool(part.records)
-        rounds[part.round] += [] if has_records else [part]
-    for number in sorted(rounds):
-        own = (part for part in slices if part.round == number) if has_records else rounds[number]
-        yield number, sorted(own, key=lambda part: part.first)
-
-
-def shuffled(
-    path: str, slices: Iterable[Slice], seed: int, uses: PieceUses | None
-) -> Iterator[Records]:
-    for number, chosen in in_rounds(slices):
-        pool = pooled([part.records for part in map(loaded, chosen) if part.records])
-        for part in chosen:
-            if uses and part.piece.path.endswith(RELAY):  # a run that resumes makes its own
-                uses.release(part, f"{path} {number}")
-        order = random_order(len(pool.ends) - 1, seed_for(seed, f"{path} {number}"))
-        ends = np.concatenate([[0], np.cumsum(np.diff(pool.ends)[order])])
-        for start, stop in cut_into_chunks(ends):
-            yield taken(pool, order[start:stop])
-        del pool
-
-
-def pooled(parts: list[Records]) -> Records:
-    """One run of records. Each part is let go of as soon as it is copied."""
-    sizes = np.concatenate([[0], *(np.diff(part.ends) for part in parts)])
-    pool, at = Records(scratch(sizes.sum(), np.uint8), np.cumsum(sizes)), 0
-    parts.reverse()
-    while parts:
-        data = parts.pop().data
-        pool.data[at : at + len(data)] = data
-        at += len(data)
-    return pool

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.columns import is_plain
+from recordmill.core.ragged import number_array
 from recordmill.core.sharing import is_shared
-from recordmill.records.arrange import random_order, taken
+from recordmill.records.arrange import Reordered, random_order
 from recordmill.records.encode import Encoder, Records
 from recordmill.storage import files
 from recordmill.storage.checksums import write_file
@@ -58,16 +59,18 @@ def write_piece(
 
     if extents := tuple(map(drafted, rooms)):
         return Written(write_file(path, [encoder.ends.view(np.uint8)]).crc32c, extents=extents)
+    ends, write, needs_frames = encoder.ends, encoded, sketcher and sketcher.takes_frames
     if writing.shuffle:
         order = random_order(rows.num_rows, seed_for(writing.seed, name))
-        data, ends = taken(Records(encoded(0, rows.num_rows), encoder.ends), order)
-        chunks: Iterable[np.ndarray] = [data]
-    else:
-        ends = encoder.ends
-        needs_frames = sketcher and sketcher.takes_frames
-        if not needs_frames and is_better_as_columns(rows, int(ends[-1]), writing):
-            return Written(write_file(path, column_parts(rows)).crc32c, holds_columns=True)
-        chunks = starmap(encoded, cut_into_chunks(ends))
+        mixed: Encoder | Reordered
+        if not needs_frames and is_mostly_shared(rows, int(ends[-1])):
+            mixed = Encoder(rows.take(number_array(order)), writing.sequences)
+        else:
+            mixed = Reordered(Records(encoded(0, rows.num_rows), ends), order)
+        ends, write = mixed.ends, mixed.write
+    elif not needs_frames and is_better_as_columns(rows, int(ends[-1]), writing):
+        return Written(write_file(path, column_parts(rows)).crc32c, holds_columns=True)
+    chunks: Iterable[np.ndarray] = starmap(write, cut_into_chunks(ends))
     if is_joined(path, writing):
         write_file(path.removesuffix(PIECE) + ENDS, [ends.view(np.uint8)])
     else:
@@ -91,8 +94,13 @@ def is_better_as_columns(rows: pa.RecordBatch, record_bytes: int, writing: Writi
         has_few_cuts = writing.num_shards <= FEW_SHARDS
     else:
         has_few_cuts = (writing.shard_size or DEFAULT_SHARD_BYTES) >= record_bytes
+    return has_few_cuts and is_mostly_shared(rows, record_bytes)
+
+
+def is_mostly_shared(rows: pa.RecordBatch, record_bytes: int) -> bool:
+    """Whether rows share so many values that they are far cheaper to move than their records."""
     shares_values = not all(map(is_plain, rows.schema.types)) and any(map(is_shared, rows.columns))
-    return has_few_cuts and shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
+    return shares_values and 2 * rows.get_total_buffer_size() <= record_bytes
 
 
 def seed_for(seed: int, name: str) -> int:
