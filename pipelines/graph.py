@@ -65,6 +65,8 @@ def gains_by_drafts(job: Job) -> bool:
         return False
     if writing.shuffle or writing.shard_by or writing.compression == "gzip" or job.scale.is_tiny:
         return False
+    if job.plan.partial:  # the forecast would count the rows of whole files
+        return False
     steps = (link.step for link in job.plan.links)
     return not any(
         s.changes_split or s.makes_rows or isinstance(s, Grouper | Packer) for s in steps

@@ -3,8 +3,10 @@
 import gzip
 import itertools
 import json
+import os
 import shutil
 import zipfile
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -102,6 +104,20 @@ def test_nothing_reads_as_far_as_damage_near_the_end(convert, write, tmp_path):
             convert(path, limit=49, max_rejects="2%", **options)
         with pytest.raises(recordmill.DataError, match=r"a\.(zip|csv\.gz)"):
             convert(path, max_rejects=1, spec=options["spec"])
+
+
+@pytest.mark.skipif(not Path("/proc/self/io").exists(), reason="only Linux counts the bytes read")
+@pytest.mark.parametrize("name", ["records/data/monday.tfrecord", "deepfm/data/clicks.libsvm"])
+def test_a_larger_file_takes_no_more_reading(name, convert, write, examples):
+    def bytes_read_by_a_trial():
+        before = int(Path("/proc/self/io").read_text().split()[1])
+        convert(path, limit=5, unit_bytes=20_000, statistics=False)
+        return int(Path("/proc/self/io").read_text().split()[1]) - before
+
+    path = write((examples / name).read_bytes() * 20, Path(name).name)
+    usual = bytes_read_by_a_trial()
+    os.truncate(path, 300 << 20)
+    assert bytes_read_by_a_trial() < usual + (10 << 20)
 
 
 def test_libsvm_takes_the_first_values_of_its_side_files(convert, write):
