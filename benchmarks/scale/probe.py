@@ -46,12 +46,16 @@ class Probe:
         ):
             yield
 
+    def clock(self) -> float:
+        """Other work on the machine does not move it."""
+        return time.process_time() + self.client.waited
+
     def alone(self, name: str, outputs: Callable[[], Any]) -> list[Any]:
         self.peaks[name] = peak_of(outputs)
-        before, started = self.client.requests.total(), time.perf_counter()
+        before, started = self.client.requests.total(), self.clock()
         with patch.object(self.client, "delay", LATENCY):
             found = list(outputs())
-        self.seconds[name] = time.perf_counter() - started
+        self.seconds[name] = self.clock() - started
         self.serial_requests += self.client.requests.total() - before
         return found
 

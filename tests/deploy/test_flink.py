@@ -100,7 +100,9 @@ def test_each_source_and_step(name, flags, use_bucket, key, tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["--shuffle"]], ids=str)
-def test_ten_thousand_pieces(options, cluster, flags, tmp_path):
+def test_ten_thousand_pieces(options, cluster, flags, tmp_path, monkeypatch):
+    """With -s, it prints the figures of docs/scale.md."""
+    monkeypatch.setenv("SERIAL_LOG", str(log := tmp_path / "serial"))
     (tmp_path / "in").mkdir()
     for number in range(160):
         rows = range(number * 8000, (number + 1) * 8000)
@@ -112,7 +114,9 @@ def test_ten_thousand_pieces(options, cluster, flags, tmp_path):
     stored_cases.as_a_large_job(*arguments, unit_bytes=2048, leaf_units=256)
     ids = recordmill.load(tmp_path / "out").to_arrow("train")["id"].to_pylist()
     assert sorted(ids) == [*range(1_280_000)] and (ids == sorted(ids)) != bool(options)
-    adding = [task for task in cluster.tasks(cluster.last_job()) if "Add0" in task["name"]]
+    tasks = cluster.tasks(cluster.last_job())
+    print(log.read_text(), sum(t["metrics"]["write-records"] for t in tasks), "elements passed on")
+    adding = [task for task in tasks if "Add0" in task["name"]]
     busy = {task["taskmanager-id"] for task in adding if task["metrics"]["write-records"]}
     assert len(busy) > 1 and not (tmp_path / "out/.staging").exists()
 
