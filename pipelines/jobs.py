@@ -30,6 +30,7 @@ from recordmill.pipelines.commit.fingerprint import (
     make_fingerprint,
     versions_for,
 )
+from recordmill.pipelines.first_run import compiling_ahead
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.plan import Plan, format_of, is_from_memory
 from recordmill.pipelines.runners.runner import Runner
@@ -78,7 +79,7 @@ class Outcome(NamedTuple):
 
 def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
     output = files.absolute(output)
-    with file_errors():
+    with file_errors(), compiling_ahead(spec, runner, writes=True):
         if spec.partition or spec.append:
             from recordmill.pipelines.partitions.grow import grow
 
@@ -132,7 +133,7 @@ def new_workspace(
 
 def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
     """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
-    with file_errors(), scratch_workspace(runner) as workspace:
+    with file_errors(), compiling_ahead(spec, runner), scratch_workspace(runner) as workspace:
         spec, listing = list_inputs(spec, None, runner)
         run(make_job(spec, listing, workspace, runner), listing, runner)
         path = workspace.path(MANIFEST)
@@ -142,7 +143,7 @@ def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
 
 def infer(spec: Spec, runner: Runner) -> tuple[Spec, list[str], Listing]:
     """The complete spec, warnings, and the input's files."""
-    with file_errors(), scratch_workspace(runner) as workspace:
+    with file_errors(), compiling_ahead(None, runner), scratch_workspace(runner) as workspace:
         spec, listing = list_inputs(spec, None, runner)
         found = survey(spec, listing, workspace, runner)[0]
     return found.spec, list(found.warnings), listing

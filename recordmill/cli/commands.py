@@ -107,7 +107,6 @@ def set_up(
         from recordmill.pipelines import jobs
 
         console = Console()
-        console.announce_compiling()
         runner = jobs.Runner.of(beam_flags, complete.workers, wait, console)
     may_need_extras = beam_flags or complete.transform or complete.baseline
     is_lean = not may_need_extras and "://" not in f"{output} {complete!r}"

@@ -39,25 +39,6 @@ class Console(Listener):
             finally:
                 self.bar = None
 
-    def announce_compiling(self) -> None:
-        """Say so once, if a kernel is not in the cache."""
-        from numba.core import event
-
-        console = self
-
-        class FirstCompile(event.Listener):
-            has_spoken = False
-
-            def on_start(self, _: Any) -> None:
-                if not self.has_spoken:
-                    self.has_spoken = True
-                    console.say("compiling kernels; later jobs of this kind will not need to")
-
-            def on_end(self, _: Any) -> None:
-                pass
-
-        event.register("numba:compile", FirstCompile())
-
 
 def summary(
     headline: str, whole: Manifest, folder: str | None, partition: str | None = None

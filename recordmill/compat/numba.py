@@ -1,9 +1,11 @@
-"""Undocumented ways into numba. Without any of them, kernels give the same results."""
+"""Undocumented ways into numba's compiler. Without any of them, kernels give the same results.
 
-import os
-import pickle
-from collections.abc import Callable
+Each applies to one function of ours, so that other users of numba in the process are not affected.
+"""
+
+import copy
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 
@@ -31,43 +33,43 @@ def known_options(**options: bool) -> dict[str, bool]:
     return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
 
 
-def load_without_compiler(kernel: Any) -> None:
-    """Let a cached kernel load without numba's set-up of the compiler, which it has no use for.
+@cache
+def without_machine_code() -> dict[str, Any]:
+    """Options for `njit` under which a helper gets no machine code but that in its callers.
 
-    This saves 4% of the click log's time.
+    This saves a tenth of the first run.
+    """
+    try:
+        from numba.core.codegen import JITCodeLibrary
+        from numba.core.compiler import Compiler
+    except ImportError:
+        return {}
+    needed = ("_finalize_final_module", "_finalize_dynamic_globals", "_finalized")
+    if not all(hasattr(JITCodeLibrary, name) for name in needed):
+        return {}
+
+    class Unlinked(JITCodeLibrary):
+        def _finalize_final_module(self) -> None:
+            self._finalize_dynamic_globals()
+            self._finalized = True
+
+    class HelperCompiler(Compiler):
+        def compile_extra(self, function: Any) -> Any:
+            codegen = copy.copy(self.state.targetctx.codegen())
+            codegen.set_env = lambda *_: None  # which would write to the machine code's data
+            self.state.library = Unlinked(codegen, function.__qualname__)
+            return super().compile_extra(function)
+
+    return {"pipeline_class": HelperCompiler}
+
+
+def ignore_literals(helper: Any) -> None:
+    """Compile a helper once for all integers, and not again for each constant that it is given.
+
+    Once it is inlined, LLVM sees the constants anyway. This saves a tenth of the first run.
     """
     with suppress(ImportError, AttributeError):
-        from numba.core.runtime import rtsys
+        from numba.core.types import unliteral
 
-        cache = kernel._cache
-        usual = cache.load_overload
-
-        def load(*arguments: Any, **keywords: Any) -> Any:
-            with suppress(Exception):  # a real fault happens again below, and is raised there
-                signature, context = arguments
-                rtsys.initialize(context)
-                if compiled := cache._load_overload(signature, context):
-                    return compiled
-            return usual(*arguments, **keywords)
-
-        cache.load_overload = load
-
-
-def survive_cache_faults(kernel: Any) -> None:
-    """Let a cache that is full or damaged cost the time to compile, and nothing else."""
-    with suppress(AttributeError):
-        cache = kernel._cache
-        load, save, index = cache.load_overload, cache.save_overload, cache._cache_file._index_path
-
-        def forgiving(use: Callable[..., Any]) -> Callable[..., Any]:
-            def attempt(*arguments: Any) -> Any:
-                try:
-                    return use(*arguments)
-                except (OSError, EOFError, pickle.UnpicklingError):
-                    # It may name a file that still holds the code of an older source.
-                    with suppress(OSError):
-                        os.remove(index)
-
-            return attempt
-
-        cache.load_overload, cache.save_overload = forgiving(load), forgiving(save)
+        usual = helper.get_call_template
+        helper.get_call_template = lambda given, named: usual(tuple(map(unliteral, given)), named)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from recordmill.kernels.jit import CACHE_FOLDER
+from recordmill.kernels.cache import CACHE_FOLDER
 from recordmill.storage import files
 
 NOTES = Path(CACHE_FOLDER).with_name("checked-shards") if CACHE_FOLDER else None

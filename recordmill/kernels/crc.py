@@ -2,28 +2,27 @@
 
 from typing import Any
 
-import llvmlite.binding
-import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from recordmill.kernels.deferred import Deferred, cgutils, intrinsic, types
 from recordmill.kernels.jit import inline
 from recordmill.kernels.machine import I8, I32, I64, Bytes, load64
 
 POLYNOMIAL = 0x82F63B78
 
 
-def target_features() -> list[str]:
+def has_feature(name: str) -> bool:
+    import llvmlite.binding
+    import numba
+
     chosen = numba.config.CPU_FEATURES
     if chosen is None:
         try:
             chosen = llvmlite.binding.get_host_cpu_features().flatten()
         except RuntimeError:
             chosen = ""
-    return chosen.split(",")
+    return name in chosen.split(",")
 
 
 def byte_table() -> np.ndarray:
@@ -33,8 +32,7 @@ def byte_table() -> np.ndarray:
     return table
 
 
-ON_X86, ON_ARM = (name in target_features() for name in ("+sse4.2", "+crc"))
-HAS_INSTRUCTION = ON_X86 or ON_ARM
+HAS_INSTRUCTION = Deferred(lambda: has_feature("+sse4.2") or has_feature("+crc"))
 TABLE = byte_table()
 
 
@@ -44,7 +42,7 @@ def _instruction(typing: Any, crc: Any, chunk: Any) -> Any:
         wide = args[1].type == I64
         if not HAS_INSTRUCTION:
             return args[0]  # never reached: `masked_crc` takes the table
-        if ON_X86:
+        if has_feature("+sse4.2"):
             name = "llvm.x86.sse42.crc32." + ("64.64" if wide else "32.8")
             state, operand = (I64, I64) if wide else (I32, I8)
         else:

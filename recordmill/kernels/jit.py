@@ -1,77 +1,103 @@
-"""The decorators that compile kernels, and the place where compiled code is kept.
+"""The decorators that compile kernels.
 
-Kernels release the GIL and cannot allocate: callers pass in every array. That lets numba drop
-its reference counting. A kernel may call helpers in its own module or in this package only, since
-those are the sources that the cache tracks.
+Kernels release the GIL and cannot allocate: callers pass in every array, and all arguments by
+position. That lets numba drop its reference counting. A kernel may use helpers and constants of its
+own module or of this package only, since those are the sources that the cache tracks.
+
+A job whose kernels are in the cache never imports numba. So no module imports it at its top:
+`deferred.py` has what an intrinsic needs.
 """
 
-import hashlib
-import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property, partial, update_wrapper
 from typing import Any
 
-import numba
-
+from recordmill.compat.machine_code import export, link
 from recordmill.compat.numba import (
-    load_without_compiler,
-    survive_cache_faults,
+    ignore_literals,
+    without_machine_code,
     without_reference_counts,
     without_wrappers,
 )
+from recordmill.kernels.arguments import describe, quick_key
+from recordmill.kernels.cache import CACHE_FOLDER, cached_code
+from recordmill.kernels.deferred import Deferred, with_real_objects
 
-OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **without_reference_counts()}
-HELPER_OPTIONS = OPTIONS | without_wrappers(is_called_by_python=False)
-
-
-def cache_folder() -> str | None:
-    """A writable folder, named for the shared helpers' source, the options and bounds checking."""
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    sources += repr(OPTIONS).encode()
-    name = hashlib.sha256(sources).hexdigest()[:16] + ("-checked" * bool(numba.config.BOUNDSCHECK))
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    temporary = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"recordmill-{os.getuid()}")
-    for root in (numba.config.CACHE_DIR, os.path.join(user_cache, "recordmill"), temporary):
-        if root and is_own_folder(root, must_own=root == temporary):
-            return os.path.join(root, name)
-    return None
+LOADING = threading.RLock()
+COMPILE_LISTENERS: list[Callable[[], None]] = []  # each is called before a kernel is compiled
 
 
-def is_own_folder(path: str, must_own: bool) -> bool:
-    try:
-        os.makedirs(path, mode=0o700, exist_ok=True)
-    except OSError:
-        return False
-    # The cache holds machine code, so a folder that another user planted in /tmp is not used.
-    return os.access(path, os.W_OK) and (not must_own or os.lstat(path).st_uid == os.getuid())
+class Kernel(Deferred):
+    """A function that is loaded, or compiled, at its first call with each set of types."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(partial(jitted, function, is_called_by_python=True))
+        update_wrapper(self, function)
+        self.function = function
+        self.loaded: dict[Hashable, Callable[..., Any]] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        if (entry := self.loaded.get(key := quick_key(arguments))) is None:
+            with LOADING:
+                entry = self.loaded[key] = self.loaded.get(key) or self.load(arguments)
+        return entry(*arguments)
+
+    def __reduce__(self) -> str:
+        return self.function.__qualname__
+
+    def load(self, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+        code = cached_code(self.function, describe(arguments), partial(self.compile, arguments))
+        return link(code, self.function.__name__) or self.in_numbas_cache
+
+    def compile(self, arguments: tuple[Any, ...]) -> bytes:
+        for listener in [*COMPILE_LISTENERS]:
+            listener()
+        import numba
+
+        self.real.compile(signature := tuple(map(numba.typeof, arguments)))
+        return export(self.real, signature)
+
+    @cached_property
+    def in_numbas_cache(self) -> Any:
+        """The slower way, for code that cannot run without numba."""
+        import numba
+
+        compiled = self.make()
+        # numba reads the setting here, once, so other users of numba are not affected.
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+        try:
+            with suppress(RuntimeError):  # there is no room for a folder
+                if CACHE_FOLDER:
+                    compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = previous
+        return compiled
 
 
-CACHE_FOLDER = cache_folder()
+def jitted(function: Callable[..., Any], is_called_by_python: bool, **options: Any) -> Any:
+    import numba
+
+    options |= without_reference_counts() | without_wrappers(is_called_by_python)
+    if not is_called_by_python:
+        options |= without_machine_code()
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(with_real_objects(function))
+    if options.get("forceinline"):
+        ignore_literals(compiled)
+    return compiled
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
-    compiled = numba.njit(**OPTIONS, **without_wrappers(is_called_by_python=True))(function)
-    if CACHE_FOLDER is None or numba.config.DISABLE_JIT:
-        return compiled
-    # numba reads the setting here, once, so other users of numba are not affected.
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
-    try:
-        with suppress(RuntimeError):  # there is no room for a folder
-            compiled.enable_caching()
-    finally:
-        numba.config.CACHE_DIR = previous
-    load_without_compiler(compiled)
-    survive_cache_faults(compiled)
-    return compiled
+    return Kernel(function)
 
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into each kernel that calls it."""
-    return numba.njit(forceinline=True, **HELPER_OPTIONS)(function)
+    return Deferred(partial(jitted, function, is_called_by_python=False, forceinline=True))
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a larger or rarely taken helper, which only kernels call."""
-    return numba.njit(**HELPER_OPTIONS)(function)
+    return Deferred(partial(jitted, function, is_called_by_python=False))

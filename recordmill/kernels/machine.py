@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
+from recordmill.kernels.deferred import cgutils, intrinsic, types
 from recordmill.kernels.jit import inline
 
 Bytes = np.ndarray

@@ -4,9 +4,11 @@
 where the token does, the caller gives the token to `parse_int` or `parse_float`, which read any.
 """
 
-import numpy as np
-from numba import types
+from typing import Any
 
+import numpy as np
+
+from recordmill.kernels.deferred import Deferred, types
 from recordmill.kernels.jit import helper, inline
 from recordmill.kernels.machine import (
     Bytes,
@@ -31,7 +33,9 @@ EXACT_POWERS = np.array([float(10**n) for n in range(23)])
 # More significant digits than this cannot change a double, if the rest is known to be non-zero.
 DECIDING_DIGITS = 800
 
-strtod = types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
+strtod: Any = Deferred(
+    lambda: types.ExternalFunction("strtod", types.float64(types.intp, types.intp))
+)
 
 
 def word_of(text: bytes) -> int:

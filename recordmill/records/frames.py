@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
-from numba import int64
+from numpy import int64
 
 from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ragged import frozen, scratch

@@ -13,7 +13,7 @@ Buffers are read and written a vector at a time, so each ends in the PADDING of 
 """
 
 import numpy as np
-from numba import int64
+from numpy import int64
 
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import inline, kernel

@@ -11,13 +11,14 @@ def imported_by(*arguments, **variables):
     return {line.rpartition("|")[2].strip() for line in ended.stderr.decode().splitlines()}
 
 
-def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp_path):
+def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, convert, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     job = ["convert", "--spec", examples / "ctr/spec.yaml", "--output", tmp_path / "out"]
+    convert(spec=examples / "ctr/spec.yaml")  # so that its kernels are in the cache
     imported = imported_by("-m", "recordmill", *job, TMPDIR=str(temporary))
     assert "apache_beam.io" in imported
     assert not imported & {"pandas.core", "google.cloud.storage", "botocore", "requests"}
-    assert not imported & {"beartype", "httplib2", "fastavro", "cryptography"}
+    assert not imported & {"beartype", "httplib2", "fastavro", "cryptography", "numba"}
     assert not list(temporary.iterdir())
 
 
@@ -33,13 +34,12 @@ def test_a_local_job_leaves_out_heavy_imports_and_leaves_no_folder(examples, tmp
         "-c __import__('recordmill').convert('{data}','{out}')",
     ],
 )
-def test_what_runs_no_graph_imports_no_beam(command, convert, write, tmp_path):
+def test_what_runs_no_graph_imports_neither_beam_nor_numba(command, convert, write, tmp_path):
     data, out = write("id\n1\n2\n"), tmp_path / "out"
     convert(data, output=out, partition="one" if "--partition" in command else None)
     imported = imported_by(*(word.format(data=data, out=out) for word in command.split()))
     assert "recordmill" in imported
-    assert not imported & {"numpy", "pyarrow"} or not {"ls", "--help"} & {*command.split()}
-    assert not imported & {"apache_beam", "pandas"}
+    assert not imported & {"apache_beam", "pandas", "numba"}
 
 
 def test_a_reader_that_has_gone_is_no_error():

@@ -177,6 +177,6 @@ def test_the_image_has_every_kernel(job, examples, tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "kernels"))
     run(WORKER / "python", DEPLOY / "compile_kernels.py", examples)
     sources = "".join(path.read_text() for path in WORKER.parent.glob("lib/*/*/recordmill/**/*.py"))
-    compiled = {re.split("[.-]", path.name)[1] for path in tmp_path.glob("kernels/**/*.nbi")}
+    compiled = {path.name.partition("-")[0] for path in tmp_path.glob("kernels/*/*.kernel")}
     assert compiled >= set(re.findall(r"@kernel\ndef (\w+)", sources))
     assert "compiling" not in installed("convert", *job[0], "--shuffle")

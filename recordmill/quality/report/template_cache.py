@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from jinja2.bccache import Bucket, FileSystemBytecodeCache
 
-from recordmill.kernels.jit import CACHE_FOLDER
+from recordmill.kernels.cache import CACHE_FOLDER
 
 
 class TemplateCache(FileSystemBytecodeCache):

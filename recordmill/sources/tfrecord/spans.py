@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numpy import int64
 
 from recordmill.core.ragged import frozen, scratch
 from recordmill.core.source import Span
