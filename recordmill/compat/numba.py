@@ -69,7 +69,7 @@ def ignore_literals(helper: Any) -> None:
     Once it is inlined, LLVM sees the constants anyway. This saves a tenth of the first run.
     """
     with suppress(ImportError, AttributeError):
-        from numba.core.types import unliteral
+        from numba.core.types.misc import unliteral
 
         usual = helper.get_call_template
         helper.get_call_template = lambda given, named: usual(tuple(map(unliteral, given)), named)

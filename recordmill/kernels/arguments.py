@@ -12,7 +12,7 @@ SCALARS = (bool, int, float, bytes, type(None), np.bool_, np.integer, np.floatin
 
 def quick_key(arguments: tuple[Any, ...]) -> Hashable:
     """Arguments with equal keys have equal descriptions. This runs for every call of a kernel."""
-    key: list[Hashable] = []
+    key: list[Any] = []
     for each in arguments:
         if (kind := type(each)) is int:
             key.append(each < 0x8000_0000_0000_0000)

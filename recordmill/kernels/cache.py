@@ -12,6 +12,7 @@ from typing import Any
 
 from recordmill import __version__
 from recordmill.compat import machine_code, numba
+from recordmill.kernels.deferred import constants_of
 
 DIGEST_BYTES = 32
 WITHOUT_EFFECT_ON_CODE = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER")
@@ -20,7 +21,7 @@ WITHOUT_EFFECT_ON_CODE = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_THREADI
 def cache_folder() -> str | None:
     """A writable folder, named for the source that all kernels share."""
     shared = [*sorted(Path(__file__).parent.glob("*.py")), machine_code.__file__, numba.__file__]
-    sources = b"".join(Path(path).read_bytes() for path in shared) + __version__.encode()
+    sources = b"".join(Path(str(path)).read_bytes() for path in shared) + __version__.encode()
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     temporary = os.path.join(os.environ.get("TMPDIR") or "/tmp", f"recordmill-{os.getuid()}")
     chosen = os.environ.get("NUMBA_CACHE_DIR")
@@ -76,7 +77,8 @@ def cached_code(function: Any, arguments: str, make: Callable[[], bytes]) -> byt
     source = Path(function.__code__.co_filename)
     if CACHE_FOLDER is None or function.__closure__ or not source.is_file():
         return make()
-    key = repr([function.__qualname__, arguments, toolchain()]).encode() + source.read_bytes()
+    inputs = [function.__qualname__, arguments, *constants_of(function, set()), *toolchain()]
+    key = repr(inputs).encode() + source.read_bytes()
     path = Path(CACHE_FOLDER, f"{function.__name__}-{hashlib.sha256(key).hexdigest()[:32]}.kernel")
     if (code := read_whole(path)) is not None:
         return code

@@ -6,16 +6,21 @@ from importlib import import_module
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+import numpy as np
+
 
 class Deferred:
     """Stands for what `make` returns. In compiled code it is replaced by that."""
 
-    def __init__(self, make: Callable[[], Any]) -> None:
-        self.make = make
+    def __init__(self, make: Callable[[], Any], function: Any = None) -> None:
+        self.make, self.function = make, function  # the Python function that it compiles, if any
 
     @cached_property
     def real(self) -> Any:
         return self.make()
+
+    def __bool__(self) -> bool:
+        return bool(self.real)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name == "real":
@@ -38,6 +43,19 @@ def with_real_objects(function: Any) -> Any:
     used = {name: real(scope[name]) for name in names_in(function.__code__) if name in scope}
     cells = tuple(CellType(real(cell.cell_contents)) for cell in function.__closure__ or ())
     return FunctionType(function.__code__, scope | used, None, function.__defaults__, cells)
+
+
+def constants_of(function: Any, seen: set[Any]) -> Iterator[tuple[str, Any]]:
+    """The globals whose values are compiled into a function and its helpers, with their names."""
+    seen.add(function)
+    for name in names_in(function.__code__):
+        value = function.__globals__.get(name)
+        if isinstance(value, np.ndarray):
+            yield name, value.tobytes()
+        elif isinstance(value, int | float | bytes | tuple | np.generic | np.dtype):
+            yield name, value
+        elif isinstance(value, Deferred) and value.function and value.function not in seen:
+            yield from constants_of(value.function, seen)
 
 
 def real(value: Any) -> Any:

@@ -1,8 +1,8 @@
 """The decorators that compile kernels.
 
 Kernels release the GIL and cannot allocate: callers pass in every array, and all arguments by
-position. That lets numba drop its reference counting. A kernel may use helpers and constants of its
-own module or of this package only, since those are the sources that the cache tracks.
+position. That lets numba drop its reference counting. A kernel may call helpers in its own module
+or in this package only, since those are the sources that the cache tracks.
 
 A job whose kernels are in the cache never imports numba. So no module imports it at its top:
 `deferred.py` has what an intrinsic needs.
@@ -33,9 +33,8 @@ class Kernel(Deferred):
     """A function that is loaded, or compiled, at its first call with each set of types."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(partial(jitted, function, is_called_by_python=True))
+        super().__init__(partial(jitted, function, is_called_by_python=True), function)
         update_wrapper(self, function)
-        self.function = function
         self.loaded: dict[Hashable, Callable[..., Any]] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -95,9 +94,11 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """Compile a small helper into each kernel that calls it."""
-    return Deferred(partial(jitted, function, is_called_by_python=False, forceinline=True))
+    return Deferred(
+        partial(jitted, function, is_called_by_python=False, forceinline=True), function
+    )
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a larger or rarely taken helper, which only kernels call."""
-    return Deferred(partial(jitted, function, is_called_by_python=False))
+    return Deferred(partial(jitted, function, is_called_by_python=False), function)

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy import int64
 
 from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ragged import frozen, scratch
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import kernel
-from recordmill.kernels.machine import Bytes, load32, load64
+from recordmill.kernels.machine import Bytes, load32, load64, signed
 from recordmill.records.header import HEADER, TRAILER, is_tfrecord
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.limits import MAX_RECORD_BYTES
@@ -79,7 +78,7 @@ def find_payloads(data: Bytes, size: int, stops: np.ndarray) -> tuple[int, int, 
     while at + HEADER <= size:
         if masked_crc(data, at, at + 8) != load32(data, at + 8):
             return count, BAD_LENGTH, 0
-        length = int64(load64(data, at))
+        length = signed(load64(data, at))
         if length < 0 or length > MAX_RECORD_BYTES:
             return count, TOO_LONG, 0
         stop = at + HEADER + length

@@ -13,7 +13,6 @@ Buffers are read and written a vector at a time, so each ends in the PADDING of 
 """
 
 import numpy as np
-from numpy import int64
 
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import inline, kernel
@@ -27,6 +26,7 @@ from recordmill.kernels.machine import (
     load32,
     load64,
     prefetch,
+    signed,
     trailing_zeros,
 )
 
@@ -43,7 +43,7 @@ def read_varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
     """The value, and the position after it or MALFORMED."""
     value = shift = 0
     while at < stop and shift < 64:
-        byte = int64(data[at])
+        byte = signed(data[at])
         value |= (byte & 0x7F) << shift
         at += 1
         if byte < 0x80:
@@ -55,12 +55,12 @@ def read_varint(data: Bytes, at: int, stop: int) -> tuple[int, int]:
 @inline
 def read_field(data: Bytes, at: int, stop: int) -> tuple[int, int, int]:
     """The tag, start and stop of the length-delimited field at `at`, or the tag MALFORMED."""
-    length, start = int64(byte_at(data, at + 1)), at + 2
+    length, start = signed(byte_at(data, at + 1)), at + 2
     if length > 0x7F:
         length, start = read_varint(data, at + 1, stop)
     if start == MALFORMED or length < 0 or length > stop - start:
         return MALFORMED, stop, stop
-    return int64(byte_at(data, at)), start, start + length
+    return signed(byte_at(data, at)), start, start + length
 
 
 @inline
@@ -119,7 +119,7 @@ def locate_features(
     """
     count = 0
     for row in range(len(starts)):
-        at, stop, number = int64(starts[row]), int64(stops[row]), 0
+        at, stop, number = signed(starts[row]), signed(stops[row]), 0
         while at < stop:
             section, entry, at = read_field(data, at, stop)
             if section != FIELD_1 and section != FIELD_2:
@@ -154,7 +154,7 @@ def locate_steps(data: Bytes, ranges: np.ndarray, offsets: np.ndarray, steps: np
     """Write the ranges of the Features in FeatureLists. Returns the first bad row, or the count."""
     count = offsets[0] = 0
     for row in range(len(ranges)):
-        at, stop = int64(ranges[row, 0]), int64(ranges[row, 1])
+        at, stop = signed(ranges[row, 0]), signed(ranges[row, 1])
         while at < stop:
             tag, start, at = read_field(data, at, stop)
             if tag != FIELD_1:
@@ -231,7 +231,7 @@ def is_short_list(data: Bytes, at: int, stop: int, kind: int) -> bool:
     size = stop - at
     expected = kind << 3 | 2 | size - 2 << 8 | FIELD_1 << 16 | size - 4 << 24
     compared = 0xFFFF if (size == 2) & (kind != BYTES) else -1
-    return ((int64(load32(data, at)) ^ expected) & compared == 0) & (size - 2 <= 0x7F)
+    return ((signed(load32(data, at)) ^ expected) & compared == 0) & (size - 2 <= 0x7F)
 
 
 @kernel
@@ -253,7 +253,7 @@ def read_features(
     for row in range(len(ranges)):
         prefetch(data, ranges[U64(min(row + 16, len(ranges) - 1)), 0])
         prefetch(data, ranges[U64(min(row + 16, len(ranges) - 1)), 1])
-        at, stop = int64(ranges[row, 0]), int64(ranges[row, 1])
+        at, stop = signed(ranges[row, 0]), signed(ranges[row, 1])
         kind, size_before = NO_KIND, size
         if is_short_list(data, at, stop, wanted):
             start, at, kind = min(at + 4, stop), stop, wanted

@@ -39,6 +39,7 @@ def test_what_runs_no_graph_imports_neither_beam_nor_numba(command, convert, wri
     convert(data, output=out, partition="one" if "--partition" in command else None)
     imported = imported_by(*(word.format(data=data, out=out) for word in command.split()))
     assert "recordmill" in imported
+    assert not imported & {"numpy", "pyarrow"} or not {"ls", "--help"} & {*command.split()}
     assert not imported & {"apache_beam", "pandas", "numba"}
 
 

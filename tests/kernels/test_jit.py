@@ -85,22 +85,27 @@ def test_arguments_share_code_only_if_numba_gives_them_one_type():
         describe((0, [0]))
 
 
-def test_a_kernel_is_compiled_anew_for_other_source_or_settings(tmp_path, write):
+def test_a_kernel_is_compiled_anew_for_other_source_constants_or_settings(tmp_path, write):
     source = """
-import sys
-from recordmill.kernels.jit import kernel
+import os, sys
+from recordmill.kernels.jit import inline, kernel
+STEP = int(os.environ.get("STEP", 0))
+@inline
+def step():
+    return STEP
 @kernel
 def added(number):
-    return number + STEP
+    return number + step() + MORE
 print(added(1), "numba" in sys.modules)
 """
 
-    def printed(step, **settings):
-        write(f"STEP = {step}{source}", "own.py")
+    def printed(more, **settings):
+        write(source.replace("MORE", str(more)), "own.py")
         code = f"import runpy; runpy.run_path({str(tmp_path / 'own.py')!r}, run_name='__main__')"
         return run(code, XDG_CACHE_HOME=str(tmp_path), **settings).split()
 
     assert printed(1) == [b"2", b"True"]
     assert printed(1) == [b"2", b"False"]
     assert printed(2) == [b"3", b"True"]
+    assert printed(1, STEP="2") == [b"4", b"True"]
     assert printed(1, NUMBA_BOUNDSCHECK="0") == [b"2", b"True"]

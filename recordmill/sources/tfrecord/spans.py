@@ -8,13 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy import int64
 
 from recordmill.core.ragged import frozen, scratch
 from recordmill.core.source import Span
 from recordmill.kernels.crc import masked_crc
 from recordmill.kernels.jit import kernel
-from recordmill.kernels.machine import Bytes, load32, load64, prefetch
+from recordmill.kernels.machine import Bytes, load32, load64, prefetch, signed
 from recordmill.records.frames import Records, compression_in, fill
 from recordmill.records.header import HEADER, TRAILER
 from recordmill.schemas.limits import MAX_RECORD_BYTES
@@ -37,7 +36,7 @@ def walk_headers(data: Bytes) -> tuple[int, int, int]:
     """From the first header, follow the lengths for as long as they lead to whole, sound ones."""
     first = at = count = 0
     while at + HEADER <= len(data):
-        length = int64(load64(data, at))
+        length = signed(load64(data, at))
         if 0 <= length <= MAX_RECORD_BYTES and masked_crc(data, at, at + 8) == load32(data, at + 8):
             at += HEADER + length + TRAILER
             for ahead in range(at + AHEAD, at + AHEAD + min(length, AHEAD), 64):
