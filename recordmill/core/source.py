@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 from recordmill.core.batch import Batch
@@ -205,6 +205,16 @@ class Streamed(Source):
     def read(self, unit: Unit) -> Iterator[Batch]:
         for portion in self.portions(unit):
             yield from portion()
+
+
+class ReadInTurns(Streamed):
+    """Threads take turns to `read` a batch, and share the work that follows, which is the most."""
+
+    @abstractmethod
+    def read(self, unit: Unit) -> Iterator[Batch]: ...
+
+    def portions(self, unit: Unit) -> Iterator[Portion]:
+        return (partial(iter, [batch]) for batch in self.read(unit))
 
 
 class Profiled(Source):

@@ -7,16 +7,20 @@ import random
 import threading
 from unittest.mock import patch
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import recordmill
 from recordmill.core.source import Streamed
 from recordmill.schemas.errors import DataError
+from recordmill.sources.parquet.source import ParquetSource
 from recordmill.sources.text.source import TextSource
 from recordmill.transforms.sink import stage
 from tests.commands import command
 from tests.oracle import manifest_of, rejects_of, shard_bytes, singles_of
 from tests.sizes import json_trees_of, units_of
+from tests.tf_records import example, write_records
 
 ROWS, BAD, UNIT_BYTES = 1200, (7, 600, 1199), 2000
 SPEC = {"features": {"n": {"type": "int64"}}, "max_rejects": len(BAD)}
@@ -77,6 +81,32 @@ def test_two_workers_parse_one_file_at_the_same_time(write, convert):
         path = write(gzip.compress(CSV), "a.csv.gz")
         folder = convert(path, SPEC, unit_bytes=UNIT_BYTES, workers=2)
     assert len(met) == 2 and singles_of(folder, "n") == [n for n in NUMBERS if n != "x"]
+
+
+@pytest.mark.parametrize("name", ["a.parquet", "a.tfrecord.gz"])
+def test_workers_share_a_row_group_or_compressed_records(name, tmp_path, convert):
+    path, numbers = tmp_path / name, [0.5 if n == "x" else n for n in NUMBERS]
+    if name.endswith(".gz"):
+        write_records(path, [example({"n": [n]}) for n in numbers])
+        path.write_bytes(gzip.compress(path.read_bytes()))
+    else:
+        pq.write_table(pa.table({"n": numbers}), path)
+    meeting, usual, met = threading.Barrier(2), stage.stage, set()
+
+    def after_meeting(*arguments):
+        if len(met) < 2:
+            met.add(threading.get_ident())
+            meeting.wait(60)
+        return usual(*arguments)
+
+    options = {"unit_bytes": UNIT_BYTES, "shuffle": True, "splits": {"train": 0.7, "test": 0.3}}
+    with patch.object(stage, "stage", after_meeting):
+        shared = convert(path, SPEC, workers=2, **options)
+    with as_one_worker_reads(), patch.object(ParquetSource, "is_stream", return_value=False):
+        assert outcome(shared) == outcome(convert(path, SPEC, workers=1, **options))
+    written = singles_of(shared, "n") + singles_of(shared, "n", "test")
+    assert len(met) == 2 and sorted(written) == [n for n in NUMBERS if n != "x"]
+    assert [reject["line"] for reject in rejects_of(shared)] == [n + 1 for n in BAD]
 
 
 def flipped(content, at):

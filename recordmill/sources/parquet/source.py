@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 
-from recordmill.core.source import Span
+from recordmill.core.source import ReadInTurns, Span, Unit
 from recordmill.schemas.feature import Features
 from recordmill.sources.parquet.file import ParquetFile, open_parquet
 from recordmill.sources.table_logs import logged_types
@@ -11,7 +11,11 @@ from recordmill.sources.tables.source import TableSource
 from recordmill.storage.listing import InputFile
 
 
-class ParquetSource(TableSource):
+class ParquetSource(TableSource, ReadInTurns):
+    def is_stream(self, unit: Unit) -> bool:
+        """pyarrow reads a row group only from its start, and one may hold any number of rows."""
+        return self.stretch_of(unit.spans[0]) is not None and not (unit.spans[1:] or unit.members)
+
     def open(self, span: Span) -> AbstractContextManager[ParquetFile]:
         return open_parquet(span.file.path, self.storage)
 

@@ -19,6 +19,7 @@ from recordmill.core.batch import (
 from recordmill.core.ledger import Ledger
 from recordmill.core.source import (
     Profiled,
+    ReadInTurns,
     Resolved,
     Scanned,
     Span,
@@ -49,7 +50,7 @@ from recordmill.storage.names import link_target
 SAMPLED_FILES = 3
 
 
-class TfRecordSource(Scanned, Profiled):
+class TfRecordSource(Scanned, Profiled, ReadInTurns):
     """A span counts bytes of the file, and its `detail` is the number of records before it."""
 
     def is_wanted(self, path: str) -> bool:
