@@ -281,26 +281,37 @@ def joined_groups(word: np.uint64) -> np.uint64:
     return word & U64(0x000000000FFFFFFF) | word >> U64(4) & U64(0x00FFFFFFF0000000)
 
 
+@inline
+def decode_words(words: np.ndarray) -> None:
+    """Make each word the varint that it begins with. This loop compiles to vector instructions."""
+    for at in range(len(words)):
+        word = U64(words[at])
+        lasts = ~word & U64(0x8080808080808080)
+        words[at] = joined_groups(word & (lasts ^ lasts - U64(1)))
+
+
 @kernel
 def read_varints(content: Bytes, size: int, numbers: np.ndarray) -> int:
     """Decode content[:size]. Returns the place of the first varint that is too long, or the count.
 
     Their last bytes are found 64 at a time, so that no number waits for the one before it.
     """
-    count = at = 0
+    count = at = decoded = 0
     for base in range(0, size, 64):
         lasts = U64(between(content, base, 0, 0x7F) | between(content, base + 32, 0, 0x7F) << 32)
         lasts &= ~U64(0) >> U64(64 - min(size - base, 64))
         while lasts:
             last = base + trailing_zeros(lasts)
             word = load64(content, at)
-            if last - at < 8:
-                value = joined_groups(word & ~U64(0) >> U64(56 - 8 * (last - at)))
-            elif last - at < MAX_VARINT_BYTES:
-                value = joined_groups(word) | U64(byte_at(content, at + 8) & 0x7F) << U64(56)
-                value |= U64(byte_at(content, last) * (last - at - 8)) << U64(63)
-            else:
-                return count
-            numbers[U64(count)] = value
+            if last - at >= 8:
+                if last - at >= MAX_VARINT_BYTES:
+                    return count
+                if decoded < count:
+                    decode_words(numbers[U64(decoded) : U64(count)])
+                high = byte_at(content, last) << 7 * (last - at - 8)
+                high |= byte_at(content, at + 8) & 0x7F
+                word, decoded = joined_groups(word) | U64(high) << U64(56), count + 1
+            numbers[U64(count)] = word
             count, at, lasts = count + 1, last + 1, lasts & lasts - U64(1)
+    decode_words(numbers[decoded:count])
     return count

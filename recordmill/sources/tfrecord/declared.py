@@ -34,7 +34,9 @@ class FeatureReader:
 
     def read(self) -> tuple[dict[str, pa.Array], list[Fault]]:
         columns = {name: self.feature(name, feature) for name, feature in self.features.items()}
-        return columns, [self.with_offset(fault) for fault in self.faults if len(fault.rows)]
+        # Reasons refer to this reader. A cycle would keep its records until the collector runs.
+        faults, self.faults = self.faults, []
+        return columns, [self.with_offset(fault) for fault in faults if len(fault.rows)]
 
     def with_offset(self, fault: Fault) -> Fault:
         offset_of = self.examples.records.offset_of

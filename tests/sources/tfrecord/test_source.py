@@ -1,3 +1,4 @@
+import gc
 import random
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from recordmill import DataError, UsageError
 from recordmill.core.batch import SPLIT_KEY, join_batches
 from recordmill.records.encode import encode
+from recordmill.sources.tfrecord.declared import FeatureReader
 from tests.oracle import as_dict, manifest_of, payloads_of, records_of
 from tests.reading import read_all
 from tests.tf_records import example, random_example, without_gaps, write_records
@@ -212,3 +214,14 @@ def test_a_job_reads_a_large_file_in_parts_and_warns_of_what_a_schema_leaves_out
 def test_no_records_is_an_error(read):
     with pytest.raises(DataError, match="holds no records"):
         read([])
+
+
+def test_records_are_freed_without_the_collector(tmp_path):
+    path = write_records(tmp_path / "a.tfrecord", [example({"a": [1]})])
+    gc.collect()
+    gc.disable()
+    try:
+        assert read_all(path).column("a") == [1]
+        assert not [each for each in gc.get_objects() if type(each) is FeatureReader]
+    finally:
+        gc.enable()
