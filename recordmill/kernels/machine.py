@@ -16,6 +16,7 @@ from recordmill.kernels.jit import inline
 Bytes = np.ndarray
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, int is int64
 VECTOR_BYTES = 32
+LINE_BYTES, MOST_LINES = 64, 128  # of the processor's cache, and how many to ask for at once
 I8, I32, I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
@@ -71,7 +72,7 @@ def _within(typing: Any, data: Any, at: Any, low: Any, span: Any) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, data: Any, at: Any) -> Any:
-    """Start to load a byte's cache line. Any position is harmless."""
+    """Start to load an item's cache line. Any position is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = address_of(context, builder, signature, args, I8)
@@ -145,6 +146,16 @@ def stack_kilobyte(typing: Any) -> Any:
 def byte_at(data: Bytes, at: int) -> int:
     """`data[at]`, without the steps that let an index count from the end."""
     return data[np.uint64(at)]
+
+
+@inline
+def prefetch_items(array: np.ndarray, start: int, stop: int) -> None:
+    """Start to load array[start:stop], or its first few kilobytes."""
+    step = LINE_BYTES // array.itemsize
+    stop = min(stop, start + MOST_LINES * step)
+    while start < stop:
+        prefetch(array, start)
+        start += step
 
 
 @inline

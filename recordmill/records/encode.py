@@ -24,6 +24,7 @@ from recordmill.records import encode_kernels as kernels
 from recordmill.schemas.errors import UsageError, show
 
 NOTHING = np.empty(0, np.uint8)
+MANY_NUMBERS = 4096  # in lists, from which a call of their own pays
 NUMBERS = {pa.int64().id: (kernels.INT64, 0), pa.float32().id: (kernels.FLOAT, 4)}  # kind, width
 
 
@@ -155,18 +156,22 @@ def arrays_of(column: pa.Array, is_sequence: bool) -> tuple[int, int, list[np.nd
         if are_one_byte(numbers[:100]) and are_one_byte(numbers):
             return kernels.INT64, 1, [*arrays, NOTHING, numbers.astype(np.uint8)]
         if is_shared(column):
-            return kernels.INT64, kernels.VARINTS, [*arrays, *as_varints(numbers)]
+            each = np.arange(len(numbers) + 1)
+            return kernels.INT64, kernels.VARINTS, [*arrays, *as_varints(numbers, each)]
+        if depth_of(column.type) and not is_sequence and len(numbers) >= MANY_NUMBERS:
+            ends, content = as_varints(numbers, starts)
+            return kernels.INT64, 1, [present, ends, ends[1:], *arrays[3:], NOTHING, content]
         return kernels.INT64, 0, [*arrays, numbers, NOTHING]
     if steps.values.type == pa.float32():
         return kernels.FLOAT, 4, [*arrays, NOTHING, numbers_of(steps.values).view(np.uint8)]
     return kernels.BYTES, 0, [*arrays, offsets_of(steps.values), bytes_of(steps.values)]
 
 
-def as_varints(numbers: np.ndarray) -> list[np.ndarray]:
-    """Offsets and bytes. Values that many rows share are encoded once, and then copied."""
-    ends = scratch(len(numbers) + 1, np.int64)
-    out = scratch(10 * len(numbers) + kernels.OVERRUN_BYTES, np.uint8)
-    kernels.write_varints(frozen(numbers), ends, out)
+def as_varints(numbers: np.ndarray, offsets: np.ndarray) -> list[np.ndarray]:
+    """The offsets in bytes, and the bytes. Encoded in one run, they need only be copied later."""
+    ends = scratch(len(offsets), np.int64)
+    out = scratch(10 * (offsets[-1] - offsets[0]) + kernels.OVERRUN_BYTES, np.uint8)
+    kernels.write_varints(frozen(numbers), frozen(offsets), ends, out)
     return [ends, out[: ends[-1]]]
 
 

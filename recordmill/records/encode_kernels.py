@@ -13,21 +13,27 @@ written later: the next field, or the frame around the record.
 
 import numpy as np
 
-from recordmill.kernels.crc import masked_crc
+from recordmill.kernels.crc import masked_crc, masked_crcs
 from recordmill.kernels.jit import helper, inline, kernel
 from recordmill.kernels.machine import (
     Bytes,
     array_at,
-    byte_at,
     copy16,
     copy_bytes,
-    load32,
     prefetch,
+    prefetch_items,
+    signed,
     stack_kilobyte,
     store32,
     store64,
 )
-from recordmill.kernels.varints import field_size, varint_size, write_field, write_varint
+from recordmill.kernels.varints import (
+    field_size,
+    varint_size,
+    write_eight_varints,
+    write_field,
+    write_varint,
+)
 
 Array = np.ndarray
 Leaves = tuple[int, int, Array, Bytes]
@@ -36,10 +42,12 @@ ONE = U64(1)
 FIELD_1, FIELD_2 = 0x0A, 0x12
 BYTES, FLOAT, INT64 = 0x0A, 0x12, 0x1A  # the tags of Feature's three kinds
 VARINTS = -1  # as a width: integers that are encoded already
+ABSENT = -1  # as the size of a feature's values
 HEADER_BYTES, FRAME_BYTES = 12, 16
 KEY_PADDING = OVERRUN_BYTES = 16
 SHORT_KEY, SHORT_ENTRY = 48, 122  # with fewer bytes of key and values, an entry is under 128
-BLOCK_ROWS = 128  # rows written a column at a time, few enough to stay in the processor's cache
+BLOCK_ROWS = 64  # rows written a column at a time, few enough to stay in the processor's cache
+VARINTS_A_BLOCK = 248  # whose ends fit in a kilobyte
 COLUMNS_AHEAD = 8  # long records are written few at a time, so each column misses the cache
 # A column's row in the table. Each array takes two places: its address and its length.
 KIND, WIDTH, IS_SEQUENCE = range(3)
@@ -97,10 +105,22 @@ def values_size(leaves: Leaves, start: int, stop: int) -> int:
 
 
 @kernel
-def write_varints(numbers: Array, ends: Array, out: Bytes) -> None:
-    ends[0] = 0
-    for index in range(len(numbers)):
-        ends[index + 1] = write_varint(out, ends[index], numbers[index])
+def write_varints(numbers: Array, offsets: Array, ends: Array, out: Bytes) -> None:
+    """Write the numbers that `offsets` cover, and in `ends` where each offset now is."""
+    places = array_at(stack_kilobyte(), VARINTS_A_BLOCK + 1, np.int32)
+    row = done = places[0] = 0
+    for start in range(offsets[0], offsets[-1] + 1, VARINTS_A_BLOCK):
+        block, own = numbers[start : min(start + VARINTS_A_BLOCK, offsets[-1])], out[done:]
+        for first in range(0, len(block), 8):
+            prefetch(block, first + VARINTS_A_BLOCK)
+            at = signed(places[U64(first)])
+            if first + 8 > len(block) or not write_eight_varints(own, at, block, first, places[1:]):
+                for index in range(first, min(first + 8, len(block))):
+                    places[U64(index + 1)] = at = write_varint(own, at, block[U64(index)])
+        while row < len(offsets) and offsets[U64(row)] < start + VARINTS_A_BLOCK:
+            ends[U64(row)] = done + places[U64(offsets[U64(row)] - start)]
+            row += 1
+        done += places[len(block)]
 
 
 @inline
@@ -116,22 +136,27 @@ def open_feature(out: Bytes, at: int, kind: int, size: int) -> int:
 
 
 @inline
+def write_content(out: Bytes, at: int, content: Bytes, start: int, stop: int) -> int:
+    if stop - start > 16 or start + 16 > len(content):
+        return copy_bytes(out, at, content, start, stop)
+    copy16(out, at, content, start)
+    return at + stop - start
+
+
+@inline
 def write_values(out: Bytes, at: int, leaves: Leaves, start: int, stop: int) -> int:
     kind, width, words, content = leaves
-    if width > 0 and stop - start == 1:
-        store32(out, at, load32(content, 4 * start) if width == 4 else byte_at(content, start))
-        at += width
-    elif width > 0:
-        at = copy_bytes(out, at, content, width * start, width * stop)
+    if width > 0:
+        at = write_content(out, at, content, width * start, width * stop)
     elif width == VARINTS:
-        at = copy_bytes(out, at, content, words[start], words[stop])
+        at = write_content(out, at, content, words[start], words[stop])
     elif kind == INT64:
         for index in range(U64(start), U64(stop)):
             at = write_varint(out, at, words[index])
     else:
         for index in range(U64(start), U64(stop)):
             at = write_field(out, at, FIELD_1, words[index + ONE] - words[index])
-            at = copy_bytes(out, at, content, words[index], words[index + ONE])
+            at = write_content(out, at, content, words[index], words[index + ONE])
     return at
 
 
@@ -157,25 +182,35 @@ def open_short_entry(out: Bytes, at: int, key: Bytes, length: int, kind: int, si
 
 
 @inline
-def write_features(
-    out: Bytes, at: Array, first: int, column: Array, leaves: Leaves, sizes: Array
-) -> None:
-    """One feature of the rows from `first`, each at its place in `at`, which is moved on."""
-    kind = leaves[0]
-    present, starts, stops = rows_of(column)
-    key, length = key_of(column)
+def open_features(out: Bytes, at: Array, column: Array, sizes: Array) -> None:
+    """All that stands before one feature's values, at each row's place in `at`, which moves on."""
+    kind, (key, length) = column[KIND], key_of(column)
     short = SHORT_ENTRY - length if length <= SHORT_KEY else 0
     for place in range(len(at)):
-        row = U64(first + place)
-        if not present[row]:
-            continue
-        size = np.int64(sizes[row])
+        size = signed(sizes[place])
         if 0 < size < short:
-            to = open_short_entry(out, at[place], key, length, kind, size)
-        else:
+            at[place] = open_short_entry(out, at[place], key, length, kind, size)
+        elif size != ABSENT:
             to = open_entry(out, at[place], key[:length], field_size(list_size(kind, size)))
-            to = open_feature(out, to, kind, size)
-        at[place] = write_values(out, to, leaves, starts[row], stops[row])
+            at[place] = open_feature(out, to, kind, size)
+
+
+@inline
+def write_features(out: Bytes, at: Array, first: int, column: Array, sizes: Array) -> None:
+    """One feature of the rows from `first`. Short loops keep all they need in registers."""
+    _, width, _, content = leaves = leaves_of(column)
+    _, starts, stops = rows_of(column)
+    sizes, starts, stops = sizes[first:], starts[first:], stops[first:]
+    open_features(out, at, column, sizes)
+    if width > 0:
+        for place in range(len(at)):
+            if sizes[place] > 0:
+                start = width * starts[place]
+                at[place] = write_content(out, at[place], content, start, start + sizes[place])
+        return
+    for place in range(len(at)):
+        if sizes[place] > 0:
+            at[place] = write_values(out, at[place], leaves, starts[place], stops[place])
 
 
 @inline
@@ -206,6 +241,7 @@ def measure_features(column: Array, leaves: Leaves, sizes: Array, totals: Array)
     present, starts, stops = rows_of(column)
     key = key_of(column)[1]
     for row in range(len(totals)):
+        sizes[row] = ABSENT
         if present[row]:
             size = values_size(leaves, starts[row], stops[row])
             sizes[row] = size
@@ -256,11 +292,38 @@ def measure_records(columns: Array, sizes: Array, totals: Array, ends: Array) ->
 
 
 @inline
-def frame_record(out: Bytes, start: int, stop: int) -> None:
+def payload_of(ends: Array, row: int, origin: int) -> tuple[int, int]:
+    return ends[U64(row)] - origin + HEADER_BYTES, ends[U64(row + 1)] - origin - 4
+
+
+@inline
+def frame_records(out: Bytes, ends: Array, first: int, last: int, origin: int) -> None:
     """uint64 length, its masked CRC-32C, the payload, and the payload's."""
-    store64(out, start, stop - start - FRAME_BYTES)
-    store32(out, start + 8, masked_crc(out, start, start + 8))
-    store32(out, stop - 4, masked_crc(out, start + HEADER_BYTES, stop - 4))
+    for row in range(first, last):
+        start, stop = payload_of(ends, row, origin)
+        store64(out, start - HEADER_BYTES, stop - start)
+        store32(out, start - 4, masked_crc(out, start - HEADER_BYTES, start - 4))
+    for row in range(first, last, 3):
+        one = payload_of(ends, row, origin)
+        two = payload_of(ends, min(row + 1, last - 1), origin)
+        three = payload_of(ends, min(row + 2, last - 1), origin)
+        crcs = masked_crcs(out, one, two, three)
+        store32(out, one[1], crcs[0])
+        store32(out, two[1], crcs[1])
+        store32(out, three[1], crcs[2])
+
+
+@inline
+def prefetch_rows(column: Array, sizes: Array, first: int, last: int) -> None:
+    """Start to load what `write_features` will need for some rows."""
+    _, starts, stops = rows_of(column)
+    _, width, words, content = leaves_of(column)
+    prefetch_items(sizes, first, last)
+    prefetch_items(starts, last, last + BLOCK_ROWS)
+    if width > 0:
+        prefetch_items(content, width * starts[first], width * stops[last - 1])
+    else:
+        prefetch_items(words, starts[first], stops[last - 1])
 
 
 @inline
@@ -279,6 +342,9 @@ def write_records(
     places = array_at(stack_kilobyte(), BLOCK_ROWS, np.int64)
     for first in range(start, stop, BLOCK_ROWS):
         at = places[: stop - first]
+        # While a column is written, its next rows and a share of their records are fetched.
+        last, later = first + len(at), min(first + 2 * BLOCK_ROWS, stop)
+        share = (ends[later] - ends[last]) // len(columns)
         for place in range(len(at)):
             payload = ends[first + place] - ends[start] + HEADER_BYTES
             at[place] = write_field(out, payload, FIELD_1, totals[0, first + place])
@@ -291,11 +357,9 @@ def write_records(
                         at[place] = write_field(out, at[place], FIELD_2, totals[1, first + place])
                 write_feature_lists(out, at, first, column, sizes[number])
                 continue
-            kind, width, words, content = leaves = leaves_of(column)
-            if width:
-                write_features(out, at, first, column, leaves, sizes[number])
-            else:  # with the width as a constant, this call compiles to a loop of its own
-                leaves = kind, np.int64(0), words, content
-                write_features(out, at, first, column, leaves, sizes[number])
-        for row in range(first, first + len(at)):
-            frame_record(out, ends[row] - ends[start], ends[row + 1] - ends[start])
+            if last < later:
+                prefetch_rows(column, sizes[number], last, later)
+                fresh = ends[last] - ends[start] + number * share
+                prefetch_items(out, fresh, fresh + share)
+            write_features(out, at, first, column, sizes[number])
+        frame_records(out, ends, first, last, ends[start])

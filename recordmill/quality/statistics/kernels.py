@@ -14,6 +14,7 @@ from recordmill.kernels.machine import (
     array_at,
     leading_zeros,
     load64,
+    prefetch,
     signed,
     stack_kilobyte,
     total,
@@ -25,6 +26,9 @@ REGISTERS = 1 << REGISTER_BITS
 RUN_BITS = 16 - REGISTER_BITS  # of a mark, which is a register's number and a run of zeros
 SLOT_BITS = 14
 SLOTS = 1 << SLOT_BITS
+# Consecutive ids get slots close together, which keeps them in the processor's cache. The long
+# step after a collision keeps one run of ids from crowding another.
+SLOT_FACTOR, SLOT_STEP = GOLDEN >> U64(SLOT_BITS - 1) | U64(1), U64(6257)
 LANES = 256
 FEW_KEYS, BLOCK_KEYS = 8, 1024
 TEXT_BYTES = 128  # what is kept of a text, to show it
@@ -208,9 +212,10 @@ def count_keys(
             continue
         for at in range(len(block)):
             key = block[at]
-            slot = (U64(key) * GOLDEN) >> U64(64 - SLOT_BITS)
+            prefetch(block, at + LANES)
+            slot = (U64(key) * SLOT_FACTOR) >> U64(64 - SLOT_BITS)
             while table[slot, 0] != key and table[slot, 1]:
-                slot = (slot + U64(1)) & U64(SLOTS - 1)
+                slot = (slot + SLOT_STEP) & U64(SLOTS - 1)
             if not table[slot, 1]:
                 if distinct == len(found):
                     distinct += 1
@@ -238,11 +243,37 @@ def add_to_registers(keys: np.ndarray, registers: np.ndarray) -> None:
         registers[register] = max(registers[register], run)
 
 
+@inline
+def add_close_keys(keys: np.ndarray, low: int, seen: np.ndarray, registers: np.ndarray) -> None:
+    """Hash each key once, however often it stands. `seen` spans them all, and is left clear."""
+    for at in range(len(seen)):
+        seen[at] = 0
+    for at in range(len(keys)):
+        seen[U64(keys[at] - low)] = 1
+    for at in range(len(seen)):
+        register, run = register_and_run(low + at)
+        registers[register], seen[at] = max(registers[register], run * seen[at]), 0
+
+
+@inline
+def add_changes(keys: np.ndarray, registers: np.ndarray) -> None:
+    """Hash only the keys that differ from the one before, as the ones of sparse rows do not."""
+    changes = array_at(stack_kilobyte(), 128, np.int64)
+    for start in range(0, len(keys), len(changes)):
+        block, count = keys[start : start + len(changes)], U64(0)
+        before = ~block[0]
+        for at in range(len(block)):
+            changes[count] = key = block[at]
+            count, before = count + U64(key != before), key
+        add_to_registers(changes[:count], registers)
+
+
 @helper
-def write_sketch(keys: np.ndarray, sketch: np.ndarray) -> int:
+def write_sketch(keys: np.ndarray, figures: Any, table: np.ndarray, sketch: np.ndarray) -> int:
     """Write a uint16 mark for each key, or else the registers. Returns the number of bytes.
 
     Marks are for the short series of a wide table, where registers would outweigh the values.
+    `table` is that of `count_keys`, lent as room.
     """
     if 2 * len(keys) < REGISTERS:
         marks, longest = array_at(sketch.ctypes.data, len(keys), np.uint16), 0
@@ -253,7 +284,12 @@ def write_sketch(keys: np.ndarray, sketch: np.ndarray) -> int:
             return 2 * len(keys)
     for register in range(REGISTERS):
         sketch[register] = 0
-    add_to_registers(keys, sketch)
+    span = U64(figures.high) - U64(figures.low)
+    if span < U64(min(8 * table.size, len(keys) // 2)):
+        seen = array_at(table.ctypes.data, signed(span) + 1, np.uint8)
+        add_close_keys(keys, figures.low, seen, sketch)
+    else:
+        add_changes(keys, sketch)
     return REGISTERS
 
 
@@ -333,7 +369,7 @@ def summarize_series(
         is_sampled = distinct < 0
         if is_sampled:
             measure(keys, uses, series.kind == FLOATS, lanes, figures)
-            sketch_sizes[number] = write_sketch(keys, sketches[sketch_size:])
+            sketch_sizes[number] = write_sketch(keys, figures, table, sketches[sketch_size:])
             sketch_size += sketch_sizes[number]
             figures.drawn = draws
             draw_places(seed, uses, figures.count, found[:draws])

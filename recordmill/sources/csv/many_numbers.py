@@ -47,7 +47,7 @@ def parse_stack(
     statuses = values.statuses.reshape(-1, rows)
     is_present = statuses == OK
     is_full = is_present.all(axis=1).tolist()
-    has_zeros = (flat == 0).reshape(-1, rows).any(axis=1)
+    has_zeros = (flat == 0).reshape(-1, rows).any(axis=1) & values.is_odd
     measures = measure_columns(columns, cells, marks_of(options), has_zeros) if as_float else []
     # A buffer of its own for each, or else pickling a column would copy the whole stack.
     content, size = pa.py_buffer(flat), rows * flat.itemsize

@@ -11,12 +11,12 @@ from recordmill.kernels.machine import (
     Bytes,
     byte_at,
     count_byte,
-    count_ones,
     find_either,
     matches,
+    prefetch,
     signed,
-    trailing_zeros,
 )
+from recordmill.kernels.places import note_places
 from recordmill.kernels.quoting import QUOTE, RETURN, SPACE, close_quote
 from recordmill.sources.text.blocks import LINE, START, STOP
 
@@ -26,6 +26,9 @@ CELLS = 3
 BROKEN_QUOTE, NOT_PLAIN = -1, -2
 Places = tuple[Array, Array, Array, int]  # slots, starts, stops, and the number of the row
 U64 = np.uint64
+ONE = U64(1)
+BYTES_AHEAD = 2048
+HELD_LINES, SPARE_ENDS = 16, 66  # the height of `ends`, and its width beyond the cells of a row
 
 
 @inline
@@ -96,32 +99,52 @@ def odd_so_far(bits: np.uint64) -> np.uint64:
     return bits
 
 
-@helper
-def split_plain_line(
-    data: Bytes, at: int, stop: int, syntax: tuple[int, ...], places: Places
-) -> int:
-    """Count and note the cells of a line, 64 bytes at a time, if its quotes only enclose cells."""
+@inline
+def split_plain_line(data: Bytes, at: int, stop: int, syntax: tuple[int, ...], ends: Array) -> int:
+    """Count a line's cells, 64 bytes at a time, if its quotes only enclose cells.
+
+    `ends` gets the place before the line, and then where each cell ends, if it has room.
+    """
     _, delimiter, _, quoting = syntax
-    cells = unexplained = 0
-    inside = U64(0)
+    ends[0], count = at - 1, 1
+    # Whether the byte before these 64 stands before a cell, is inside quotes, or closes them.
+    opens, inside, closed, stray = ONE, U64(0), U64(0), U64(0)
     for base in range(at, stop + 1, 64):
-        last = U64(1) << U64(stop - base) if stop - base < 64 else U64(0)
-        ends = matches64(data, base, delimiter) & (last - U64(1))
-        quotes = matches64(data, base, QUOTE) & (last - U64(1)) if quoting else U64(0)
-        if quotes | inside:
+        prefetch(data, base + BYTES_AHEAD)
+        last = ONE << U64(stop - base) if stop - base < 64 else U64(0)
+        found = matches64(data, base, delimiter) & (last - ONE) | last
+        quotes = matches64(data, base, QUOTE) & (last - ONE) if quoting else U64(0)
+        if quotes | inside | closed:
             quoted = odd_so_far(quotes) ^ inside
-            ends, inside = ends & ~quoted, U64(np.int64(quoted) >> 63)
-            unexplained += count_ones(quotes)
-        ends |= last
-        while ends:
-            end = base + trailing_zeros(ends)
-            margin = 0
-            if unexplained and end - at >= 2:
-                margin = signed((byte_at(data, at) == QUOTE) & (byte_at(data, end - 1) == QUOTE))
-                unexplained -= 2 * margin
-            note_cell(places, cells, at + margin, end - margin)
-            cells, at, ends = cells + 1, end + 1, ends & (ends - U64(1))
-    return NOT_PLAIN if unexplained else cells
+            found, closing = found & ~quoted, quotes & ~quoted
+            stray |= quotes & quoted & ~(found << ONE | opens)
+            stray |= (closing << ONE | closed) & ~found
+            inside, closed = U64(np.int64(quoted) >> 63), closing >> U64(63)
+        opens = found >> U64(63)
+        if count + 64 > len(ends):
+            return NOT_PLAIN
+        count = note_places(ends, count, base, signed(found))
+        count = note_places(ends, count, base + 32, signed(found >> U64(32)))
+    return NOT_PLAIN if stray | inside else count - 1
+
+
+@inline
+def note_lines(data: Bytes, ends: Array, quoting: int, places: Places) -> None:
+    """Note the cells of plain lines, from their `ends`, as the rows from that of `places` on.
+
+    Going column by column fills one line of the processor's cache at a time.
+    """
+    slots, starts, stops, row = places
+    for cell in range(len(slots)):
+        if slots[cell] < 0:
+            continue
+        own_starts, own_stops = starts[slots[cell], row:], stops[slots[cell], row:]
+        prefetch(own_starts, 2 * HELD_LINES)
+        prefetch(own_stops, 2 * HELD_LINES)
+        for line in range(len(ends)):
+            start = ends[line, cell] + 1
+            margin = signed(byte_at(data, start) == QUOTE) & quoting
+            own_starts[line], own_stops[line] = start + margin, ends[line, cell + 1] - margin
 
 
 @helper
@@ -173,6 +196,7 @@ def split_rows(
     stops: Array,
     good: Array,
     bad: Array,
+    ends: Array,
 ) -> tuple[int, int, int, int, int, int]:
     """Find each row, and write the bounds of its cell c to starts and stops [slots[c], row].
 
@@ -180,14 +204,16 @@ def split_rows(
     Return the numbers of good, bad and blank rows, and of repeated headers; then how many good
     rows look like several that a stray quote has joined, and the line of the first.
     """
-    newline, delimiter, skip_spaces, _ = syntax
+    newline, delimiter, skip_spaces, quoting = syntax
+    held = first_held = 0  # the plain lines whose cells are still in `ends`
     at = line = goods = bads = blanks = headers = joined = first_joined = 0
     while at < stop:
         row, places = at, (slots, starts, stops, np.int64(goods))
         at = line_end = find_either(data, row, stop, newline, newline)
         end, has_surplus, lines = before_returns(data, row, at), False, 1
-        cells = NOT_PLAIN if skip_spaces else split_plain_line(data, row, end, syntax, places)
-        if cells == NOT_PLAIN or cells > widths[1]:
+        cells = NOT_PLAIN if skip_spaces else split_plain_line(data, row, end, syntax, ends[held])
+        is_plain = NOT_PLAIN != cells <= widths[1]
+        if not is_plain:
             cells, at, has_surplus = split_any_row(data, row, stop, syntax, widths[1], places)
             end = before_returns(data, row, at)
             lines += count_byte(data, line_end, at, newline)
@@ -197,7 +223,8 @@ def split_rows(
             headers += 1
         elif widths[0] <= cells <= widths[2] and not has_surplus:
             good[START, goods], good[STOP, goods], good[LINE, goods] = row, end, line
-            goods += 1
+            first_held = first_held if held else goods
+            goods, held = goods + 1, held + is_plain
             if lines > 1 and are_lines_rows(data, row, end, syntax, widths):
                 first_joined, joined = first_joined if joined else line, joined + 1
         else:
@@ -205,4 +232,7 @@ def split_rows(
             bad[CELLS, bads] = cells
             bads += 1
         at, line = at + 1, line + lines
+        if held and (held == len(ends) or at >= stop or not is_plain):
+            note_lines(data, ends[:held], quoting, (slots[: widths[0]], starts, stops, first_held))
+            held = 0
     return goods, bads, blanks, headers, joined, first_joined

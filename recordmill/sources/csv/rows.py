@@ -14,10 +14,18 @@ from recordmill.schemas.errors import counted
 from recordmill.sources.csv.doubts import advice_on_escapes
 from recordmill.sources.csv.escapes import unescaped
 from recordmill.sources.csv.layout import CsvLayout
-from recordmill.sources.csv.row_kernels import BROKEN_QUOTE, CELLS, split_rows
+from recordmill.sources.csv.row_kernels import (
+    BROKEN_QUOTE,
+    CELLS,
+    HELD_LINES,
+    SPARE_ENDS,
+    split_rows,
+)
 from recordmill.sources.text.blocks import LINE, START, STOP, Block, passage_of, table
 from recordmill.sources.text.masks import masked
 from recordmill.sources.text.row_bounds import Syntax
+
+MOST_PLAIN_CELLS = 1 << 16  # a row of more, as a wide time series may have, is split cell by cell
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,11 @@ def split_block(layout: CsvLayout, block: Block, wanted: Sequence[int], header: 
     slots[list(wanted)] = np.arange(len(wanted))
     starts, stops = (table(len(wanted), room) for _ in range(2))
     good, bad = table(3, room), table(4, lines)
+    ends = table(HELD_LINES, min(layout.widths[1], block.size, MOST_PLAIN_CELLS) + SPARE_ENDS)
     goods, bads, *counts = split_rows(
         masked(block.data, block.size, syntax), block.size, syntax.codes, layout.widths,
         (masked(padded(header), len(header), syntax), len(header)), slots, starts, stops, good, bad,
+        ends,
     )  # fmt: skip
     good, bad = good[:, :goods], bad[:, :bads]
     if syntax.escapes_line_ends:  # which the mask has hidden

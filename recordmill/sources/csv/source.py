@@ -27,7 +27,7 @@ from recordmill.sources.inference.cell_kinds import (
 )
 from recordmill.sources.partitions import as_cells, find_partitions, infer_partitions
 from recordmill.sources.text.blocks import Block
-from recordmill.sources.text.features import Parsed, batch_of, parse_feature
+from recordmill.sources.text.features import Parsed, batch_of, parse_features
 from recordmill.sources.text.opening import Head
 from recordmill.sources.text.source import TextSource
 from recordmill.sources.text.values import is_listed, marks_of
@@ -143,6 +143,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         data = rows.columns[wanted[0]].data if wanted else block.data
         no_cells = Cells(data, *np.zeros((2, count), np.int32))
         parsed: dict[str, Parsed] = {}
+        unparsed: dict[str, Sequence[Cells]] = {}
         if len(features) >= MANY_COLUMNS:
             from recordmill.sources.csv.many_numbers import parse_plain_numbers
 
@@ -164,7 +165,8 @@ class CsvSource(TextSource[CsvLayout], Profiled):
                 columns = as_cells(
                     [partitions[p] if isinstance(p, str) else c for p, c in pairs], count
                 )
-            parsed[name] = parse_feature(name, feature, columns, self.reading.options)
+            unparsed[name] = columns
+        parsed |= parse_features(features, unparsed, self.reading.options)
         ledger = replace(rows.ledger, absent=count_absent(features, places, rows.ledger.rows_read))
         return batch_of({name: parsed[name] for name in features}, Origin.of(rows.passage), ledger)
 

@@ -18,6 +18,7 @@ from recordmill.sources.libsvm.rows import (
     QUERY,
     START,
     STOP,
+    STRETCH_BYTES,
     find_colons,
     split_pairs,
 )
@@ -32,6 +33,7 @@ class Rows(NamedTuple):
     raw: Cells
     passage: Passage
     ledger: Ledger
+    has_zeros: bool  # among the values that may have been too small for float32
 
     def has(self, column: str) -> np.ndarray:
         return self.cells[column].stops > self.cells[column].starts
@@ -49,8 +51,9 @@ def read_rows(
     room = count_occurrences(block.data, 0, block.size, COLON) + 1 if with_pairs else 0
     ids, values = scratch(room, np.int64), scratch(room, np.float64 if is_wide else np.float32)
     rows, offsets = table(9, block.line_ends + 1), scratch(block.line_ends + 2, np.int64)
-    count, blanks, comments = split_pairs(
-        block.data, block.size, newline, weighted, rows, offsets, ids, values
+    places = table(2, STRETCH_BYTES + 1)
+    count, blanks, comments, has_zeros = split_pairs(
+        block.data, block.size, newline, weighted, rows, offsets, ids, values, places
     )
     rows, offsets = rows[:, :count], offsets[: count + 1]
     label, query, bad = (Cells(block.data, rows[n], rows[n + 1]) for n in (LABEL, QUERY, BAD))
@@ -70,4 +73,5 @@ def read_rows(
         Cells(block.data, rows[START], rows[STOP]),
         passage_of(path, block, rows),
         Ledger(rows_read=count, skipped=Counter(blank_lines=blanks, comment_lines=comments)),
+        has_zeros,
     )

@@ -3,7 +3,17 @@
 import numpy as np
 
 from recordmill.kernels.jit import inline, kernel
-from recordmill.kernels.machine import Bytes, byte_at, find_either, load32
+from recordmill.kernels.machine import (
+    VECTOR_BYTES,
+    Bytes,
+    array_at,
+    byte_at,
+    find_either,
+    load32,
+    matches,
+    prefetch,
+    signed,
+)
 from recordmill.kernels.numbers import (
     NO_MARK,
     OK,
@@ -13,9 +23,12 @@ from recordmill.kernels.numbers import (
     quick_int,
     word_of,
 )
+from recordmill.kernels.places import note_places
+from recordmill.kernels.plain_numbers import read_plain
 
 Array = np.ndarray
 COLON, HASH, POINT, SPACE = b":#. "
+STRETCH_BYTES = 1024  # of a row, whose delimiters are noted before its numbers are read
 QID = word_of(b"qid:")
 # The rows of the table that `split_pairs` fills. BAD is the first token that is not a pair.
 START, STOP, LINE, LABEL, LABEL_STOP, QUERY, QUERY_STOP, BAD, BAD_STOP = range(9)
@@ -58,6 +71,33 @@ def read_pair(data: Bytes, at: int, stop: int, values: Array) -> tuple[int, floa
     return index, value, end, index_status == OK and value_status == OK
 
 
+@inline
+def read_plain_pairs(
+    data: Bytes, at: int, stop: int, places: Array, ids: Array, values: Array
+) -> tuple[int, int]:
+    """Read ` index:value` again and again from `at`. Return how many, and where the last ends.
+
+    Spaces and colons take turns for as long as plain numbers stand between them.
+    """
+    spaces, colons, pairs = places[0], places[1], 0
+    no_statuses, point, zero, one = array_at(0, 0, np.uint8), signed(POINT), signed(0), signed(1)
+    is_plain = byte_at(data, at) == SPACE
+    while is_plain and at < stop:
+        end, noted, count = min(at + STRETCH_BYTES, stop), 0, 0
+        for base in range(at, end, VECTOR_BYTES):
+            prefetch(data, base + 2 * STRETCH_BYTES)
+            inside = (1 << min(end - base, VECTOR_BYTES)) - 1
+            noted = note_places(spaces, noted, base, matches(data, base, SPACE) & inside)
+            count = note_places(colons, count, base, matches(data, base, COLON) & inside)
+        spaces[noted], count = end, min(count, noted - (end < stop))
+        out = ids[pairs:], values[:0], no_statuses
+        read = read_plain(data, (spaces, colons, one), point, out, zero, count, zero)
+        out = ids[:0], values[pairs:], no_statuses
+        read = read_plain(data, (colons, spaces[1:], one), point, out, zero, read, zero)
+        at, pairs, is_plain = signed(spaces[read]), pairs + read, 0 < read == count
+    return pairs, at
+
+
 @kernel
 def split_pairs(
     data: Bytes,
@@ -68,9 +108,14 @@ def split_pairs(
     offsets: Array,
     ids: Array,
     values: Array,
-) -> tuple[int, int, int]:
-    """Fill `rows`, and the pairs unless `ids` is empty. Count rows, blank and comment lines."""
+    places: Array,
+) -> tuple[int, int, int, bool]:
+    """Fill `rows`, and the pairs unless `ids` is empty. Count rows, blank and comment lines.
+
+    Last comes whether a value that was not read as plain is 0 as a float32.
+    """
     start = line = count = pairs = blanks = comments = offsets[0] = 0
+    has_zeros = False
     while start < stop:
         content_end = find_either(data, start, stop, newline, HASH)
         line_end = find_either(data, content_end, stop, newline, newline)
@@ -91,6 +136,12 @@ def split_pairs(
                 at, end = at + 4, token_end(data, at, content_end)
             rows[QUERY, count], rows[QUERY_STOP, count] = at, end
             rows[BAD, count] = rows[BAD_STOP, count] = 0
+            if len(ids):
+                space = max(end - (end == at), start)
+                plain, after = read_plain_pairs(
+                    data, space, content_end, places, ids[pairs:], values[pairs:]
+                )
+                pairs, end = pairs + plain, after if plain else end
             while len(ids):
                 at = skip_spaces(data, end, content_end)
                 if at == content_end:
@@ -100,11 +151,11 @@ def split_pairs(
                     rows[BAD, count], rows[BAD_STOP, count] = at, end
                     break
                 ids[np.uint64(pairs)], values[np.uint64(pairs)] = index, value
-                pairs += 1
+                pairs, has_zeros = pairs + 1, has_zeros | (np.float32(value) == 0)
             count += 1
             offsets[count] = pairs
         start, line = line_end + 1, line + 1
-    return count, blanks, comments
+    return count, blanks, comments, has_zeros
 
 
 @kernel

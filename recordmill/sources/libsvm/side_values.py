@@ -158,7 +158,7 @@ def words_in(block: Block) -> Cells:
 def parse_words(
     cells: Cells, are_sizes: bool, path: str, block: Block, syntax: Syntax
 ) -> np.ndarray:
-    array, statuses = numbers(cells, not are_sizes, (NO_MARK, ord("."), NO_MARK))
+    array, statuses, _ = numbers(cells, not are_sizes, (NO_MARK, ord("."), NO_MARK))
     parsed, is_bad = numbers_of(array), statuses > ROUNDED
     if are_sizes:
         is_bad |= (parsed < 0) | (parsed > MAX_QUERY_SIZE)

@@ -24,7 +24,7 @@ from recordmill.sources.libsvm.reasons import (
 from recordmill.sources.libsvm.rows import ALL_ROWS, NO_ROWS, UNINDENTED_ROWS
 from recordmill.sources.libsvm.side_values import SideColumns, SideFiles
 from recordmill.sources.libsvm.sided import SIDE_TYPES, SidedSource, WithSides, first_row
-from recordmill.sources.narrowing import Losses, holds_zeros, measure_pairs
+from recordmill.sources.narrowing import Losses, measure_pairs
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
 from recordmill.sources.text.opening import Head
@@ -173,8 +173,9 @@ class LibsvmSource(SidedSource[LibsvmLayout], Profiled):
             by_index = measure_pairs(column, rows.raw, has_zeros=False).measures[1:]
             return rows.pairs[column]._replace(losses=Losses(measures=by_index))
         if column == "values":
-            has_zeros = holds_zeros(rows.pairs[column].column)
-            return rows.pairs[column]._replace(losses=measure_pairs(column, rows.raw, has_zeros))
+            return rows.pairs[column]._replace(
+                losses=measure_pairs(column, rows.raw, rows.has_zeros)
+            )
         if column in rows.pairs:
             return rows.pairs[column]
         cells = rows.cells[column]

@@ -138,7 +138,9 @@ class WideSeriesSource(CsvSource):
         measures: tuple[Measure, ...] = ()
         if self.windows.point_type("") == "float":
             measures = (
-                measure_cells(points(), cells, marks_of(options), holds_zeros(values.array)),
+                measure_cells(
+                    points(), cells, marks_of(options), values.is_odd and holds_zeros(values.array)
+                ),
             )
         listed = Parsed(list_array(values.array, offsets), faults, Losses(rounded, measures))
         return batch_of({SERIES: ids, points(): listed}, Origin.of(rows.passage), rows.ledger)

@@ -14,7 +14,7 @@ from recordmill.core.passing import Wide
 from recordmill.core.ragged import list_array, nulled
 from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NOT_UTF8, ROUNDED, TOO_LARGE
 from recordmill.schemas.errors import UsageError, show
-from recordmill.schemas.feature import Feature
+from recordmill.schemas.feature import Feature, Features
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.narrowing import Losses, count_losses, holds_zeros, measure_cells
 from recordmill.sources.tensors import without_inner_brackets
@@ -25,10 +25,13 @@ from recordmill.sources.text.reasons import (
     explain_time,
 )
 from recordmill.sources.text.values import (
+    NumberCells,
     Values,
+    interleaved,
     is_listed,
     list_values,
     marks_of,
+    number_columns,
     single_values,
     texts,
 )
@@ -40,18 +43,52 @@ class Parsed(NamedTuple):
     losses: Losses = Losses()
 
 
+def parse_features(
+    features: Features, columns: Mapping[str, Sequence[Cells]], options: SourceOptions
+) -> dict[str, Parsed]:
+    """`parse_feature` for each name of `columns`, with the numbers of one buffer read together."""
+    groups: dict[tuple[int, bool], dict[str, NumberCells]] = {}
+    for name, own in columns.items():
+        feature = features[name]
+        if feature.type in ("int64", "float") and len(feature.shape or ()) <= 1:
+            marks = marks_for(feature, options)
+            wanted = NumberCells(interleaved(own), feature.type == "float", marks)
+            groups.setdefault((id(own[0].data), isinstance(feature, Wide)), {})[name] = wanted
+    read: dict[str, tuple[Cells, Values]] = {}
+    for (_, is_wide), group in groups.items():
+        found = number_columns([*group.values()], is_wide)
+        read |= {name: (group[name].cells, each) for name, each in zip(group, found, strict=True)}
+    return {
+        name: parse_feature(name, features[name], own, options, read.get(name))
+        for name, own in columns.items()
+    }
+
+
+def marks_for(feature: Feature, options: SourceOptions) -> tuple[int, int, int]:
+    in_one_cell = feature.is_list and not feature.columns
+    return marks_of(options, (feature.separator or ",") if in_one_cell else None)
+
+
 def parse_feature(
-    name: str, feature: Feature, columns: Sequence[Cells], options: SourceOptions
+    name: str,
+    feature: Feature,
+    columns: Sequence[Cells],
+    options: SourceOptions,
+    read: tuple[Cells, Values] | None = None,
 ) -> Parsed:
-    """Read a feature from the cells of `feature.input_columns(name)`, which share one buffer."""
+    """Read a feature from the cells of `feature.input_columns(name)`, which share one buffer.
+
+    `read` has the interleaved cells and their values, if those are known already.
+    """
     if feature.sequence and feature.repeated:
         raise UsageError(f"feature {name}: a cell holds one value a step. Leave out repeated.")
     names = feature.input_columns(name)
-    cells = columns[0] if len(columns) == 1 else interleaved(columns)
+    cells = read[0] if read else interleaved(columns)
     in_one_cell = feature.is_list and not feature.columns
     if in_one_cell and len(feature.shape or ()) > 1 and feature.type != "bytes":
         columns = [cells := without_inner_brackets(cells, texts(cells).array, feature.shape or ())]
-    values = (list_values if in_one_cell else single_values)(cells, feature, options)
+    values_of = list_values if in_one_cell else single_values
+    values = read[1] if read else values_of(cells, feature, options)
     if words := [*options.missing, *(feature.missing or ())]:
         values = without_words(values, cells, words)
     worst = values.statuses.max(initial=0)
@@ -60,8 +97,7 @@ def parse_feature(
     if isinstance(feature, Wide):
         losses = Losses()  # they are measured when the steps are done
     elif feature.type == "float":
-        marks = marks_of(options, (feature.separator or ",") if in_one_cell else None)
-        has_zeros = holds_zeros(values.array)
+        marks, has_zeros = marks_for(feature, options), values.is_odd and holds_zeros(values.array)
         measures = (
             measure_cells(*pair, marks, has_zeros) for pair in zip(names, columns, strict=True)
         )
@@ -77,15 +113,10 @@ def parse_feature(
     return Parsed(column, [*faults, *gaps], losses)
 
 
-def interleaved(columns: Sequence[Cells]) -> Cells:
-    starts = np.stack([cells.starts for cells in columns], axis=1).ravel()
-    stops = np.stack([cells.stops for cells in columns], axis=1).ravel()
-    return Cells(columns[0].data, starts, stops, columns[0].quoted)
-
-
 def without_words(values: Values, cells: Cells, words: list[str]) -> Values:
     listed = is_listed(cells, words)
-    return Values(nulled(values.array, listed), np.where(listed, MISSING, values.statuses))
+    statuses = np.where(listed, MISSING, values.statuses)
+    return Values(nulled(values.array, listed), statuses, values.is_odd)
 
 
 def packed(name: str, feature: Feature, values: Values) -> tuple[pa.Array, list[Fault]]:

@@ -1,5 +1,6 @@
 """A column of cells as values of one type, with a status for each cell."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,9 +20,10 @@ from recordmill.core.ragged import (
 from recordmill.kernels.numbers import FRACTION, INVALID, MISSING, NO_MARK, OK, ROUNDED
 from recordmill.schemas.feature import FALSE_WORDS, TRUE_WORDS, Feature
 from recordmill.schemas.source_options import SourceOptions
-from recordmill.sources.text.cell_kernels import SHORT_TEXT, gather_text, parse_numbers
+from recordmill.sources.text import number_kernels as kernels
+from recordmill.sources.text.cell_kernels import SHORT_TEXT, gather_text
 
-NO_INTS, NO_FLOATS = np.empty(0, np.int64), np.empty(0, np.float32)
+LONGEST_NOTED = 1 << 20  # a list of more bytes is read singly
 
 
 class Values(NamedTuple):
@@ -29,6 +31,13 @@ class Values(NamedTuple):
 
     array: pa.Array
     statuses: np.ndarray
+    is_odd: bool = True  # a number was read carefully: only such a one can be too small to store
+
+
+class NumberCells(NamedTuple):
+    cells: Cells
+    as_float: bool
+    marks: tuple[int, int, int]
 
 
 def marks_of(options: SourceOptions, separator: str | None = None) -> tuple[int, int, int]:
@@ -91,18 +100,59 @@ def split_texts(
 def numbers(
     cells: Cells, as_float: bool, marks: tuple[int, int, int], is_wide: bool = False
 ) -> Values:
-    is_list = marks[0] != NO_MARK
-    # A value and its separator take two bytes or more.
-    room = len(cells) + 1 + (size_of(cells) // 2 if is_list else 0)
-    values = scratch(room, np.float64 if is_wide else np.float32 if as_float else np.int64)
-    ints, floats = (NO_INTS, values) if as_float else (values, NO_FLOATS)
-    offsets = scratch(len(cells) + 1, np.int64) if is_list else NO_INTS
-    statuses = np.empty(len(cells), np.uint8)
-    parse_numbers(cells.data, cells.starts, cells.stops, marks, ints, floats, offsets, statuses)
-    present = statuses <= ROUNDED
-    if is_list:
-        return Values(list_array(number_array(values[: offsets[-1]]), offsets, present), statuses)
-    return Values(number_array(values[: len(cells)], present), statuses)
+    return number_columns([NumberCells(cells, as_float, marks)], is_wide)[0]
+
+
+def bound_type(cells: Cells) -> type[np.signedinteger]:
+    return np.int32 if len(cells.data) < 2**31 else np.int64
+
+
+def interleaved(columns: Sequence[Cells]) -> Cells:
+    """The cells of columns of one buffer, row by row."""
+    first = columns[0]
+    if len(columns) == 1:
+        return first
+
+    def joined(bounds: list[np.ndarray]) -> np.ndarray:
+        held = [np.ascontiguousarray(each, bound_type(first)) for each in bounds]
+        out = scratch(len(first) * len(held), bound_type(first))
+        addresses = np.array([each.ctypes.data for each in held], np.int64)
+        kernels.interleave(addresses, out.reshape(len(first), len(held)))
+        return out
+
+    starts = joined([each.starts for each in columns])
+    stops = joined([each.stops for each in columns])
+    return Cells(first.data, starts, stops, first.quoted)
+
+
+def number_columns(columns: Sequence[NumberCells], is_wide: bool) -> list[Values]:
+    """Read columns of one buffer together, which is quickest if they are of the same rows."""
+    first, rows = columns[0].cells, max(min(len(each.cells) for each in columns), 1)
+    bound, floats = bound_type(first), np.float64 if is_wide else np.float32
+    entries, held, longest = [], [], 0
+    for cells, as_float, marks in columns:
+        is_list, count = marks[0] != NO_MARK, len(cells)
+        size = size_of(cells) if is_list else 0
+        room = count + 1 + size // 2  # a value and its separator take two bytes or more
+        starts, stops = (np.ascontiguousarray(each, bound) for each in (cells.starts, cells.stops))
+        values = scratch(room, floats if as_float else np.int64)
+        offsets = scratch(count + 1, np.int64) if is_list else np.empty(1, np.int64)
+        offsets[0], longest = 0, max(longest, size)
+        held.append(arrays := (starts, stops, values, offsets, np.zeros(count, np.uint8)))
+        step, rooms = -(-kernels.BLOCK_ROWS * count // rows), (0, room) if as_float else (room, 0)
+        entries.append([count, step, *marks, *rooms, 0, *(each.ctypes.data for each in arrays)])
+    table, blocks = np.array(entries, np.int64), -(-rows // kernels.BLOCK_ROWS)
+    places = scratch(2 * (min(longest, LONGEST_NOTED) + kernels.NOTED_ITEMS), bound).reshape(2, -1)
+    kernels.parse_numbers(first.data, table, blocks, np.empty(0, floats), places)
+    found = []
+    for entry, (_, _, values, offsets, statuses) in zip(table.tolist(), held, strict=True):
+        present = statuses <= ROUNDED
+        if entry[kernels.SEPARATOR] == NO_MARK:
+            array = number_array(values[: len(statuses)], present)
+        else:
+            array = list_array(number_array(values[: offsets[-1]]), offsets, present)
+        found.append(Values(array, statuses, bool(entry[kernels.IS_ODD])))
+    return found
 
 
 def texts(cells: Cells) -> Values:

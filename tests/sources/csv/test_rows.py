@@ -74,6 +74,33 @@ def test_broken_rows_are_the_same_rejects_wherever_units_end(seed, write):
         assert result.ledger.rows_read == len(expected)
 
 
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_quotes_and_delimiters_at_every_place_of_a_vector(ending, write):
+    rng = random.Random(ending)
+    shapes = ["{}", '"{}"', '"{},"', '",{}"'] * 6 + [
+        '""',
+        "",
+        '"{}""x"',
+        '{}"',
+        '"{}"x',
+        'x"{}"',
+        "{},",
+    ]
+    lines = [
+        ",".join(rng.choice(shapes).format("x" * rng.choice([0, 1, size])) for _ in "abc") + "\n"
+        for size in range(140)
+        for _ in range(25)
+    ]
+    lines[50:50] = ["," * 200 + "x\n"]
+    expected = list(naive_rows(lines))
+    result = read_all(
+        write("".join(["a,b,c\n", *lines]).replace("\n", ending)), TEXT_COLUMNS, **DIALECT
+    )
+    rows = [[cell.replace(ending, "\n") for cell in row] for row in cells_of(result)]
+    assert list(zip(result.lines, rows, strict=True)) == [row for row in expected if row[1]]
+    assert [reject.line for reject in result.rejects] == [n for n, row in expected if not row]
+
+
 @pytest.mark.parametrize("later", ["", '9,"quoted"\n'])
 def test_an_unclosed_quote_costs_only_its_own_row(later, write):
     result = read_all(write(f'id,note\n1,ok\n2,"open\n3,fine\n4,good\n{later}'))

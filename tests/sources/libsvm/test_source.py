@@ -72,6 +72,26 @@ def test_public_files(name, rows, pairs, shared_data, examples):
     assert read_all(path, examples / "deepfm/spec.yaml").rows == expected
 
 
+def test_rows_of_plain_pairs_of_any_length_with_one_other_token_anywhere(write):
+    rng = random.Random(1)
+    good, bad = ["7:1e-3", " 7:1", "7:1\t8:2", "+7:1", "7:1 "], ["7", "7:", ":1", "7:1:1", "7.5:1"]
+    lines, bad_lines = [], {}
+    for line in range(1, 500):
+        places = rng.choice([0, 0, 3, 6, 12, 18])
+        tokens = [
+            f"{rng.randrange(10 ** rng.randint(1, 9))}:{rng.uniform(-2, 9):.{places}f}"
+            for _ in range(rng.choice([line % 14, line]))
+        ]
+        if (other := rng.choice([*good, *bad, *[""] * 10])) and line > 20:
+            tokens.insert(rng.randint(0, len(tokens)), other)
+            bad_lines |= {line: other} if other in bad else {}
+        lines.append(" ".join(["1", *["qid:3"] * (line % 2), *tokens]))
+    result = read_all(write("\n".join(lines), "data.libsvm"))
+    kept = "\n".join(text for line, text in enumerate(lines, 1) if line not in bad_lines)
+    assert result.rows == list(naive_rows(kept))
+    assert [reject.line for reject in result.rejects] == list(bad_lines)
+
+
 def test_a_bad_row_leaves_its_neighbours(write):
     bad = [
         "x 1:1",
