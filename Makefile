@@ -38,7 +38,7 @@ bench-reading: $(DEV)
 test-long: $(DEV)
 	$(BIN)/python -m pytest --numprocesses 2 -m external tests/deploy/test_together.py \
 		tests/deploy/test_twins.py tests/examples tests/sources tests/storage \
-		tests/text tests/test_packaging.py
+		tests/text tests/transforms/test_tft_analyzers.py tests/test_packaging.py
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target .build/tokenizers tokenizers==0.23.3
 	PYTHONPATH=.build/tokenizers $(BIN)/python -m pytest tests/text/test_subwords.py
 

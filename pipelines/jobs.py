@@ -254,7 +254,7 @@ def run(job: Job, listing: Listing, runner: Runner) -> None:
         progress.listener = stack.enter_context(runner.listener.progress(doing, size))
         for link in job.plan.links:
             if isinstance(link.step, BeamLearner):
-                stack.enter_context(link.step.explained_failures())
+                stack.enter_context(link.step.quietly())
         try:
             runner.run(
                 lambda p: graph.convert_inputs(p, job, progress, passed), job.alarm, workspace

@@ -27,7 +27,7 @@ class BeamLearner(Learner):
     ) -> beam.PCollection:
         """Stage files in the dataset's folder, and give `Staged`. `training` reads `train`."""
 
-    def explained_failures(self) -> AbstractContextManager[None]:
+    def quietly(self) -> AbstractContextManager[None]:
         """Around the whole job, since the analysis runs in steps that are not recordmill's."""
         return nullcontext()
 

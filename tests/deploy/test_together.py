@@ -155,10 +155,6 @@ def test_a_killed_job_gives_the_same_and_resumes_if_its_steps_can(slow_job, tmp_
 
 def test_an_object_store_gets_the_same(slow_job, use_bucket, key):
     job, bucket = slow_job, use_bucket("s3")
-    if job.name == "transform":
-        with pytest.raises(recordmill.UsageError, match="TensorFlow cannot open s3://"):
-            job.convert(f"{bucket.url}/{key}")
-        return
     job.convert(f"{bucket.url}/{key}")
     is_same = bucket.shards(key) == shard_bytes(job.output)
     assert is_same

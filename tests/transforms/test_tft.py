@@ -195,7 +195,7 @@ def test_a_row_on_which_the_graph_fails_is_named(reuse):
 
 def test_a_failure_during_the_analysis_is_explained(analyze):
     source = returning("{'z': tft.scale_to_z_score(tf.strings.to_number(inputs['the word']))}")
-    with pytest.raises(DataError, match=r"failed on a training row: StringToNumberOp .*: a\n"):
+    with pytest.raises(DataError, match=r"rows.csv, line 2: the transform failed: StringTo.*: a\n"):
         analyze(source)
 
 
@@ -212,6 +212,7 @@ def test_a_failure_during_the_analysis_is_explained(analyze):
         (returning("{'x': inputs['x'] > 0}"), 'the output "x" is bool.*tf.cast'),
         (returning("{'x': tft.mean(inputs['x'])}"), "one value for the whole batch"),
         (returning("{'x': inputs['list'][..., None]}"), "one flat list"),
+        (returning("{'x': inputs['list'].to_tensor()}"), "fn.py: .*Feature x .* invalid shape"),
         (returning("{'x': inputs['x'][1:]}"), 'output "x" has 8 rows for a batch of 9'),
     ],
 )
@@ -231,9 +232,10 @@ def test_there_must_be_a_training_split(analyze):
         analyze(returning("{'z': tft.scale_to_z_score(inputs['x'])}"), split="test")
 
 
-def test_a_folder_that_tensorflow_would_misread_is_refused(analyze, tmp_path):
-    with pytest.raises(UsageError, match="in a path as a pattern"):
-        analyze(FUNCTION, output=tmp_path / "out[1]")
+def test_a_folder_that_tensorflow_would_read_as_a_pattern(analyze, tmp_path):
+    source = returning("{'id': tft.compute_and_apply_vocabulary(inputs['the word'])}")
+    output = analyze(source, output=tmp_path / "out[1]")
+    assert [each["id"][0] for each in records_of(output)] == [2, 0, 0, 1, 1, 1, 2, 0, 0]
 
 
 def test_windows_arrive_as_dense_tensors(convert, tmp_path):

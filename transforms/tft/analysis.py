@@ -5,11 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
-import pyarrow as pa
-import tensorflow as tf
-import tensorflow_transform.beam as tft_beam
-from google.protobuf import text_format
-from tensorflow_metadata.proto.v0 import schema_pb2
 
 from recordmill.core.batch import Batch
 from recordmill.core.step import RowStep
@@ -19,11 +14,11 @@ from recordmill.schemas.layout import Layout, layouts_of
 from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.storage import files
-from recordmill.storage.checksums import Content, check_meanings, manifest_in, write_files
-from recordmill.transforms.plumbing import flat_map
-from recordmill.transforms.tft import saved
+from recordmill.storage.checksums import check_meanings, manifest_in, write_files
+from recordmill.transforms.plumbing import flat_map, flat_map_batches
+from recordmill.transforms.tft import phases, saved
 from recordmill.transforms.tft.function import PreprocessingFn
-from recordmill.transforms.tft.tensors import adapter_config, as_lists, fitting, raw_schema
+from recordmill.transforms.tft.tensors import fitting, raw_schema
 from recordmill.transforms.workspace import Staged, Workspace
 
 
@@ -39,60 +34,32 @@ class AnalyzeTransform(beam.PTransform):
         assert self.options.file
         path, schema = self.options.file, raw_schema(self.features)
         function = PreprocessingFn(path, self.options.function, files.read_named(path, "transform"))
-        inputs, scratch = layouts_of(schema), self.workspace.path("analysis")
-        refuse_unreadable(self.workspace.output or self.workspace.folder)
-        rows = batches | "AsLists" >> flat_map(fitting_rows, inputs, output=pa.RecordBatch)
-        # With deep copies, an analysis that needs another's result reads the input once more.
-        context = tft_beam.Context(f"{scratch}/temp", use_deep_copy_optimization=True)
-        with context, function.blamed([layout.name for layout in inputs]):
-            graph = (rows, adapter_config(schema, inputs)) | tft_beam.AnalyzeDataset(function)
-            written = graph | tft_beam.WriteTransformFn(f"{scratch}/{TRANSFORM}")
-        sizes = rows | "Sizes" >> flat_map(lambda some: [len(some)], output=int)
-        return written | "Stage" >> flat_map(
-            stage_analyzed,
-            f"{scratch}/{TRANSFORM}",
-            self.workspace.dataset,
-            schema,
-            beam.pvalue.AsIter(sizes),
-        )
+        inputs = layouts_of(schema)
+        batches |= "Fit" >> flat_map_batches(fitting_rows, inputs)
+        with function.blamed([layout.name for layout in inputs]):
+            analyzed = phases.analyze(batches, function, schema, self.workspace.path("analysis"))
+        sizes = batches | "Sizes" >> flat_map(lambda batch: [len(batch)], output=int)
+        # As a side input, the folder is the same for every copy of the stage.
+        given = beam.pvalue.AsSingleton(analyzed), self.workspace.dataset, beam.pvalue.AsIter(sizes)
+        return batches.pipeline | beam.Impulse() | "Stage" >> flat_map(stage_analyzed, *given)
 
 
-def refuse_unreadable(folder: str) -> None:
-    """tf.Transform keeps its analysis there, and reads it back through TensorFlow."""
-    scheme, is_remote, _ = folder.partition("://")
-    if is_remote and scheme not in tf.io.gfile.get_registered_schemes():
-        cause = f"cannot open {scheme}://. Write to a folder or to gs://"
-    elif "[" in folder:
-        cause = "reads [ in a path as a pattern. Write to a folder without one"
-    else:
-        return
-    raise UsageError(
-        f"{folder}: a transform cannot be analyzed here, since TensorFlow {cause}, "
-        "or name a saved transform with reuse."
-    )
-
-
-def fitting_rows(batch: Batch, inputs: list[Layout]) -> Iterator[pa.RecordBatch]:
+def fitting_rows(batch: Batch, inputs: list[Layout]) -> Iterator[Batch]:
     if len(batch := fitting(batch, inputs)):
-        yield as_lists(batch.rows, inputs)
+        yield batch
 
 
-def stage_analyzed(
-    _: Any, source: str, folder: str, schema: schema_pb2.Schema, sizes: Iterable[int]
-) -> Iterator[Staged]:
+def stage_analyzed(_: Any, source: str, folder: str, sizes: Iterable[int]) -> Iterator[Staged]:
     if not any(sizes):
         raise DataError(
             "a transform is analyzed on the split named train, which has no valid rows here. "
             "Name one train, or name a saved transform with reuse."
         )
-    written = saved.with_lists_as_written(saved.read_schema(f"{source}/{saved.WRITTEN_SCHEMA}"))
-    schemas = {saved.RAW_SCHEMA: schema, saved.WRITTEN_SCHEMA: written}
-    texts = {name: text_format.MessageToBytes(each, as_utf8=True) for name, each in schemas.items()}
-    yield stage_transform(saved.read_folder(source) | texts, folder)
+    yield stage_transform(source, folder)
 
 
-def stage_transform(contents: dict[str, Content], folder: str) -> Staged:
-    named = {f"{TRANSFORM}/{name}": content for name, content in contents.items()}
+def stage_transform(source: str, folder: str) -> Staged:
+    named = {f"{TRANSFORM}/{name}": content for name, content in saved.read_folder(source).items()}
     return Staged(folder, write_files(folder, named))
 
 
@@ -125,7 +92,7 @@ class ReuseTransform(beam.PTransform):
 
 
 def stage_copy(_: Any, source: str, folder: str) -> Iterator[Staged]:
-    yield stage_transform(saved.read_folder(source), folder)
+    yield stage_transform(source, folder)
 
 
 class ApplyTransform(RowStep):

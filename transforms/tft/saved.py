@@ -1,5 +1,6 @@
 """A saved transform: the files of its folder, and applying it to a batch."""
 
+import re
 import tempfile
 from dataclasses import replace
 
@@ -16,11 +17,11 @@ from recordmill.schemas.layout import layouts_of, parse_schema
 from recordmill.storage import files
 from recordmill.storage.checksums import Content, write_files
 from recordmill.transforms.tft import tensors
-from recordmill.transforms.tft.step import cause_in
 
 GRAPH = tft.TFTransformOutput.TRANSFORM_FN_DIR
 RAW_SCHEMA = f"{tft.TFTransformOutput.RAW_METADATA_DIR}/schema.pbtxt"
 WRITTEN_SCHEMA = f"{tft.TFTransformOutput.TRANSFORMED_METADATA_DIR}/schema.pbtxt"
+ASSET_MAP = f"{tft.TFTransformOutput.TRANSFORMED_METADATA_DIR}/{tft.TFTransformOutput.ASSET_MAP}"
 RAGGED_SUFFIX = "$ragged_values"
 
 
@@ -78,11 +79,13 @@ class SavedTransform:
         batch = tensors.fitting(batch, self.inputs)
         if not len(batch):
             return batch
+        return replace(batch, rows=tensors.as_columns(self.run(batch), len(batch)))
+
+    def run(self, batch: Batch) -> tensors.Tensors:
         try:
-            outputs = self.outputs_for(batch.rows)
+            return self.outputs_for(batch.rows)
         except tf.errors.OpError as error:
             raise self.failure(batch, error) from None
-        return replace(batch, rows=tensors.as_columns(outputs, len(batch)))
 
     def outputs_for(self, rows: pa.RecordBatch) -> tensors.Tensors:
         inputs = self.adapter.ToBatchTensors(tensors.as_lists(rows, self.inputs))
@@ -103,3 +106,9 @@ class SavedTransform:
             f"{next(batch.origin.rejects([(sound, None, reason)]))}\n"
             "Nothing was written. Make the function take such values, or reject them in features."
         )
+
+
+def cause_in(message: str) -> str:
+    """The message of a TensorFlow error, without the stack and the nodes' names around it."""
+    own = re.sub(r"\s*\[\[.*|\s*\[Op:.*", "", message, flags=re.DOTALL)
+    return own.strip().rpartition("\n")[2].strip()[:500]

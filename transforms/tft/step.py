@@ -1,12 +1,11 @@
 """tf.Transform: analyzed on the training split, and applied to every batch.
 
 This module alone can be imported without TensorFlow. It refuses what cannot work, and keeps
-TensorFlow's logs and tracebacks from the user.
+TensorFlow's logs from the user.
 """
 
 import logging
 import os
-import re
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,15 +16,13 @@ import apache_beam as beam
 
 from recordmill.core.passing import Untyped
 from recordmill.core.step import Place, RowStep, Step
-from recordmill.schemas.errors import DataError, UsageError, show, to_install
+from recordmill.schemas.errors import UsageError, show, to_install
 from recordmill.schemas.feature import Features
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.transforms.apply import BeamLearner
 from recordmill.transforms.workspace import Workspace
 
 LEGACY_KERAS = "TF_USE_LEGACY_KERAS"
-# How tf.Transform words a failure of the graph, before it prints the whole batch.
-GRAPH_FAILURE = re.compile(r'apply the transformation: "(.*)"\.\s+Batch instances:', re.DOTALL)
 
 
 class Transform(BeamLearner):
@@ -55,8 +52,8 @@ class Transform(BeamLearner):
     def load(self, folder: str) -> RowStep:
         return import_analysis().load_transform(folder, self.features)
 
-    def explained_failures(self) -> AbstractContextManager[None]:
-        return explain_graph_failures()
+    def quietly(self) -> AbstractContextManager[None]:
+        return without_warnings()
 
 
 class AnalyzedTransform(Transform):
@@ -118,7 +115,7 @@ def without_stderr() -> Iterator[None]:
 
 
 @contextmanager
-def explain_graph_failures() -> Iterator[None]:
+def without_warnings() -> Iterator[None]:
     from absl.logging import get_absl_logger
 
     def is_error(record: logging.LogRecord) -> bool:
@@ -130,19 +127,6 @@ def explain_graph_failures() -> Iterator[None]:
         logger.addFilter(is_error)
     try:
         yield
-    except (ValueError, RuntimeError) as error:
-        if not (failure := GRAPH_FAILURE.search(str(error))):
-            raise
-        raise DataError(
-            f"the transform failed on a training row: {cause_in(failure[1])}\n"
-            "Nothing was written. Make the function take such values, or reject them in features."
-        ) from None
     finally:
         for logger in loggers:
             logger.removeFilter(is_error)
-
-
-def cause_in(message: str) -> str:
-    """The message of a TensorFlow error, without the stack and the nodes' names around it."""
-    own = re.sub(r"\s*\[\[.*|\s*\[Op:.*", "", message, flags=re.DOTALL)
-    return own.strip().rpartition("\n")[2].strip()[:500]
