@@ -19,6 +19,8 @@ from urllib.parse import urlparse
 from tests.deploy.processes import BUILD, run
 
 UV = Path(sys.executable).with_name("uv")
+# Workers and their compiled kernels are kept until the wheel is built again.
+WORKERS = BUILD / "worker-wheel" / "dataflow"
 
 
 def is_running(job):
@@ -139,7 +141,7 @@ class DataflowService:
             "PATH": os.defpath,
             "NO_GCE_CHECK": "true",
             "AWS_EC2_METADATA_DISABLED": "true",
-            "NUMBA_CACHE_DIR": str(self.folder / "kernels"),
+            "NUMBA_CACHE_DIR": str(WORKERS / "kernels"),
         }
         script = Path(__file__).with_name("dataflow_worker.py")
         done = subprocess.run(
@@ -152,11 +154,12 @@ class DataflowService:
     def install(self, packages):
         """Beam's image has Beam; all else comes from the packages and what they require."""
         name = hashlib.sha256(b"".join(path.read_bytes() for path in packages)).hexdigest()[:12]
-        python = self.folder / name / "bin" / "python"
-        if not python.exists():
-            run(UV, "venv", "--offline", "--python", sys.executable, self.folder / name)
+        python, mark = WORKERS / name / "bin" / "python", WORKERS / name / "installed"
+        if not mark.exists():
+            run(UV, "venv", "--offline", "--clear", "--python", sys.executable, WORKERS / name)
             beam = f"apache-beam[gcp]=={version('apache-beam')}"
             # Constraints add nothing; they keep to the versions that are in the cache.
             offline = ["--offline", "--constraints", BUILD / "worker-wheel" / "versions.txt"]
             run(UV, "pip", "install", "--quiet", *offline, "--python", python, beam, *packages)
+            mark.touch()
         return python

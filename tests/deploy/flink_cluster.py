@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import urllib.request
+import zipfile
 
 import psutil
 
@@ -89,7 +90,8 @@ class FlinkCluster:
     def start(self, name, main, *arguments):
         logging = f"-Dlog4j.configurationFile={FLINK}/conf/log4j-console.properties"
         command = ["java", "-Xmx2g", *QUICK_JVM, *OPENS, logging]
-        command += [f"-Dlog.file={self.folder}/{name}.log", "-cp", f"{FLINK}/lib/*"]
+        command += [f"-Dlog.file={self.folder}/{name}.log"]
+        command += ["-cp", f"{FLINK}/lib/*:{JOB_SERVER}"]
         command += [f"org.apache.flink.runtime.{main}", "--configDir", self.folder, *arguments]
         self.spawn(name, command)
 
@@ -100,6 +102,14 @@ class FlinkCluster:
         command += [f"--job-port={port}", "--artifact-port=0", "--expansion-port=0"]
         self.spawn("job-server", [*command, f"--artifacts-dir={self.folder}/artifacts"])
         return f"localhost:{port}"
+
+    def without_upload(self):
+        """A flag by which a job takes Beam from Flink's class path, where it is loaded once.
+
+        Uploading the job server's jar, and loading its classes anew, costs each job seconds.
+        """
+        zipfile.ZipFile(empty := self.folder / "empty.jar", "w").close()
+        return f"--files_to_stage={empty}"
 
     def spawn(self, name, command):
         with open(self.folder / f"{name}.out", "ab") as log:

@@ -8,6 +8,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.cases import CASES
 from tests.deploy import stored_cases
 from tests.deploy.dataflow_service import DataflowService
 from tests.deploy.processes import ROOT, WORKER, installed, run
@@ -76,7 +77,7 @@ def test_the_staged_job_gives_the_shards_and_the_metrics(service, bucket, key, j
     )
 
 
-@pytest.mark.parametrize("name", stored_cases.NAMES)
+@pytest.mark.parametrize("name", CASES)
 def test_each_source_and_step(name, service, bucket, key, tmp_path):
     stored_cases.assert_same_on_a_store(name, bucket, key, service.flags, tmp_path)
 
@@ -107,25 +108,18 @@ def test_types_are_inferred_by_a_job_of_their_own(service, bucket, key):
     assert json.loads(bucket.below(key)["out/manifest.json"])["rows_used"] == 100
 
 
-def test_a_preprocessing_fn_reaches_the_workers(service, examples, tmp_path):
-    """The function's file is deleted before the job starts.
-
-    tf.Transform opens gs:// with TensorFlow's own client, which knows no emulator and would call
-    Google. So the data stays local, where the stand-in can see it, and that refusal is lifted.
-    """
+def test_a_preprocessing_fn_reaches_the_workers(service, bucket, key, examples, tmp_path):
+    """The function's file is deleted before the job starts."""
     own = shutil.copytree(examples / "transform", tmp_path / "own")
-    script = (
-        "from recordmill.pipelines.runners import cluster; from recordmill.cli.main import main;"
-        "cluster.check = lambda options, paths: None; main()"
-    )
-    convert = [sys.executable, "-c", script, "convert", f"--spec={own}/spec.yaml"]
-    run(*convert, f"--output={tmp_path}/local", "--workers=1")
+    bucket.put_folder(own / "data", f"{key}/data")
+    arguments = [f"--input={bucket.url}/{key}/data/monday.csv", f"--spec={own}/spec.yaml"]
+    launch(*arguments, f"--output={tmp_path}/local", "--workers=1")
     service.may_start.clear()
-    run(*convert, f"--output={tmp_path}/dataflow", *service.flags, "--no-wait")
+    launch(*arguments, f"--output={bucket.url}/{key}/out", *service.flags, "--no-wait")
     (own / "preprocessing.py").unlink()
     service.finish()
     assert not service.messages[list(service.jobs)[-1]]
-    assert shard_bytes(tmp_path / "dataflow") == shard_bytes(tmp_path / "local")
+    assert bucket.shards(f"{key}/out") == shard_bytes(tmp_path / "local")
 
 
 def test_a_bad_row_is_told_without_a_stack_trace(service, bucket, key, job):

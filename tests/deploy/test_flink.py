@@ -1,5 +1,6 @@
 """Conversions on a real Flink cluster, held to the same conversions run locally."""
 
+import re
 import shlex
 import shutil
 import signal
@@ -32,7 +33,8 @@ def cluster(tmp_path_factory, production_kernels):
 @pytest.fixture(scope="module")
 def flags(cluster):
     """With one job server for all jobs, which saves starting one for each."""
-    return [*cluster.flags, f"--job_endpoint={cluster.start_job_server()}"]
+    server = cluster.start_job_server()
+    return [*cluster.flags, f"--job_endpoint={server}", cluster.without_upload()]
 
 
 @pytest.fixture(scope="module")
@@ -91,12 +93,54 @@ def test_example(job, flags, examples, tmp_path):
     assert_same(tmp_path / "flink", tmp_path / "local")
 
 
-@pytest.mark.parametrize("name", stored_cases.NAMES)
-def test_each_source_and_step(name, flags, use_bucket, key, tmp_path):
+@pytest.fixture
+def on_s3(flags, use_bucket):
+    """The bucket, and the flags with which workers reach it."""
     settings = (bucket := use_bucket("s3")).environment
     own = [f"--s3_endpoint_url={settings['AWS_ENDPOINT_URL']}", "--s3_region_name=us-east-1"]
-    own += ["--s3_access_key_id=testing", "--s3_secret_access_key=testing"]
-    stored_cases.assert_same_on_a_store(name, bucket, key, [*flags, *own], tmp_path)
+    return bucket, [*flags, *own, "--s3_access_key_id=testing", "--s3_secret_access_key=testing"]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_each_source_and_step(name, on_s3, key, tmp_path):
+    stored_cases.assert_same_on_a_store(name, on_s3[0], key, on_s3[1], tmp_path)
+
+
+CRASH = """
+import os
+
+def crash(batch):
+    with open({log!r}, "a+") as log:
+        print(len(batch), file=log, flush=True)
+        log.seek(0)
+        if len(log.readlines()) > 10 and os.path.exists({gate!r}):
+            os._exit(1)
+    return batch
+"""
+
+
+def test_a_failed_large_job_resumes_from_its_staged_work(cluster, on_s3, key, tmp_path):
+    (bucket, flags), log, gate = on_s3, tmp_path / "log", tmp_path / "gate"
+    bucket.put_folder(write_tables(tmp_path / "in", 4, 5000, bad_rows=1), f"{key}/in")
+    (tmp_path / "own.py").write_text(CRASH.format(log=str(log), gate=str(gate)))
+    (tmp_path / "spec.yaml").write_text(f"{SPEC}steps:\n- python: own.py:crash\n")
+    place, shares = f"{bucket.url}/{key}", "--splits=train=0.8,valid=0.2"
+    arguments = ["convert", f"{place}/in", f"--spec={tmp_path}/spec.yaml", "--max-rejects=4"]
+    convert = partial(
+        stored_cases.as_a_large_job, *arguments, shares, "--shuffle", "--num-shards=3"
+    )
+    on_flink = [f"--output={place}/there", *flags, "--number_of_execution_retries=0"]
+    gate.touch()
+    assert "safe to run the same command again" in convert(*on_flink, status=1)
+    assert "manifest.json" not in bucket.below(f"{key}/there")
+    gate.unlink()
+    log.unlink()
+    kept = int(re.search(r"resuming: ([\d,]+) rows", convert(*on_flink))[1].replace(",", ""))
+    # The rows that were kept include any of the four rejects, which the step never sees.
+    assert kept > 1000 and 20_000 <= kept + sum(map(int, log.read_text().split())) <= 20_004
+    assert any("Add0" in task["name"] for task in cluster.tasks(cluster.last_job()))
+    convert(f"--output={place}/here")
+    stored_cases.assert_same_folders(bucket, key)
 
 
 @pytest.mark.parametrize("options", [[], ["--shuffle"]], ids=str)
@@ -119,13 +163,6 @@ def test_ten_thousand_pieces(options, cluster, flags, tmp_path, monkeypatch):
     adding = [task for task in tasks if "Add0" in task["name"]]
     busy = {task["taskmanager-id"] for task in adding if task["metrics"]["write-records"]}
     assert len(busy) > 1 and not (tmp_path / "out/.staging").exists()
-
-
-def test_a_transform(flags, tmp_path):
-    arguments = ["convert", f"--spec={CASES['transform'].write_spec(tmp_path)}"]
-    installed(*arguments, f"--output={tmp_path}/local")
-    installed(*arguments, f"--output={tmp_path}/flink", *flags)
-    assert_same(tmp_path / "flink", tmp_path / "local")
 
 
 def test_a_partition_lands_from_the_cluster(flags, examples, tmp_path):
