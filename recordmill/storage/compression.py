@@ -3,8 +3,9 @@
 import bz2
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, BinaryIO
 
 from zlib_ng import zlib_ng
@@ -40,7 +41,7 @@ def open_compressed(file: BinaryIO, compression: str) -> BinaryIO:
 
     openers: dict[str, Any] = {
         "gzip": gzip_ng.open,
-        "bzip2": bz2.open,
+        "bzip2": lambda file: io.BufferedReader(Streams(file, bz2.BZ2Decompressor)),
         "xz": lambda file: io.BufferedReader(XzStreams(file)),
         "zstd": lambda file: io.BufferedReader(ZstdFrames(file)),
     }
@@ -60,14 +61,13 @@ def damage_explained(compression: str, path: str) -> Iterator[None]:
         ) from None
 
 
-class XzStreams(io.RawIOBase):
-    """Consecutive xz streams. `lzma.open` stops in silence at padding, or at a damaged second."""
+class Streams(io.RawIOBase):
+    """Consecutive streams. `bz2.open` and `lzma.open` stop in silence at a damaged later one."""
 
-    def __init__(self, file: BinaryIO, **format: Any) -> None:
-        import lzma
-
-        self.file, self.lzma = file, lzma
-        self.format = format or {"format": lzma.FORMAT_XZ}
+    def __init__(
+        self, file: BinaryIO, start: Callable[[], Any], damage: type[Exception] = OSError
+    ) -> None:
+        self.file, self.start, self.damage = file, start, damage
         self.stream: Any = None
 
     def readable(self) -> bool:
@@ -79,7 +79,7 @@ class XzStreams(io.RawIOBase):
                 if content := self.stream.decompress(chunk, len(target)):
                     target[: len(content)] = content
                     return len(content)
-        except self.lzma.LZMAError as error:
+        except self.damage as error:
             raise OSError(str(error)) from None
         return 0
 
@@ -94,8 +94,16 @@ class XzStreams(io.RawIOBase):
         while not (chunk := chunk.lstrip(b"\0") if self.stream else chunk):
             if not (chunk := self.file.read(CHUNK_BYTES)):
                 return None
-        self.stream = self.lzma.LZMADecompressor(**self.format)
+        self.stream = self.start()
         return chunk
+
+
+class XzStreams(Streams):
+    def __init__(self, file: BinaryIO, **format: Any) -> None:
+        import lzma
+
+        start = partial(lzma.LZMADecompressor, **format or {"format": lzma.FORMAT_XZ})
+        super().__init__(file, start, lzma.LZMAError)
 
 
 class ZstdFrames(io.RawIOBase):

@@ -174,6 +174,13 @@ def test_a_truncated_stream_is_an_error(compress, rows, write):
         read_all(write(content[:-5]), SPEC)
 
 
+def test_a_damaged_later_stream_of_bzip2_is_an_error(write):
+    first, second = bz2.compress((HEADER + LINES[0]).encode()), bz2.compress(LINES[0].encode())
+    assert len(read_all(write(first + second), SPEC).rows) == 2
+    with pytest.raises(DataError, match="bzip2 data is cut short or damaged"):
+        read_all(write(first + second[:5] + b"?" + second[6:]), SPEC)
+
+
 def test_a_line_end_of_the_other_kind_is_part_of_its_cell(write):
     assert read_all(write("n,text\r1,a\nb\r")).column("text") == [b"a\nb"]
     assert read_all(write("n,text\n1,a\rb\n")).column("text") == [b"a\rb"]
