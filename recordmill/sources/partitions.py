@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from recordmill.core.cells import Cells
+from recordmill.schemas.errors import DataError, show
 from recordmill.schemas.feature import Feature, FeatureType
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.text.values import texts
 from recordmill.storage.listing import InputFile, fixed_folder
+from recordmill.storage.names import as_bytes
 
 PARTITION = re.compile(r"([^=/]+)=([^/]*)/")
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -30,8 +32,12 @@ def input_root(path: str, inputs: Sequence[str]) -> str:
     return min((root for root in roots if path.startswith(root + "/")), key=len, default=path)
 
 
+def as_text(name: str) -> str:
+    return as_bytes(name).decode("utf-8", "replace")
+
+
 def parse_partitions(folders: str) -> Partitions:
-    pairs = PARTITION.findall(folders)
+    pairs = [(as_text(key), text) for key, text in PARTITION.findall(folders)]
     return {unquote(key): None if text == NULL_PARTITION else unquote(text) for key, text in pairs}
 
 
@@ -68,6 +74,11 @@ def infer_partitions(files: Iterable[InputFile], options: SourceOptions) -> dict
 
 
 def partition_column(value: str | None, rows: int) -> pa.Array:
+    if value and (text := as_text(value)) != value:
+        raise DataError(
+            f"the partition folder with the value {show(text)} has a name that is not UTF-8. "
+            "Rename it, or leave its column out with --exclude."
+        )
     return pa.repeat(pa.scalar(value or None, pa.large_binary()), rows)
 
 

@@ -58,3 +58,8 @@ def is_foreign(path: str, own_endings: Sequence[str]) -> bool:
     ending = ending_of(path)
     is_note = path.rpartition("/")[2].upper().startswith(("README", "LICENSE", "LICENCE"))
     return is_note or (ending in KNOWN_ENDINGS and ending not in own_endings)
+
+
+def as_bytes(text: str) -> bytes:
+    """Python holds the bytes of a name that is not UTF-8 as surrogates."""
+    return text.encode("utf-8", "surrogateescape")

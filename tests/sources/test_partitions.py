@@ -68,6 +68,15 @@ def test_a_files_own_column_wins_and_a_file_outside_lacks_the_value(table, conve
     assert column(convert(table("k=1", "late")), "k") == [1, None]
 
 
+def test_a_folder_whose_name_is_not_utf_8(table, convert):
+    root = table("k=1/m=3")
+    (root / "k=1/m=3").rename(root / "k=1/ma\udcdf=3")
+    (root / "k=1").rename(root / "city=K\udcf6ln")
+    with pytest.raises(DataError, match='value "K\ufffdln" has a name that is not UTF-8'):
+        convert(root)
+    assert records_of(convert(root, exclude="city")) == [{"n": [0], "x": [5], "ma\ufffd": [3]}]
+
+
 def test_partitions_are_columns_like_any_other(table, convert):
     root = table("m=09", "m=10", "m=x")
     features = {"text": {"type": "bytes", "column": "m"}, "m": {"type": "int64"}}

@@ -12,8 +12,8 @@ from recordmill.sources.annotations.model import Annotated, Claim, Objects, Prob
 from recordmill.sources.annotations.roles import refuse_instance_masks
 from recordmill.sources.annotations.words import name_of
 from recordmill.sources.images.catalog import Entry
-from recordmill.sources.images.rows import as_bytes
 from recordmill.storage.listing import InputFile
+from recordmill.storage.names import as_bytes
 
 
 def finish_entries(draft: Draft) -> None:

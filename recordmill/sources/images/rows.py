@@ -23,6 +23,7 @@ from recordmill.sources.images.labels import CLASS_TEXT, LABEL, image_options
 from recordmill.sources.images.picture import BadAnnotation, BadImage, Picture
 from recordmill.sources.images.reencode import reframed_picture
 from recordmill.sources.text.features import Parsed, batch_of, parse_feature
+from recordmill.storage.names import as_bytes
 from recordmill.storage.protocol import Storage
 
 FILENAME = "image/filename"
@@ -175,8 +176,3 @@ def texts_of(column: str, loaded: Sequence[Loaded]) -> list[bytes]:
 
 def as_utf8(name: str) -> bytes:
     return as_bytes(name).decode("utf-8", "backslashreplace").encode()
-
-
-def as_bytes(text: str) -> bytes:
-    """Python holds the bytes of a name that is not UTF-8 as surrogates."""
-    return text.encode("utf-8", "surrogateescape")

@@ -32,8 +32,9 @@ from recordmill.sources.images.checks import SIGNATURE_BYTES, kind_of
 from recordmill.sources.images.features import OWN_COLUMNS, column_names, complete, has_class_names
 from recordmill.sources.images.folders import is_split_like
 from recordmill.sources.images.labels import IMAGE_ENDINGS, LIST_ENDING, image_options, table_paths
-from recordmill.sources.images.rows import as_bytes, as_utf8, drop_cause, read_images
+from recordmill.sources.images.rows import as_utf8, drop_cause, read_images
 from recordmill.storage.listing import InputFile, Listing, list_files
+from recordmill.storage.names import as_bytes
 
 TRIAL_IMAGES = 32
 

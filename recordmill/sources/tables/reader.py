@@ -16,7 +16,13 @@ from recordmill.core.weights import refuse_long_rows
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Feature
 from recordmill.sources.conform import conform, deepened, list_levels, too_deep
-from recordmill.sources.partitions import Partitions, input_root, parse_partitions, partition_column
+from recordmill.sources.partitions import (
+    Partitions,
+    as_text,
+    input_root,
+    parse_partitions,
+    partition_column,
+)
 from recordmill.sources.tables.columns import TypedRows
 from recordmill.sources.tables.file import TableFile
 from recordmill.sources.tables.int96 import unwrapped
@@ -120,6 +126,6 @@ def hashed_partitions(path: str, inputs: Sequence[str]) -> dict[str, pa.Scalar]:
     return {
         key: pa.scalar(int(text))
         if text and re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text)
-        else pa.scalar(text, pa.string())
+        else pa.scalar(text and as_text(text), pa.string())
         for key, text in parse_partitions(path[len(input_root(path, inputs)) :]).items()
     }
