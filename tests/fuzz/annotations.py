@@ -9,49 +9,15 @@ import numpy as np
 from recordmill import RecordmillError
 from recordmill.sources.annotations.memory import forget
 from tests.fuzz.direct import read_directly
-from tests.fuzz.mutation import mutated, text
+from tests.fuzz.mutation import damaged_json, text
 from tests.sources.annotations import sets
 from tests.sources.images.pictures import spoiled, write
 
-VALUES = [
-    None,
-    True,
-    -1,
-    0,
-    7,
-    1.5,
-    1e30,
-    10**30,
-    "",
-    "7",
-    "a.jpg",
-    "\ud800",
-    [],
-    [[]],
-    {},
-    [1] * 4,
-]
 OUTLINED = {"annotations": {"instance_masks": True, "bad_boxes": "clip"}}
 SQUARE = {"reencode": {"format": "png", "height": 9, "width": 9, "crop": True}}
 LABEL_MAP = 'item { id: 3 name: "cat" }\nitem {\n name: "/m/0" id: 5 display_name: \'dog\' }\n'
 ROW = {"text": ["x", "y"], "label": "pet", "age": {"years": 3}}
 ROW |= {"objects": {"bbox": [[1, 2, 3, 4]], "category": [0], "area": [5]}}
-
-
-def changed(rng, value):
-    """JSON with one value replaced, which damage to its bytes would seldom leave readable."""
-    if not value or not isinstance(value, list | dict) or rng.random() < 0.1:
-        return rng.choice(VALUES)
-    copy = value.copy()
-    key = rng.choice(list(copy)) if isinstance(copy, dict) else rng.randrange(len(copy))
-    copy[key] = changed(rng, copy[key])
-    return copy
-
-
-def damaged_json(rng, value):
-    if rng.random() < 0.3:
-        return mutated(rng, json.dumps(value).encode())
-    return json.dumps(changed(rng, value)).encode()
 
 
 def damaged(rng, content):

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tests.fuzz.mutation import mutated
 from tests.tables import WRITERS
@@ -19,6 +20,9 @@ def sound(kind):
         np.save(file, np.arange(60).reshape(10, 2, 3).T)
     elif kind == "npz":
         np.savez(file, x_train=np.ones((9, 2), "f2"), t_train=np.array(["ab"] * 9))
+    elif kind.startswith("parquet"):
+        delta = {"use_dictionary": False, "column_encoding": {"t": "DELTA_BYTE_ARRAY"}}
+        pq.write_table(TABLE, file, 7, compression="none", **delta if "delta" in kind else {})
     else:
         WRITERS[kind](TABLE, file)
     return file.getvalue()

@@ -1,26 +1,26 @@
-"""The parsers to fuzz, and what must hold for any bytes that one of rows is given."""
+"""The parsers to fuzz, and the files that those of rows are given."""
 
-import gzip
 import json
+import os
 import random
+import re
+import shutil
 import struct
 from functools import partial
 
 import google_crc32c
 import pyarrow as pa
 
-from recordmill import RecordmillError
-from recordmill.pipelines.plan import Plan
 from recordmill.records.encode import encodable, encode
-from recordmill.storage.listing import Listing
-from tests.fuzz import annotations
+from tests.fuzz import annotations, cells, datasets, specs
 from tests.fuzz.archives import check_archive
-from tests.fuzz.direct import read_directly
+from tests.fuzz.compression import check_compression
 from tests.fuzz.images import check_codes, check_picture
 from tests.fuzz.mutation import mutated, text
+from tests.fuzz.rows import check_any_unit_size, check_rows
 from tests.fuzz.side_files import check_labels, check_vocabulary
 from tests.fuzz.tables import table
-from tests.sizes import units_of, window_batches_of
+from tests.sources.images.pictures import write
 
 
 def framed(payload):
@@ -129,36 +129,44 @@ TENSORS = optional(l={"column": "n/list", "shape": [2, 1], "dtype": "uint8"})
 DOCUMENTS = [
     (text(json.dumps([ROW] * 4, indent=indent)), [None, FIELDS, TENSORS]) for indent in (None, 1)
 ]
+ENCODINGS = ["", " delta"]
 LAYOUTS = ["file", "stream"]
 TFRECORD = [(records, [None, optional(i=INTS | {"repeated": True}, f=FLOATS)])]
 
 
-def outcome(path, spec, unit_bytes, format):
-    try:
-        with units_of(unit_bytes):
-            result = read_directly(path, spec, format=format)
-    except RecordmillError:
-        return None
-    ledger = result.ledger
-    assert ledger.rows_read == len(result.rows) + len(result.rejects) + ledger.dropped.total()
-    for batch in result.batches:
-        batch.rows.validate(full=True)
-        plan = Plan.of(result.spec, Listing())
-        with window_batches_of(999):
-            parts = [p for link in plan.links for p in link.apply(link.step, batch)] or [batch]
-        for part in filter(len, parts):
-            encode(encodable(part.rows, plan.writing.sequences), plan.writing.sequences)
-    return repr(result.rows), [(reject.line, reject.raw) for reject in result.rejects]
+PROSE = "\ufeffOne é\n  two\n \t\n\nthree\r\n\r\n4 5\n\x0c\nlast" * 3
+PLAIN = [
+    (text(PROSE, encoding), [source(spec, unit=unit, skip_lines=skipped)])
+    for encoding in ("utf-8", "utf-8", "utf-16")
+    for spec in (None, optional(text=INTS | {"separator": " "}))
+    for unit in ("line", "paragraph", "file")
+    for skipped in (None, 3)
+]
+TABLES = [table(kind) for kind in ("parquet", "orc", "arrow file", "arrow stream", "npy", "npz")]
+ANY_FORMAT = [(make, [None]) for make, _ in [*CSV, *LIBSVM, *DOCUMENTS, *TFRECORD]]
+ANY_FORMAT += [(make, [None]) for make in [text(LINES), *TABLES]]
 
 
-def check_rows(format, cases, rng, folder):
-    """Any bytes give rows, rejects or a clear error, and the same ones for any unit size."""
-    make, specs = rng.choice(cases)
-    content, spec, path = make(rng), rng.choice(specs), folder / "input"
-    path.write_bytes(gzip.compress(content, 1) if rng.random() < 0.1 else content)
-    whole = outcome(path, spec, 10**6, format)
-    assert outcome(path, spec, rng.randint(30, 200), format) == whole
-    return whole is not None
+def check_side_files(rng, folder):
+    """LibSVM rows with their query sizes and weights, one of which is damaged."""
+    shutil.rmtree(root := folder / "input", ignore_errors=True)
+    weights = rng.choice(["0.5\n" * 24, "1\n2.5\r\n\n3e0\n# note\n4\n5\n"])
+    files = {"a.svm": "1 1:0.5 3:1\n0 2:1\n" * 12, "a.svm.query": "3\n1\n10\n4\n6\n"}
+    files |= {"a.svm.weight": weights}
+    hurt = rng.choice(list(files))
+    write(root, files | {hurt: text(files[hurt])(rng)})
+    return check_any_unit_size(root / "a.svm", None, "libsvm", rng)
+
+
+def check_partitions(rng, folder):
+    """Folders like `day=3`, whose names give columns."""
+    shutil.rmtree(root := folder / "input", ignore_errors=True)
+    for name in ("day=03/city=K%C3%B6ln", "day=-4/city=__HIVE_DEFAULT_PARTITION__"):
+        parts = re.split(rb"[/\0]", mutated(rng, name.encode()))
+        own = "/".join(os.fsdecode(part[:200]) for part in parts if part.strip(b"."))
+        write(root, {f"./{own}/a.csv": "n,t\n" + "1,x\n" * 20})
+    spec = rng.choice([None, optional(n=INTS, day=INTS, city=TEXT)])
+    return check_any_unit_size(root, spec, "csv", rng)
 
 
 TARGETS = {
@@ -174,12 +182,21 @@ TARGETS = {
     "arrow": partial(check_rows, "arrow", [(table(f"arrow {k}"), [None]) for k in LAYOUTS]),
     "numpy": partial(check_rows, "numpy", [(table(kind), [None]) for kind in ("npy", "npz")]),
     "tfrecord": partial(check_rows, "tfrecord", TFRECORD),
+    "parquet": partial(check_rows, "parquet", [(table(f"parquet{k}"), [None]) for k in ENCODINGS]),
+    "text": partial(check_rows, "text", PLAIN),
+    "detection": partial(check_rows, None, ANY_FORMAT),
+    "libsvm-side-files": check_side_files,
+    "partitions": check_partitions,
+    "compression": check_compression,
     "images": check_picture,
     "jpeg-codes": check_codes,
     "labels": check_labels,
     "vocabulary": check_vocabulary,
     "archives": check_archive,
     **annotations.TARGETS,
+    **cells.TARGETS,
+    **specs.TARGETS,
+    **datasets.TARGETS,
 }
 
 
