@@ -1,6 +1,7 @@
 """Completing a spec: by what the files show, by a baseline, or by a job that reads everything."""
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -131,19 +132,29 @@ def run_inference(
     source: Profiled, inputs: Inputs, size: int, workspace: Workspace, runner: Runner
 ) -> Resolved:
     """Run an inference job on `size` bytes, unless an earlier run has left its result."""
-    folder = workspace.path(f"inferred-{digest(source.reading.options.model_dump_json().encode())}")
-    if (found := saved_result(source, f"{folder}/{RESULT}")) is None:
+    path = result_path(source, workspace)
+    if (found := saved_result(source, path)) is None:
         if not runner.wait:
             raise UsageError("--no-wait needs declared types: give --spec, --schema or --baseline.")
         alarm, progress = Alarm(), Progress()
         infer = (
             PlanUnits(source, inputs, alarm)
             | Spread()
-            | Analyze(Inference(source, alarm, progress), folder)
+            | Analyze(Inference(source, alarm, progress), posixpath.dirname(path))
         )
         with runner.listener.progress("inferring", size) as progress.listener:
             runner.run(lambda pipeline: pipeline | "Infer" >> infer, alarm, workspace)
-    return found or parse_result(source, files.read(f"{folder}/{RESULT}"))
+    return found or parse_result(source, files.read(path))
+
+
+def result_path(source: Profiled, workspace: Workspace) -> str:
+    options = source.reading.options.model_dump_json()
+    return workspace.path(f"inferred-{digest(options.encode())}/{RESULT}")
+
+
+def result_of(found: Resolved) -> bytes:
+    content = spec_data(Spec(source=found.reading.options, features=dict(found.reading.declared)))
+    return json.dumps([content, list(found.notes), list(found.warnings)]).encode()
 
 
 def saved_result(source: Profiled, path: str) -> Resolved | None:
@@ -182,6 +193,4 @@ class Inference(Analysis[Unit]):
         return reduce(add, partials)
 
     def finish(self, parts: Sequence[Any]) -> Mapping[str, bytes]:
-        reading, notes, warnings = self.source.infer(parts[0])
-        content = spec_data(Spec(source=reading.options, features=dict(reading.declared)))
-        return {RESULT: json.dumps([content, list(notes), list(warnings)]).encode()}
+        return {RESULT: result_of(self.source.infer(parts[0]))}

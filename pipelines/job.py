@@ -14,6 +14,7 @@ from recordmill.transforms.sink.scale import Scale
 from recordmill.transforms.workspace import Workspace
 
 if TYPE_CHECKING:
+    from recordmill.pipelines.guess import Guess
     from recordmill.pipelines.partitions.landing import Growth
 
 
@@ -31,6 +32,7 @@ class Job:
     warnings: Sequence[str] = ()
     input_columns: Sequence[str] = ()
     growth: "Growth | None" = None  # if it writes one partition
+    guess: "Guess | None" = None  # if its types are those of a sample
     scale: Scale = Scale()
     alarm: Alarm = field(default_factory=Alarm)
     uses: PieceUses = field(default_factory=PieceUses)

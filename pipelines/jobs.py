@@ -7,7 +7,7 @@ import json
 import tempfile
 import uuid
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -18,8 +18,8 @@ from recordmill.core import source
 from recordmill.core.chain import steps_on_input_rows
 from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
-from recordmill.core.source import needs_scan
-from recordmill.core.step import Learner, Packer
+from recordmill.core.source import Guessable, NoGuess, Profiled, Resolved, needs_scan
+from recordmill.core.step import Learner, Packer, RowStep
 from recordmill.pipelines import trials
 from recordmill.pipelines.column_choice import divided_queries, unread_columns
 from recordmill.pipelines.commit import destination, staging
@@ -33,9 +33,10 @@ from recordmill.pipelines.commit.fingerprint import (
 from recordmill.pipelines.first_run import compiling_ahead
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.plan import Plan, format_of, is_from_memory
+from recordmill.pipelines.runners.listener import WithoutRepeats
 from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.runners.submission import JobMayRun
-from recordmill.pipelines.sources import Completed, find_inputs, open_source
+from recordmill.pipelines.sources import Completed, find_inputs, lacks_types, open_source
 from recordmill.pipelines.step_order import check_steps, list_steps
 from recordmill.schemas.errors import (
     DataError,
@@ -60,7 +61,7 @@ from recordmill.storage import files
 from recordmill.storage.checksums import manifest_in
 from recordmill.storage.listing import Listing
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
-from recordmill.transforms.inputs import Inputs
+from recordmill.transforms.inputs import InputChanged, Inputs
 from recordmill.transforms.row_ceiling import RowCeiling
 from recordmill.transforms.signals import Progress
 from recordmill.transforms.sink.layout import long_name
@@ -69,6 +70,7 @@ from recordmill.transforms.workspace import Workspace
 
 # Raised whenever staged files change, so that older ones are not resumed.
 STAGING_VERSION = 7
+Infer = Callable[[Profiled], Resolved]
 
 
 class Outcome(NamedTuple):
@@ -101,8 +103,7 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
             staging.clear_other_work(output, keep=None if spec.force else workspace.name)
             try:
                 trials.mark_work(spec, workspace)
-                job = make_job(spec, listing, workspace, runner)
-                run(replace(job, fingerprint=fingerprint), listing, runner)
+                make_and_run(spec, listing, workspace, runner, fingerprint)
             except (RecordmillError, OSError):
                 # A rerun would fail the same way, or needs the space. An interrupt keeps its work.
                 with suppress(RecordmillError, OSError):
@@ -135,7 +136,7 @@ def validate(spec: Spec, runner: Runner) -> tuple[Manifest, list[Reject]]:
     """Run every check of `convert`. Return the counts, and the first tolerated rejects."""
     with file_errors(), compiling_ahead(spec, runner), scratch_workspace(runner) as workspace:
         spec, listing = list_inputs(spec, None, runner)
-        run(make_job(spec, listing, workspace, runner), listing, runner)
+        workspace = make_and_run(spec, listing, workspace, runner).workspace
         path = workspace.path(MANIFEST)
         manifest = parse_manifest(files.read(path), path)
         return manifest, first_rejects(workspace.dataset) if all_rejected(manifest) else []
@@ -194,7 +195,7 @@ def refuse_equal_names(spec: Spec, listing: Listing) -> None:
 
 
 def survey(
-    given: Spec, listing: Listing, workspace: Workspace, runner: Runner
+    given: Spec, listing: Listing, workspace: Workspace, runner: Runner, infer: Infer | None = None
 ) -> tuple[Completed, Inputs, list[str]]:
     """The spec with its types, the listing as workers get it, and the input's columns."""
     runner.import_beam()
@@ -204,7 +205,7 @@ def survey(
     inputs = Inputs.saved(listing, workspace.inputs, is_scanned)
     size = sum(file.size for file in listing.files)
     found = complete_spec(
-        given, listing, lambda own: run_inference(own, inputs, size, workspace, runner)
+        given, listing, infer or (lambda own: run_inference(own, inputs, size, workspace, runner))
     )
     if found.notes:
         runner.listener.say(f"detected {', '.join(found.notes)}")
@@ -215,9 +216,56 @@ def survey(
     return found, inputs, columns
 
 
-def make_job(given: Spec, listing: Listing, workspace: Workspace, runner: Runner) -> Job:
+def make_and_run(
+    given: Spec, listing: Listing, workspace: Workspace, runner: Runner, fingerprint: str = ""
+) -> Job:
+    """Where it can, it converts on a guess of the types, and infers them only if that fails."""
+
+    def made(infer: Infer | None = None) -> Job:
+        return replace(make_job(given, listing, workspace, runner, infer), fingerprint=fingerprint)
+
+    if not may_guess(given, runner):
+        run(job := made(), listing, runner)
+        return job
+    runner.import_beam()
+    from recordmill.pipelines.guess import Guess, discard_guess, in_guess_folder, was_guessed
+
+    runner, failure = replace(runner, listener=WithoutRepeats(runner.listener)), None
+    # Work that is kept is not read again, and so could not confirm a guess.
+    if not (workspace.resumes and files.info(workspace.inputs)):
+        discard_guess(workspace)
+        guess = Guess(listing, workspace)
+        try:
+            run(job := guess.checking(made(guess.infer)), listing, runner)
+            return job
+        except RecordmillError as error:
+            if guess.is_confirmed or isinstance(error, InputChanged):
+                raise
+            failure = error.with_traceback(None)
+    if was_guessed(job := made()) and not isinstance(failure, NoGuess):
+        if failure:
+            raise failure
+        job = in_guess_folder(job, listing)  # of a run that was killed
+    else:
+        discard_guess(workspace)
+    run(job, listing, runner)
+    return job
+
+
+def may_guess(given: Spec, runner: Runner) -> bool:
+    """Only where a wrong guess costs little, and no code of the user's would see it."""
+    if not runner.is_local or not lacks_types(given) or given.baseline or given.schema_file:
+        return False
+    if given.windows or given.source.limit or not isinstance(open_source(given), Guessable):
+        return False
+    return all(isinstance(step, RowStep) for _, step in list_steps(given))
+
+
+def make_job(
+    given: Spec, listing: Listing, workspace: Workspace, runner: Runner, infer: Infer | None = None
+) -> Job:
     check_steps(given)
-    (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner)
+    (spec, _, warnings), inputs, columns = survey(given, listing, workspace, runner, infer)
     plan, source = Plan.of(spec, listing), open_source(spec)
     ceiling = None if spec.source.limit else RowCeiling(source, inputs)  # which counts all rows
     return Job(

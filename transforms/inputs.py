@@ -30,10 +30,14 @@ class Inputs:
         return Listing(listed, Counter(data["skipped"]), unread=data["unread"])
 
 
+class InputChanged(DataError):
+    pass
+
+
 def check_unchanged(file: InputFile, storage: Storage) -> None:
     now = storage.info(file.path)
     if now is None or (now.size, now.modified) != (file.size, file.modified):
-        raise DataError(
+        raise InputChanged(
             f"{file.path} {'changed' if now else 'vanished'} while the job was running. "
             "Nothing was written. Run again once the input is complete."
         )

@@ -21,6 +21,8 @@ MAX_NOTICES = 1000
 
 def audit(total: Subtotal, job: Job) -> None:
     """Raises if no dataset may be made."""
+    if job.guess:
+        job.guess.confirm()
     ledger, rejected, records = total.counts.ledger, total.counts.rejected, total.counts.records
     first = list(ledger.rejects)
     rows = row_counts(job, ledger, rejected, records.total())
@@ -139,7 +141,8 @@ def build_manifest(
     notices += absent_columns(ledger, job.input_columns)
     notices += [text for link in job.plan.links for text in link.step.warnings(ledger)]
     more = [f"and {len(notices) - MAX_NOTICES:,} more notices."] * (len(notices) > MAX_NOTICES)
-    warnings = [*trial_warnings(job, records), *job.warnings, *job.plan.warnings]
+    of_input = job.guess.confirm(job.warnings) if job.guess else job.warnings
+    warnings = [*trial_warnings(job, records), *of_input, *job.plan.warnings]
     sequences = job.plan.writing.sequences  # of which a step may have left out all
     has_sequences = not sequences.isdisjoint(columns)
     return Manifest(

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from recordmill.core.batch import Batch
 from recordmill.core.passing import widened
-from recordmill.schemas.errors import UsageError
+from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import CSV_KEYS, SourceOptions
@@ -231,6 +231,25 @@ class Profiled(Source):
     def listed_features(self, files: Sequence[InputFile]) -> Features:
         """Those that the files' paths give, where no column of the same name is inferred."""
         return {}
+
+
+class Guessable(Profiled):
+    """A source that can be converted on the types of a sample, and profiled in the same pass."""
+
+    @abstractmethod
+    def profile_sample(self, files: Sequence[InputFile]) -> Any:
+        """Quickly, on the launcher."""
+
+    @abstractmethod
+    def profiling(self, reading: Reading, tell: Callable[[Any], None]) -> Source:
+        """A source for `reading` that tells of a part's profile before it gives the part's rows.
+
+        Those profiles add up to exactly what this source's do, or else it raises `NoGuess`.
+        """
+
+
+class NoGuess(DataError):
+    """Ends a job that has guessed its types, which then starts again with a pass of inference."""
 
 
 def needs_scan(source: Source, files: Sequence[InputFile]) -> bool:

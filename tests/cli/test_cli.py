@@ -143,4 +143,4 @@ def test_a_terminal_gets_a_progress_bar_with_rate_and_time_left(write, tmp_path)
         while chunk := os.read(ours, 4096):
             shown += chunk
     os.close(ours)
-    assert b"inferring" in shown and b"100%" in shown and b"<00:00" in shown and b"B/s]" in shown
+    assert b"converting" in shown and b"100%" in shown and b"<00:00" in shown and b"B/s]" in shown

@@ -181,7 +181,8 @@ def kind_of_plain_number(data: Bytes, at: int, stop: int, point: int) -> tuple[i
         return TEXT, False
     has_fraction = (between(data, at, ZERO + 1, ZERO + 9) & cell) >> digits != 0
     kind = DECIMAL if has_fraction else WHOLE if others else INT
-    return kind, digits >= 8 and not has_fraction and read_digits(data, at, stop)[0] > 2**24
+    is_big = digits > 8 or (digits == 8 and read_digits(data, at, stop)[0] > 2**24)
+    return kind, is_big and not has_fraction
 
 
 @kernel

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,13 @@ import pyarrow as pa
 from recordmill.core.batch import Batch, Origin
 from recordmill.core.cells import Cells
 from recordmill.core.columns import MANY_COLUMNS, arrow_type, column_index
-from recordmill.core.source import Profiled, Resolved, Span, Unit, count_absent
+from recordmill.core.source import Guessable, Reading, Resolved, Span, Unit, count_absent
 from recordmill.schemas.errors import DataError, first_few, show, suggest
 from recordmill.schemas.feature import Features
 from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.csv.footer import with_footer_marked
 from recordmill.sources.csv.layout import CsvLayout, layout_of
-from recordmill.sources.csv.rows import count_rows, read_rows
+from recordmill.sources.csv.rows import Rows, count_rows, read_rows
 from recordmill.sources.inference.cell_kinds import (
     ColumnProfile,
     TableProfile,
@@ -39,7 +40,7 @@ OPEN_ENDED = {("encoding", "utf-8"), ("skip_lines", 0), ("skip_spaces", False)}
 DECIMAL_COMMA = r"[-+]?(0,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?"
 
 
-class CsvSource(TextSource[CsvLayout], Profiled):
+class CsvSource(TextSource[CsvLayout], Guessable):
     @property
     def reads_csv(self) -> bool:
         return True
@@ -120,6 +121,11 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         return has_commas and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
 
     def parse(self, path: str, layout: CsvLayout, block: Block) -> Batch:
+        return self.parse_rows(path, layout, block, partial(read_rows, path, layout, block))
+
+    def parse_rows(
+        self, path: str, layout: CsvLayout, block: Block, rows_with: Callable[[list[int]], Rows]
+    ) -> Batch:
         features = self.reading.features
         partitions = find_partitions(path, self.reading.options)
         # Each column that is read and that is there, as its index or as a partition's name.
@@ -137,7 +143,7 @@ class CsvSource(TextSource[CsvLayout], Profiled):
             first = next(iter(features))
             raise missing_column(path, features[first].input_columns(first)[0], layout.names, False)
         wanted = sorted({place for place in places.values() if isinstance(place, int)})
-        rows = read_rows(path, layout, block, wanted)
+        rows = rows_with(wanted)
         count = len(rows.passage.lines)
         # The cells of a packed feature share a buffer, which with escapes is not the block's.
         data = rows.columns[wanted[0]].data if wanted else block.data
@@ -171,22 +177,40 @@ class CsvSource(TextSource[CsvLayout], Profiled):
         return batch_of({name: parsed[name] for name in features}, Origin.of(rows.passage), ledger)
 
     def profile(self, unit: Unit) -> TableProfile:
-        from recordmill.sources.csv.profile import profile_block
-
-        marks, table = marks_of(self.reading.options), TableProfile()
+        table = TableProfile()
         for number, span in enumerate(unit.spans):
             for layout, block, _ in self.blocks(span):
-                excluded = {column_index(layout.names, name) for name in self.reading.exclude}
-                names = {i: name for i, name in enumerate(layout.names) if i not in excluded}
-                rows = read_rows(span.file.path, layout, block, list(names))
-                columns = [self.without_missing(rows.columns[index]) for index in names]
-                order = (unit.number, number, block.line)
-                own = profile_block(names, columns, marks, rows.passage, order)
-                unnamed = layout.unnamed if layout.header_text else frozenset()
-                header = frozenset(name.casefold() for name in {*names.values()} - unnamed)
-                seen: Any = {header: ((unit.number, number), span.file.path)} if header else {}
-                table += replace(own, unnamed=unnamed, headers=seen)
+                rows = read_rows(span.file.path, layout, block, list(self.profiled_columns(layout)))
+                table += self.profile_rows(rows, layout, (unit.number, number), block.line)
         return table
+
+    def profiled_columns(self, layout: CsvLayout) -> dict[int, str]:
+        excluded = {column_index(layout.names, name) for name in self.reading.exclude}
+        return {index: name for index, name in enumerate(layout.names) if index not in excluded}
+
+    def profile_rows(
+        self, rows: Rows, layout: CsvLayout, place: tuple[int, int], line: int
+    ) -> TableProfile:
+        """`place` is that of their span in the input, and `line` that of their block."""
+        from recordmill.sources.csv.profile import profile_block
+
+        names, marks = self.profiled_columns(layout), marks_of(self.reading.options)
+        columns = [self.without_missing(rows.columns[index]) for index in names]
+        own = profile_block(names, columns, marks, rows.passage, (*place, line))
+        unnamed = layout.unnamed if layout.header_text else frozenset()
+        header = frozenset(name.casefold() for name in {*names.values()} - unnamed)
+        seen: Any = {header: (place, rows.passage.file)} if header else {}
+        return replace(own, unnamed=unnamed, headers=seen)
+
+    def profile_sample(self, files: Sequence[InputFile]) -> TableProfile:
+        from recordmill.sources.csv.guessing import profile_sample
+
+        return profile_sample(self, files)
+
+    def profiling(self, reading: Reading, tell: Callable[[Any], None]) -> "CsvSource":
+        from recordmill.sources.csv.guessing import ProfilingCsv
+
+        return ProfilingCsv(reading, self.storage, self.unit_bytes, untyped=self, tell=tell)
 
     def without_missing(self, cells: Cells) -> Cells:
         if not self.reading.options.missing:

@@ -10,6 +10,7 @@ from recordmill.core.batch import Passage
 from recordmill.core.cells import PADDING, Cells
 from recordmill.core.ragged import frozen, scratch
 from recordmill.core.weights import even_cuts
+from recordmill.schemas.errors import DataError
 from recordmill.schemas.limits import MAX_ROW_BYTES
 from recordmill.sources.text.masks import masked
 from recordmill.sources.text.opening import row_too_long
@@ -136,6 +137,8 @@ def scan_range(
     goal = stop - base
     file.seek(base)
     data, size, final = read_more(file, NOTHING, goal + LOOKAHEAD_BYTES)
+    if size < goal:
+        raise DataError("a file became shorter while the job was running. Run again.")
     mask, entries = masked(data, size, syntax, final), [0]
     if start > body:
         first = walk_rows(data, 0, 1, size, final, Syntax(syntax.newline).codes, False)
