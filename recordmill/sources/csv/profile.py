@@ -26,6 +26,7 @@ from recordmill.kernels.numbers import (
     TOO_LARGE,
     ZERO,
     after_sign,
+    eight_digits,
     is_missing_word,
     item_at,
     no_break_space_size,
@@ -165,24 +166,47 @@ def is_plainly_text(data: Bytes, at: int) -> bool:
     return letter >= LETTER_A and letter != OPEN | 32 and letter != LETTER_I and letter != LETTER_N
 
 
-@inline
-def kind_of_plain_number(data: Bytes, at: int, stop: int, point: int) -> tuple[int, bool]:
-    """The kind of `-?digits(.digits)?` with no leading zero, or else TEXT; and if it is BIG."""
-    at += byte_at(data, at) == MINUS
-    size = stop - at
-    if size >= VECTOR_BYTES:
-        return TEXT, False
-    cell = (1 << size) - 1
-    others = ~between(data, at, ZERO, ZERO + 9) & cell
-    digits = trailing_zeros(others | (cell + 1))
-    is_plain = (others == 0) | ((others >> digits == 1) & (byte_at(data, at + digits) == point))
-    is_padded = (byte_at(data, at) == ZERO) & (digits > 1)
-    if not is_plain or is_padded or not 0 < digits < 19:
-        return TEXT, False
-    has_fraction = (between(data, at, ZERO + 1, ZERO + 9) & cell) >> digits != 0
-    kind = DECIMAL if has_fraction else WHOLE if others else INT
-    is_big = digits > 8 or (digits == 8 and read_digits(data, at, stop)[0] > 2**24)
-    return kind, is_big and not has_fraction
+@helper
+def count_plain_cells(
+    data: Bytes, starts: np.ndarray, stops: np.ndarray, row: int, point: int, counts: np.ndarray
+) -> tuple[int, int, int]:
+    """Count cells from `row` on while they are empty, or `-?digits(.digits)?` with no leading zero.
+
+    Return the first other row, and the range of lengths. So small a loop fits in the registers.
+    """
+    shortest, longest = NO_LENGTH, 0
+    first, empties, pointed, decimals, bigs = row, 0, 0, 0, 0
+    while row < len(starts):
+        at, stop = cell_at(data, starts, stops, row)
+        length = stop - at
+        if length:
+            at += byte_at(data, at) == MINUS
+            digits = stop - at
+            if not 0 < digits < VECTOR_BYTES:
+                break
+            cell, has_fraction = (1 << digits) - 1, False
+            others = ~between(data, at, ZERO, ZERO + 9) & cell
+            if others:
+                digits = trailing_zeros(others)
+                if (others >> digits != 1) | (byte_at(data, at + digits) != point) | (digits == 0):
+                    break
+                has_fraction = (between(data, at, ZERO + 1, ZERO + 9) & cell) >> digits != 0
+            if (digits > 18) | ((byte_at(data, at) == ZERO) & (digits > 1)):
+                break
+            if digits >= 8 and not has_fraction:
+                bigs += digits > 8 or eight_digits(data, at, stop)[0] > 2**24
+            pointed += others != 0
+            decimals += has_fraction
+            shortest, longest = min(shortest, length), max(longest, length)
+        else:
+            empties += 1
+        row += 1
+    counts[EMPTY] += empties
+    counts[INT] += row - first - empties - pointed
+    counts[WHOLE] += pointed - decimals
+    counts[DECIMAL] += decimals
+    counts[BIG] += bigs
+    return row, shortest, longest
 
 
 @kernel
@@ -196,33 +220,34 @@ def count_kinds(
 ) -> tuple[int, int]:
     """Count cells by kind and note the first odd row of each. Return the range of lengths."""
     _, point, group = marks
-    shortest, longest = NO_LENGTH, 0
-    for row in range(len(starts)):
+    shortest, longest, row = NO_LENGTH, 0, np.int64(0)
+    while row < len(starts):
         at, stop = cell_at(data, starts, stops, row)
-        if at == stop:
-            counts[EMPTY] += 1
-            continue
-        kind, is_big = kind_of_plain_number(data, at, stop, point)
-        if kind == TEXT:
-            if not is_plainly_text(data, at):
-                kind, size = kind_of_odd_cell(data, at, stop, point, group)
-                groups = NO_KIND if kind == TEXT else kind_of_groups(data, at, stop, kind, group)
-                for besides in (np.int64(size), np.int64(groups)):
-                    if besides != NO_KIND:
-                        counts[besides] += 1
-                        examples[besides] = row if examples[besides] < 0 else examples[besides]
-            counts[HEX] += kind != INT and is_hex(data, at, stop)
-            if not is_ascii(data, at, stop):
-                script = UTF8 if is_utf8(data, at, stop) else NOT_UTF8
-                counts[script] += 1
-                examples[script] = row if examples[script] < 0 else examples[script]
-            if examples[kind] < 0:
-                examples[kind] = row
+        if at == stop or not is_plainly_text(data, at):
+            row, least, most = count_plain_cells(data, starts, stops, row, point, counts)
+            shortest, longest = min(shortest, least), max(longest, most)
+            if row == len(starts):
+                break
+            at, stop = cell_at(data, starts, stops, row)
+        kind = TEXT
+        if not is_plainly_text(data, at):
+            kind, size = kind_of_odd_cell(data, at, stop, point, group)
+            groups = NO_KIND if kind == TEXT else kind_of_groups(data, at, stop, kind, group)
+            for besides in (np.int64(size), np.int64(groups)):
+                if besides != NO_KIND:
+                    counts[besides] += 1
+                    examples[besides] = row if examples[besides] < 0 else examples[besides]
+        counts[HEX] += kind != INT and is_hex(data, at, stop)
+        if not is_ascii(data, at, stop):
+            script = UTF8 if is_utf8(data, at, stop) else NOT_UTF8
+            counts[script] += 1
+            examples[script] = row if examples[script] < 0 else examples[script]
+        if examples[kind] < 0:
+            examples[kind] = row
         counts[np.uint64(kind)] += 1
-        if is_big:
-            counts[BIG] += 1
         if kind != NO_VALUE:
             shortest, longest = min(shortest, stop - at), max(longest, stop - at)
+        row += 1
     return shortest, longest
 
 
