@@ -172,5 +172,6 @@ def test_the_image_has_every_kernel(job, examples, tmp_path, monkeypatch):
     run(WORKER / "python", DEPLOY / "compile_kernels.py", examples)
     sources = "".join(path.read_text() for path in WORKER.parent.glob("lib/*/*/recordmill/**/*.py"))
     compiled = {path.name.partition("-")[0] for path in tmp_path.glob("kernels/*/*.kernel")}
-    assert compiled >= set(re.findall(r"@kernel\ndef (\w+)", sources))
+    for_first_release = {"key_of_text"}  # whose statistics it recovers
+    assert set(re.findall(r"@kernel\ndef (\w+)", sources)) - compiled == for_first_release
     assert "compiling" not in installed("convert", *job[0], "--shuffle")
