@@ -258,11 +258,16 @@ def parse_manifest(content: bytes, place: str) -> Manifest:
                 f"up to {PARTITIONED_VERSION}. Upgrade recordmill."
             )
         manifest = Manifest.model_validate(data)
+        # JSON can spell half a surrogate pair, which neither a path nor a schema can hold.
+        "".join(manifest.own_paths).encode("utf-8", "surrogateescape")
+        manifest.record_schema.encode()
         return manifest if "steps" in data else with_first_steps(manifest)
     except ValidationError as invalid:
         problem = invalid.errors()[0]
         key = ".".join(map(str, problem["loc"]))
         cause = f"{key}: {problem['msg'].removeprefix('Value error, ')}"
+    except UnicodeEncodeError:
+        cause = "a path or the schema in it is not text"
     except (ValueError, KeyError, TypeError, RecursionError):
         cause = "it is not JSON with a format_version"
     raise DataError(f"{place} is not a valid manifest ({cause}). {CONVERT_ANEW}")

@@ -38,5 +38,8 @@ def check_rows(format, cases, rng, folder):
 
 def check_any_unit_size(path, spec, format, rng):
     whole = outcome(path, spec, 10**6, format)
-    assert outcome(path, spec, rng.randint(30, 200), format) == whole
+    in_parts = outcome(path, spec, rng.randint(30, 200), format)
+    # Only a Parquet file that is read in parts needs all of its footer, and so may be refused.
+    is_parquet = path.is_file() and path.read_bytes().startswith(b"PAR1")
+    assert in_parts == whole or (is_parquet and in_parts is None)
     return whole is not None
