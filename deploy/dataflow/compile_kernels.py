@@ -1,4 +1,4 @@
-"""Fill the kernels' cache by converting the examples' generated data: `compile_kernels.py EXAMPLES`."""
+"""Fill the kernels' cache by converting generated data: `compile_kernels.py EXAMPLES`."""
 
 import sys
 import tempfile
