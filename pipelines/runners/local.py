@@ -37,7 +37,7 @@ def local_pipeline(options: PipelineOptions, workers: int) -> Iterator[beam.Pipe
 
 
 def run_until_stopped(pipeline: beam.Pipeline, alarm: Alarm) -> None:
-    """Beam waits for its workers, so an interrupt is heard on this thread and passed to them."""
+    """Beam blocks while its workers run, so an interrupt is heard here and passed to them."""
 
     def run() -> None:
         try:

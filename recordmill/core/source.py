@@ -15,7 +15,7 @@ from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import CSV_KEYS, SourceOptions
-from recordmill.storage.files import is_packed
+from recordmill.storage.files import is_near, is_packed
 from recordmill.storage.listing import InputFile, Listing, list_files
 from recordmill.storage.names import COMPRESSED_ENDINGS, is_foreign, link_target
 from recordmill.storage.protocol import Storage
@@ -278,11 +278,14 @@ def gather_small_files(source: Source, spans: Iterable[Span]) -> Iterator[tuple[
 
 
 def sum_of_files(
-    count: Callable[[Span], int | None], spans: Sequence[Span], workers: int | None
+    source: Source, count: Callable[[Span], int | None], spans: Sequence[Span]
 ) -> int | None:
-    """Of what `count` gives for the last span of each file, unless it cannot count one."""
+    """Of what `count` reads in the last span of each file, unless one is slow or hard to count."""
     last, total = {span.file: span for span in spans if span.start < span.stop}, 0
-    with ThreadPoolExecutor(workers or os.cpu_count()) as pool:
+    for file, span in last.items():
+        if span.stop - span.start > 2 * source.unit_bytes or not is_near(source.storage, file.path):
+            return None
+    with ThreadPoolExecutor(source.reading.workers or os.cpu_count()) as pool:
         for rows in pool.map(count, last.values()):
             if rows is None:
                 pool.shutdown(cancel_futures=True)

@@ -341,7 +341,7 @@ class Files:
 
 def open_part(storage: Storage, file: Any, wanted: range) -> BinaryIO:
     """A listed file, of which a store is asked for the `wanted` bytes at once, and not its size."""
-    if is_local(file.path) or not isinstance(storage, Files) or storage.is_in_archive(file.path):
+    if is_local(file.path) or not isinstance(storage, Files) or is_in_archive(storage, file.path):
         return storage.open(file.path)
     return remote().open_listed(FileInfo(file.path, file.size, file.modified), wanted)
 
@@ -353,5 +353,13 @@ def is_packed(storage: Storage, path: str) -> bool:
 
 
 def place_in_archive(storage: Storage, path: str) -> "Place | None":
-    is_inside = isinstance(storage, Files) and storage.is_in_archive(path)
-    return cast(Files, storage).archives.place(path) if is_inside else None
+    return cast(Files, storage).archives.place(path) if is_in_archive(storage, path) else None
+
+
+def is_near(storage: Storage, path: str) -> bool:
+    """Whether a file is quick to open once more."""
+    return is_local(path) and not is_in_archive(storage, path)
+
+
+def is_in_archive(storage: Storage, path: str) -> bool:
+    return isinstance(storage, Files) and storage.is_in_archive(path)

@@ -1,6 +1,7 @@
 """A local job writes its records once if it foresees its shards, and else the same shards."""
 
 import random
+import zipfile
 from collections import Counter
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 from recordmill import DataError
 from recordmill.pipelines import graph
+from recordmill.sources.tfrecord import spans
 from recordmill.storage import files
 from recordmill.transforms.sink import drafts
 from recordmill.transforms.sink.pieces import Piece
@@ -108,6 +110,23 @@ def test_batches_that_come_early_are_filled_in_at_the_end(
     copied.clear()
     assert_same(convert(path, SPEC, workers=1, **OPTIONS), plain)
     assert 0 < copied["records"] < len(ROWS)
+
+
+@pytest.mark.parametrize("kind", ["zip", "damaged"])
+def test_no_forecast_reads_much_more_than_a_unit_of_a_file(kind, write, convert, monkeypatch):
+    [content] = shard_bytes(convert(write(table()), SPEC)).values()
+    sizes, walk = [0], spans.walk
+    monkeypatch.setattr(spans, "walk", lambda s, own: sizes.append(own[2] - own[1]) or walk(s, own))
+    if kind == "zip":
+        with zipfile.ZipFile(path := write(b"", "rows.zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("rows.tfrecord", content)
+        assert verify(convert(path, SPEC, **OPTIONS)).rows_used == len(ROWS)
+    else:
+        with pytest.raises(DataError, match="rows.tfrecord"):
+            convert(
+                write(content[:9000] + bytes(99) + content[9099:], "rows.tfrecord"), SPEC, **OPTIONS
+            )
+    assert max(sizes) <= 2 * OPTIONS["unit_bytes"]
 
 
 def before_unit(monkeypatch, unit, action):

@@ -31,6 +31,7 @@ from recordmill.sources.tables.columns import innermost, sorts_of
 from recordmill.sources.tables.file import Part, Stretch, TableFile
 from recordmill.sources.tables.reader import RowReader, hashed_partitions, in_microseconds
 from recordmill.sources.tables.rows import rows_before
+from recordmill.storage.files import is_near
 from recordmill.storage.listing import InputFile
 
 SAMPLED_FILES = 4
@@ -86,9 +87,13 @@ class TableSource(Profiled):
         return gather_small_files(self, spans)
 
     def most_rows(self, files: Sequence[InputFile]) -> int | None:
-        return self.expected_rows(self.tables(files))
+        return self.count_rows(self.tables(files))
 
     def expected_rows(self, spans: Sequence[Span]) -> int | None:
+        is_quick = all(self.stretch_of(s) or is_near(self.storage, s.file.path) for s in spans)
+        return self.count_rows(spans) if is_quick else None
+
+    def count_rows(self, spans: Sequence[Span]) -> int | None:
         rows = 0
         for span in (span for span in spans if span.file.size):
             if stretch := self.stretch_of(span):

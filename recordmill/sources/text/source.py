@@ -85,7 +85,7 @@ class TextSource(Scanned, Streamed, Generic[L]):
         return sum(count_lines(self.storage, file.path, self.head) for file in files if file.size)
 
     def expected_rows(self, spans: Sequence[Span]) -> int | None:
-        return sum_of_files(self.rows_up_to, spans, self.reading.workers)
+        return sum_of_files(self, self.rows_up_to, spans)
 
     def rows_up_to(self, span: Span) -> int | None:
         """Of a file, from its last span. Each line before that is taken for a row."""

@@ -144,7 +144,7 @@ class TfRecordSource(Scanned, Profiled, ReadInTurns):
             walk = spans.walk(self.storage, span)
             return walk and walk.records + (span.detail or 0)
 
-        return sum_of_files(rows_up_to, own, self.reading.workers)
+        return sum_of_files(self, rows_up_to, own)
 
     def scan(self, span: Span) -> spans.Walk | None:
         return spans.walk(self.storage, span)
