@@ -97,7 +97,7 @@ def write_file(path: str, content: Content, sync: bool = False) -> Checksum:
         for part in [content] if isinstance(content, bytes) else content:
             file.write(memoryview(summer.add(part)))
             if sync and files.is_local(path) and summer.size - started >= WRITE_BACK_BYTES:
-                files.start_write_back(file, started, started := summer.size)
+                files.start_write_back(file, path, started, started := summer.size)
     return summer.checksum
 
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 PARTIAL = ".partial"
 CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
+FLUSHING = threading.Lock()
 # Some file systems cannot flush a folder, or a file that is only open for reading.
 CANNOT_FLUSH = (errno.EINVAL, errno.EROFS, errno.ENOTSUP, errno.EBADF)
 LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
@@ -251,10 +252,22 @@ def version_of(path: str) -> str | None:
     return None if is_local(path) else remote().version_of(path)
 
 
-def start_write_back(file: BinaryIO, start: int, stop: int) -> None:
-    """On Linux, this advice sends unwritten pages to the device, and does not wait for them."""
+def start_write_back(file: BinaryIO, path: str, start: int, stop: int) -> None:
+    """On Linux, this advice sends unwritten pages to the device, and does not wait for them.
+
+    A virtual disk may cache all of them until it is told to flush. Flushing the folder tells it so,
+    and leaves any error in the file itself for the last flush to report.
+    """
+
+    def flush_folder() -> None:
+        with suppress(OSError):
+            flush(os.path.dirname(path), [])
+        FLUSHING.release()
+
     if hasattr(os, "posix_fadvise"):
         os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
+        if FLUSHING.acquire(blocking=False):
+            threading.Thread(target=flush_folder, daemon=True).start()
 
 
 def flush(folder: str, paths: Iterable[str]) -> None:

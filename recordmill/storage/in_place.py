@@ -41,9 +41,9 @@ def write_at(path: str, offset: int, parts: Iterable[Any], sync: bool) -> Checks
                 file.seek(offset + summer.size)
                 file.write(memoryview(summer.add(part)))
                 if sync and offset + summer.size - started >= WRITE_BACK_BYTES:
-                    files.start_write_back(file, started, started := offset + summer.size)
+                    files.start_write_back(file, path, started, started := offset + summer.size)
             if sync and offset + summer.size > started:
-                files.start_write_back(file, started, offset + summer.size)
+                files.start_write_back(file, path, started, offset + summer.size)
     except OSError as error:
         error.filename = error.filename or path
         raise
