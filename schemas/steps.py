@@ -32,6 +32,7 @@ STEPS = {
 @cache
 def item_type(name: str) -> TypeAdapter[Any]:
     step = pkgutil.resolve_name(f"recordmill.steps.{STEPS[name]}")
+    step.model_rebuild()  # or pydantic 2.10 and 2.11 cannot dump the steps that this validates
     return TypeAdapter(dict[str, step])  # type: ignore[valid-type]
 
 

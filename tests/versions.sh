@@ -14,5 +14,6 @@ for case in 3.11:lowest-direct 3.12:highest 3.13:highest; do
   "$uv" pip install --quiet --compile-bytecode --python "$home" --resolution "${case#*:}" \
     --editable . "pytest>=8.3"
   echo "== $case:" $("$uv" pip freeze --quiet --python "$home" | grep -E '^(apache-beam|num|pyarrow=|pandas)')
-  NUMBA_CACHE_DIR=$PWD/$home/kernels "$home/bin/python" -m pytest --quiet "${tests[@]}"
+  NUMBA_CACHE_DIR=$PWD/$home/kernels "$home/bin/python" -m pytest --quiet "${tests[@]}" \
+    --ignore tests/sources/libsvm/test_side_files.py  # its oracle is TensorFlow
 done
