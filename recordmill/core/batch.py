@@ -305,9 +305,16 @@ def in_position_order(items: Iterable[Any], content: Callable[[Any], Any]) -> li
 def is_whole(positions: Iterable[Position]) -> bool:
     """Whether these are all the batches of one unit."""
     expected: tuple[int, ...] | None = ()
-    for _, parts, last, _ in sorted(set(positions)):
+    for position in sorted(set(positions)):
+        parts = position.parts
         if expected is None or parts[: len(expected)] != expected or any(parts[len(expected) :]):
             return False
-        open_levels = [level for level, is_last in enumerate(last) if not is_last]
-        expected = (*parts[: open_levels[-1]], parts[open_levels[-1]] + 1) if open_levels else None
+        expected = next_parts(position)
     return expected is None
+
+
+def next_parts(position: Position) -> tuple[int, ...] | None:
+    """How the parts of the unit's next batch begin, or None after its last."""
+    _, parts, last, _ = position
+    open_levels = [level for level, is_last in enumerate(last) if not is_last]
+    return (*parts[: open_levels[-1]], parts[open_levels[-1]] + 1) if open_levels else None

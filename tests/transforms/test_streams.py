@@ -68,15 +68,21 @@ def test_workers_share_a_file_and_write_what_one_would(name, content, lines, wri
     assert [reject["line"] for reject in rejects_of(shared)] == lines
 
 
-def test_two_workers_parse_one_file_at_the_same_time(write, convert):
-    meeting, batches, met = threading.Barrier(2), TextSource.batches, set()
+def with_meeting(function):
+    """`function`, in which the first two threads wait for each other, and those threads."""
+    meeting, met = threading.Barrier(2), set()
 
     def after_meeting(*arguments):
         if len(met) < 2:
             met.add(threading.get_ident())
             meeting.wait(60)
-        return batches(*arguments)
+        return function(*arguments)
 
+    return after_meeting, met
+
+
+def test_two_workers_parse_one_file_at_the_same_time(write, convert):
+    after_meeting, met = with_meeting(TextSource.batches)
     with patch.object(TextSource, "batches", after_meeting):
         path = write(gzip.compress(CSV), "a.csv.gz")
         folder = convert(path, SPEC, unit_bytes=UNIT_BYTES, workers=2)
@@ -91,14 +97,7 @@ def test_workers_share_a_row_group_or_compressed_records(name, tmp_path, convert
         path.write_bytes(gzip.compress(path.read_bytes()))
     else:
         pq.write_table(pa.table({"n": numbers}), path)
-    meeting, usual, met = threading.Barrier(2), stage.stage, set()
-
-    def after_meeting(*arguments):
-        if len(met) < 2:
-            met.add(threading.get_ident())
-            meeting.wait(60)
-        return usual(*arguments)
-
+    after_meeting, met = with_meeting(stage.stage)
     options = {"unit_bytes": UNIT_BYTES, "shuffle": True, "splits": {"train": 0.7, "test": 0.3}}
     with patch.object(stage, "stage", after_meeting):
         shared = convert(path, SPEC, workers=2, **options)

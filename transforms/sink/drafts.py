@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import apache_beam as beam
 import numpy as np
 
-from recordmill.core.batch import Batch, Position
+from recordmill.core.batch import Batch, Position, next_parts
 from recordmill.core.source import Source, Span, Unit
 from recordmill.schemas.errors import RecordmillError
 from recordmill.transforms.plumbing import flat_map
@@ -94,11 +94,8 @@ def turn_of(position: Position) -> Turn:
 
 
 def turn_after(position: Position) -> Turn:
-    unit, parts, last, next_unit = position
-    if all(last):
-        return next_unit or -1, ()
-    level = max(level for level, is_last in enumerate(last) if not is_last)
-    return unit, (*parts[:level], parts[level] + 1)
+    parts = next_parts(position)
+    return (position.unit, parts) if parts else (position.next_unit or -1, ())
 
 
 @dataclass

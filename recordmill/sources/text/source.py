@@ -89,7 +89,7 @@ class TextSource(Scanned, Streamed, Generic[L]):
 
     def rows_up_to(self, span: Span) -> int | None:
         """Of a file, from its last span. Each line before that is taken for a row."""
-        if span.end_line or not isinstance(span.detail, int | None):
+        if not isinstance(span.detail, int | None):
             return None
         with self.storage.open(span.file.path) as file:
             if not self.head(file, span.file.path).is_seekable:
