@@ -4,9 +4,9 @@ from itertools import pairwise
 
 from recordmill.pipelines.plan import format_of
 from recordmill.schemas.spec import Spec
-from recordmill.storage.files import place_in_archive
 from recordmill.storage.listing import InputFile, Listing, has_met_archives
 from recordmill.storage.protocol import Storage
+from recordmill.storage.with_archives import place_in_archive
 
 
 def fitted_to_archives(spec: Spec, listing: Listing, storage: Storage) -> Spec:

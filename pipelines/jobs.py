@@ -57,7 +57,7 @@ from recordmill.schemas.manifest import (
 )
 from recordmill.schemas.section import files_of
 from recordmill.schemas.spec import Spec, divided_splits
-from recordmill.storage import files
+from recordmill.storage import files, flushing
 from recordmill.storage.checksums import manifest_in
 from recordmill.storage.listing import Listing
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, TooManyRejects
@@ -98,7 +98,7 @@ def convert(spec: Spec, output: str, runner: Runner) -> Outcome:
             manifest = destination.claim_folder(output, is_same, spec.overwrite, spec.force)
             if manifest:
                 if spec.sync:
-                    files.flush(output, [*manifest.own_paths, MANIFEST])
+                    flushing.flush(output, [*manifest.own_paths, MANIFEST])
                 return Outcome(manifest, was_up_to_date=True)
             staging.clear_other_work(output, keep=None if spec.force else workspace.name)
             try:

@@ -30,6 +30,7 @@ from recordmill.steps.listed import cuts_rows
 from recordmill.storage import files
 from recordmill.storage.listing import Listing, NoSuchInput, list_files, mixed_splits
 from recordmill.storage.protocol import Storage
+from recordmill.storage.with_archives import Files, read_named
 
 # Whoever gives one of these has a table in mind.
 TABLE_KEYS = {"delimiter", "header", "quoting", "skip_lines", *CSV_KEYS}
@@ -55,7 +56,7 @@ def open_source(spec: Spec, storage: Storage | None = None) -> Source:
     kind = imported(format_of(spec).source)
     is_unpivoted = spec.windows and spec.windows.points
     size = min(source.UNIT_BYTES, UNPIVOTED_BYTES) if is_unpivoted else source.UNIT_BYTES
-    return kind(reading_of(spec), storage or files.Files(), size)
+    return kind(reading_of(spec), storage or Files(), size)
 
 
 def find_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
@@ -92,7 +93,7 @@ def find_inputs(spec: Spec, output: str | None = None) -> tuple[Spec, Listing]:
 
 def listing_once() -> Storage:
     """Detection lists the input, and so does the source. On an object store that takes long."""
-    storage = files.Files()
+    storage = Files()
     for name in ("info", "walk", "glob"):
         setattr(storage, name, cache(getattr(storage, name)))
     return storage
@@ -125,7 +126,7 @@ def with_schema_file(spec: Spec) -> tuple[Spec, list[str]]:
         return spec, []
     from recordmill.schemas.given_schema import with_schema
 
-    content = files.read_named(spec.schema_file, "schema")
+    content = read_named(spec.schema_file, "schema")
     return with_schema(spec, content, is_text=format_of(spec).values == "cells")
 
 

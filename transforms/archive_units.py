@@ -10,6 +10,7 @@ from recordmill.schemas.errors import DataError
 from recordmill.storage import files
 from recordmill.storage.listing import InputFile
 from recordmill.storage.protocol import FileInfo, Storage
+from recordmill.storage.with_archives import Files, place_in_archive
 
 if TYPE_CHECKING:
     from recordmill.storage.archives.members import Place
@@ -35,7 +36,7 @@ def with_members(
     source: Source, planned: Iterable[Spans], listed: Sequence[InputFile]
 ) -> Iterator[tuple[Spans, Members | None]]:
     """What lies in one compressed stream is put in its order, and in a few long units."""
-    found = ((file.path, files.place_in_archive(source.storage, file.path)) for file in listed)
+    found = ((file.path, place_in_archive(source.storage, file.path)) for file in listed)
     places = {path: place for path, place in found if place}
     if not places or not (units := list(planned)):
         yield from ((spans, None) for spans in planned)
@@ -148,12 +149,12 @@ def divided(unit: Unit) -> Iterator[Unit]:
 
 def expect_members(unit: Unit, storage: Storage) -> None:
     if members := unit.members:
-        cast(files.Files, storage).archives.expect(members.places, members.companions)
+        cast(Files, storage).archives.expect(members.places, members.companions)
 
 
 def verify_members(unit: Unit, storage: Storage) -> None:
     for path, place in unit.members.to_verify.items() if unit.members else ():
-        cast(files.Files, storage).archives.in_order.verify(path, place)
+        cast(Files, storage).archives.in_order.verify(path, place)
 
 
 def check_archives(unit: Unit) -> None:

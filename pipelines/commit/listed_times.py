@@ -8,15 +8,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from recordmill.schemas.manifest import Input, Manifest
-from recordmill.storage import files
 from recordmill.storage.listing import InputFile, Listing
+from recordmill.storage.with_archives import Files
 
 
 def listed_later(held: Iterable[Input], listed: Sequence[InputFile]) -> dict[Input, InputFile]:
     """The unchanged objects for which a manifest has a later time than the listing."""
     now, storage = (
         {file.path: file for file in listed if file.path.startswith("gs://")},
-        files.Files(),
+        Files(),
     )
     return {
         each: file

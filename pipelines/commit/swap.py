@@ -16,7 +16,7 @@ from typing import NamedTuple
 from recordmill.pipelines.commit import staging
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.manifest import MANIFEST, Contents, Manifest
-from recordmill.storage import files
+from recordmill.storage import files, flushing
 from recordmill.storage.checksums import manifest_in
 from recordmill.transforms.workspace import Workspace
 
@@ -54,7 +54,7 @@ def make_way(workspace: Workspace, manifest: Manifest, sync: bool) -> tuple[list
     version = files.version_of(f"{output}/{MANIFEST}")
     old = manifest_in(output)
     refuse_if_cleared(workspace)
-    flush = files.flush if sync else lambda *_: None
+    flush = flushing.flush if sync else lambda *_: None
     flush(workspace.dataset, paths)
     stale = set[str]()
     if old != manifest:
@@ -83,11 +83,11 @@ def move_in(workspace: Workspace, moves: Sequence[Move], sync: bool) -> None:
     for path in (path for path, size in expected.items() if sizes.get(path) != size):
         raise DataError(f"{output}/{path} went missing while publishing. Run again.")
     if sync:
-        files.flush(output, [move.target for move in moves])
+        flushing.flush(output, [move.target for move in moves])
 
 
 def put_manifest(workspace: Workspace, manifest: Manifest, sync: bool) -> None:
-    output, flush = str(workspace.output), files.flush if sync else lambda *_: None
+    output, flush = str(workspace.output), flushing.flush if sync else lambda *_: None
     if manifest_in(output) != manifest:
         if files.is_local(output):
             with suppress(FileNotFoundError):

@@ -9,9 +9,9 @@ from recordmill.schemas.errors import UsageError, counted, show
 from recordmill.schemas.manifest import Input, Manifest, Partition
 from recordmill.schemas.partitions import find_partition, numbered_name, partitions_after
 from recordmill.schemas.spec import Spec
-from recordmill.storage import files
 from recordmill.storage.listing import InputFile
 from recordmill.storage.names import link_target, unpacked_paths
+from recordmill.storage.with_archives import Files
 
 
 class Write(NamedTuple):
@@ -92,7 +92,7 @@ def held_by_other_paths(
     new: Sequence[InputFile], known: Iterable[InputFile]
 ) -> Iterator[tuple[str, str]]:
     """Known inputs that are reached through a link or were moved, with their old paths."""
-    by_stamp, storage = defaultdict(list), files.Files()
+    by_stamp, storage = defaultdict(list), Files()
     for file in sorted(known):
         by_stamp[posixpath.basename(file.path), file.size, file.modified].append(file.path)
     for file in new:

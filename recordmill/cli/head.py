@@ -18,6 +18,7 @@ from recordmill.schemas.errors import UsageError, counted, printable, show
 from recordmill.schemas.manifest import MANIFEST
 from recordmill.storage import files
 from recordmill.storage.listing import list_files
+from recordmill.storage.with_archives import Files
 
 if TYPE_CHECKING:
     from recordmill.dataset.decoding import Decoder
@@ -55,7 +56,7 @@ def decoder_of(dataset: Dataset | None, path: str) -> "Decoder":
 
 def files_to_show(path: str, split: str | None) -> tuple[str, Iterable[str], Dataset | None]:
     if not files.info(f"{path}/{MANIFEST}"):
-        found = list_files(files.Files(), {"": [path]}, wanted=may_hold_records).files
+        found = list_files(Files(), {"": [path]}, wanted=may_hold_records).files
         if split:
             raise UsageError(f"{path} is not a dataset, and has no splits. Leave out --split.")
         return "", [file.path for file in found], None
@@ -75,7 +76,7 @@ def checked_paths(dataset: Dataset, split: str) -> Iterator[str]:
 
 def records_of(paths: Iterable[str], count: int) -> Iterator[dict[str, list]]:
     for path in paths:
-        yield from iterate_records(files.Files(), path, count)
+        yield from iterate_records(Files(), path, count)
 
 
 def lines_of(record: dict[str, list], decoded: dict[str, list[str]]) -> list[str]:

@@ -27,6 +27,7 @@ from recordmill.schemas.spec_yaml import read_spec
 from recordmill.storage import files
 from recordmill.storage.checksums import read_listed
 from recordmill.storage.listing import fixed_folder, list_files
+from recordmill.storage.with_archives import Files
 
 
 def write_report(path: str, output: str | None = None) -> str:
@@ -89,7 +90,7 @@ class Scan:
                 if not files.info(path):
                     raise DataError(f"{path} is missing. Convert the data again.")
                 self.counts[path] = 0
-                for examples in parse(records_in(files.Files(), path)):
+                for examples in parse(records_in(Files(), path)):
                     position = Position(len(self.counts), (self.counts[path],))
                     self.counts[path] += len(examples)
                     yield split, summarize(self.rows_of(examples), position, self.seed)
@@ -139,7 +140,7 @@ def dataset_report(dataset: Dataset) -> bytes:
 
 
 def files_report(path: str) -> bytes:
-    listing = list_files(files.Files(), {"records": [path]}, wanted=may_hold_records)
+    listing = list_files(Files(), {"records": [path]}, wanted=may_hold_records)
     scan = Scan(Spec(), {"records": [file.path for file in listing.files]})
     records = sum(scan.counts.values())
     if not records:

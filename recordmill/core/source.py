@@ -15,10 +15,10 @@ from recordmill.schemas.errors import DataError, UsageError
 from recordmill.schemas.feature import Features
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import CSV_KEYS, SourceOptions
-from recordmill.storage.files import is_near, is_packed
 from recordmill.storage.listing import InputFile, Listing, list_files
 from recordmill.storage.names import COMPRESSED_ENDINGS, is_foreign, link_target
 from recordmill.storage.protocol import Storage
+from recordmill.storage.with_archives import is_near, is_packed
 
 UNIT_BYTES = 16 << 20
 MAX_FILES_A_UNIT = 1000

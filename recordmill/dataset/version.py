@@ -19,6 +19,7 @@ from recordmill.storage.checksums import (
     replaced,
     stored_checksum,
 )
+from recordmill.storage.with_archives import Files
 
 SMALL_BYTES = 1 << 20  # a shard that costs next to nothing to read through
 PUBLISHING_SECONDS = 600
@@ -140,7 +141,7 @@ class Version:
     def check_content(self, shard: Shard, found: Checksum) -> None:
         if problem := difference(shard.checksum, found.bytes, found):
             if self.is_listed(shard):
-                deque(records_in(files.Files(), self.path(shard)), 0)  # names a damaged record
+                deque(records_in(Files(), self.path(shard)), 0)  # names a damaged record
             raise self.refusal(shard, problem)
 
     def check_listed(self, shard: Shard) -> None:

@@ -19,6 +19,7 @@ from recordmill.schemas.manifest import (
     reject_paths,
 )
 from recordmill.storage import files
+from recordmill.storage.with_archives import Files
 
 # The report is imported where it is made: `validate` has no use for it.
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def sample_records(
     each = max(SAMPLE_RECORDS // len(manifest.splits), 1)
     shown = set(shown_features(summary, found))
     return {
-        split: first_records(files.Files(), f"{folder}/{shard.path}", each, shown)
+        split: first_records(Files(), f"{folder}/{shard.path}", each, shown)
         for split, entry in list(manifest.splits.items())[:SAMPLE_RECORDS]
         for shard in [shard for shard in entry.shards if shard.records][:1]
     }

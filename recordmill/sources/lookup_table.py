@@ -13,13 +13,13 @@ from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.source_options import SourceOptions
 from recordmill.sources.detection import detect_format, imported
 from recordmill.sources.table_logs import keep_live_files
-from recordmill.storage import files
 from recordmill.storage.listing import list_files
+from recordmill.storage.with_archives import Files
 
 
 class LookupTable:
     def __init__(self, options: SourceOptions) -> None:
-        self.storage, paths = files.Files(), options.paths
+        self.storage, paths = Files(), options.paths
         name = options.format or detect_format(list_files(self.storage, paths).files, self.storage)
         self.format = FORMATS[name]
         if self.format.row_is_file:

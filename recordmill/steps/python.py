@@ -19,7 +19,7 @@ from recordmill.schemas.feature import Features
 from recordmill.schemas.manifest import STEP_FILES
 from recordmill.schemas.section import FilePath
 from recordmill.steps.nesting import column_of, values_in
-from recordmill.storage import files
+from recordmill.storage.with_archives import read_named
 
 
 class Python(Step):
@@ -50,14 +50,14 @@ class Python(Step):
         return {"type": "string", "pattern": ".:", "description": cls.__doc__}
 
     def check(self) -> None:
-        own = UserFunction(self.file, self.function, files.read_named(self.file, "python"))
+        own = UserFunction(self.file, self.function, read_named(self.file, "python"))
         with own.blamed([]):
             _ = own.function
 
     def prepare(self, place: Place) -> "CallFunction":
         copy = f"{STEP_FILES}/python-{place.ordinal}.py"
         path = f"{place.dataset}/{copy}" if place.dataset else self.file
-        own = UserFunction(path, self.function, files.read_named(path, "python"))
+        own = UserFunction(path, self.function, read_named(path, "python"))
         ids = [name for name, each in place.features.items() if isinstance(each, Ids)]
         return CallFunction(own=own, copy_path=copy, ids=ids)
 

@@ -19,9 +19,9 @@ from recordmill.schemas.manifest import (
     parse_manifest,
 )
 from recordmill.storage import files
+from recordmill.storage.flushing import WriteBack
 
 CHUNK_BYTES = 1 << 20
-WRITE_BACK_BYTES = 8 << 20
 Content = bytes | Iterable[Any]  # whole, or in buffers of bytes
 
 
@@ -92,12 +92,13 @@ def write_files(folder: str, contents: Mapping[str, Content]) -> dict[str, Check
 
 def write_file(path: str, content: Content, sync: bool = False) -> Checksum:
     """With `sync`, a local file starts on its way to the device, so that a flush waits little."""
-    summer, started = Summer(), 0
+    summer = Summer()
     with files.create(path) as file:
+        write_back = WriteBack(file, path)
         for part in [content] if isinstance(content, bytes) else content:
             file.write(memoryview(summer.add(part)))
-            if sync and files.is_local(path) and summer.size - started >= WRITE_BACK_BYTES:
-                files.start_write_back(file, path, started, started := summer.size)
+            if sync:
+                write_back.keep_up(summer.size)
     return summer.checksum
 
 

@@ -8,27 +8,16 @@ import glob as local_glob
 import os
 import shutil
 import stat
-import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import cached_property
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
-from recordmill.schemas.errors import UsageError
 from recordmill.storage.names import ARCHIVE_ENDING, has_archive_ending
-from recordmill.storage.protocol import BROKEN_LINK, FileInfo, Storage
-
-if TYPE_CHECKING:
-    from recordmill.storage.archives.access import Archives
-    from recordmill.storage.archives.members import Place
+from recordmill.storage.protocol import BROKEN_LINK, FileInfo
 
 PARTIAL = ".partial"
-CLOSING = threading.Semaphore(32)  # the most discarded files that are held open
-FLUSHING = threading.Lock()
-# Some file systems cannot flush a folder, or a file that is only open for reading.
-CANNOT_FLUSH = (errno.EINVAL, errno.EROFS, errno.ENOTSUP, errno.EBADF)
 LEADS_NOWHERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
@@ -74,13 +63,6 @@ def read_into(path: str, start: int, target: Any) -> int:
     with open(path, "rb") as file:
         file.seek(start)
         return file.readinto(target)
-
-
-def read_named(path: str, key: str) -> bytes:
-    """A file that the spec names under `key`."""
-    if (storage := Files()).info(path) is None:
-        raise UsageError(f"{path}: no such file ({key}). A path in a spec is relative to the spec.")
-    return storage.read(path)
 
 
 def read_replaceable(path: str) -> bytes:
@@ -252,127 +234,8 @@ def version_of(path: str) -> str | None:
     return None if is_local(path) else remote().version_of(path)
 
 
-def start_write_back(file: BinaryIO, path: str, start: int, stop: int) -> None:
-    """On Linux, this advice sends unwritten pages to the device, and does not wait for them.
-
-    A virtual disk may cache all of them until it is told to flush. Flushing the folder tells it so,
-    and leaves any error in the file itself for the last flush to report.
-    """
-
-    def flush_folder() -> None:
-        with suppress(OSError):
-            flush(os.path.dirname(path), [])
-        FLUSHING.release()
-
-    if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(file.fileno(), start, stop - start, os.POSIX_FADV_DONTNEED)
-        if FLUSHING.acquire(blocking=False):
-            threading.Thread(target=flush_folder, daemon=True).start()
-
-
-def flush(folder: str, paths: Iterable[str]) -> None:
-    """Wait until a local folder, these files in it and the folders between are on the device."""
-    paths = list(paths)
-    between = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
-    for path in [*paths, *between, ""] if is_local(folder) else ():
-        with suppress(FileNotFoundError):
-            descriptor = os.open(f"{folder}/{path}", os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            except OSError as error:
-                if error.errno not in CANNOT_FLUSH:
-                    raise OSError(error.errno, error.strerror, f"{folder}/{path}") from None
-            finally:
-                os.close(descriptor)
-
-
-def discard(path: str) -> None:
-    """Delete a local file, without waiting for the device to free its blocks."""
-
-    def close(held: int) -> None:
-        with suppress(OSError):
-            os.close(held)
-        CLOSING.release()
-
-    with suppress(FileNotFoundError):
-        held = os.open(path, os.O_RDONLY)
-        try:
-            os.remove(path)
-        finally:
-            CLOSING.acquire()
-            threading.Thread(target=close, args=(held,), daemon=True).start()
-
-
 def delete_folder(folder: str) -> None:
     if is_local(folder):
         shutil.rmtree(folder, ignore_errors=True)
     else:
         delete(file.path for file in walk(folder))
-
-
-class Files:
-    """The `Storage` that sources are given: the functions above, with each archive as a folder."""
-
-    def __getstate__(self) -> dict[str, object]:
-        """What it knows of archives stays in this process."""
-        return {name: value for name, value in vars(self).items() if name != "archives"}
-
-    @cached_property
-    def archives(self) -> "Archives":
-        from recordmill.storage.archives.access import Archives
-
-        return Archives()
-
-    @property
-    def has_listed_archives(self) -> bool:
-        return "archives" in vars(self) and bool(self.archives.listed)
-
-    def is_in_archive(self, path: str) -> bool:
-        """An archive is in itself."""
-        return bool(ARCHIVE_ENDING.search(path) and self.archives.around(path))
-
-    def open(self, path: str) -> BinaryIO:
-        return self.archives.open(path) if self.is_in_archive(path) else open_file(path)
-
-    def read(self, path: str) -> bytes:
-        return self.archives.read(path) if self.is_in_archive(path) else read(path)
-
-    def info(self, path: str) -> FileInfo | None:
-        return self.archives.info(path) if self.is_in_archive(path) else info(path)
-
-    def walk(self, folder: str) -> list[FileInfo]:
-        """An archive below the folder is given as one file, which can be walked in its turn."""
-        is_inside = self.is_in_archive(folder)
-        return self.archives.walk(folder) if is_inside else walk_with_broken_links(folder)
-
-    def glob(self, pattern: str) -> list[FileInfo]:
-        found = glob_outside_archives(pattern)
-        for archive, inside in archives_entered(pattern):
-            found += self.archives.glob(archive.path, inside)
-        return sorted(found)
-
-
-def open_part(storage: Storage, file: Any, wanted: range) -> BinaryIO:
-    """A listed file, of which a store is asked for the `wanted` bytes at once, and not its size."""
-    if is_local(file.path) or not isinstance(storage, Files) or is_in_archive(storage, file.path):
-        return storage.open(file.path)
-    return remote().open_listed(FileInfo(file.path, file.size, file.modified), wanted)
-
-
-def is_packed(storage: Storage, path: str) -> bool:
-    """Whether an archive has compressed a file, so that it cannot be read from its middle."""
-    place = place_in_archive(storage, path)
-    return bool(place and place.stream)
-
-
-def place_in_archive(storage: Storage, path: str) -> "Place | None":
-    return cast(Files, storage).archives.place(path) if is_in_archive(storage, path) else None
-
-
-def is_near(storage: Storage, path: str) -> bool:
-    """Whether a file is quick to open once more."""
-    return is_local(path) and not is_in_archive(storage, path)
-
-
-def is_in_archive(storage: Storage, path: str) -> bool:
-    return isinstance(storage, Files) and storage.is_in_archive(path)

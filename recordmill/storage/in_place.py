@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.manifest import Checksum
 from recordmill.storage import files
-from recordmill.storage.checksums import CHUNK_BYTES, WRITE_BACK_BYTES, Summer, checksum_of
+from recordmill.storage.checksums import CHUNK_BYTES, Summer, checksum_of
+from recordmill.storage.flushing import WriteBack
 from recordmill.storage.joining import add_known
 
 
@@ -27,23 +28,23 @@ class Extent(NamedTuple):
 def write_at(path: str, offset: int, parts: Iterable[Any], sync: bool) -> Checksum:
     """`parts` are buffers of bytes, and the `Extent`s that are there already."""
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    summer, started = Summer(), offset
+    summer = Summer()
     try:
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-            held = file.seek(0, os.SEEK_END)
+            held, write_back = file.seek(0, os.SEEK_END), WriteBack(file, path, offset)
             for part in parts:
                 if isinstance(part, Extent):
                     if part.offset != offset + summer.size or part.offset + part.size > held:
                         raise DataError(f"{path} was changed while the job was running. Run again.")
                     add_known(summer, part.checksum)
-                    started = offset + summer.size
+                    write_back.sent = offset + summer.size
                     continue
                 file.seek(offset + summer.size)
                 file.write(memoryview(summer.add(part)))
-                if sync and offset + summer.size - started >= WRITE_BACK_BYTES:
-                    files.start_write_back(file, path, started, started := offset + summer.size)
-            if sync and offset + summer.size > started:
-                files.start_write_back(file, path, started, offset + summer.size)
+                if sync:
+                    write_back.keep_up(offset + summer.size)
+            if sync:
+                write_back.send(offset + summer.size)
     except OSError as error:
         error.filename = error.filename or path
         raise

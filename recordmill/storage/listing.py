@@ -12,10 +12,10 @@ from typing import NamedTuple
 from recordmill.schemas.errors import UsageError
 from recordmill.schemas.formats import FORMATS
 from recordmill.schemas.manifest import MANIFEST, STAGING, is_own_work
-from recordmill.storage.files import Files, place_in_archive
 from recordmill.storage.names import ending_of, has_archive_ending, is_foreign
 from recordmill.storage.protocol import BROKEN_LINK, FileInfo, Storage
 from recordmill.storage.side_files import CONTENTS, data_paths, is_side_file, left_out
+from recordmill.storage.with_archives import Files, place_in_archive
 
 CLUTTER = {"thumbs.db", "desktop.ini"}
 # By name, since a folder such as `_background_` may well hold data.

@@ -1,4 +1,4 @@
-"""What sources need of a file system. `files.Files` provides it."""
+"""What sources need of a file system. `with_archives.Files` provides it."""
 
 from typing import BinaryIO, NamedTuple, Protocol
 

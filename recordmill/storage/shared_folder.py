@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from recordmill.schemas.errors import DataError
-from recordmill.storage import files
+from recordmill.storage import files, flushing
 
 
 class Seen(NamedTuple):
@@ -58,7 +58,7 @@ class SharedFolder:
 
     def flush(self, folder: str, names: list[str]) -> None:
         if self.sync:
-            files.flush(folder, names)
+            flushing.flush(folder, names)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

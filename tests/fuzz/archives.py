@@ -6,7 +6,7 @@ from functools import cache
 from unittest.mock import patch
 
 from recordmill import RecordmillError
-from recordmill.storage.files import Files
+from recordmill.storage.with_archives import Files
 from tests.fuzz.mutation import mutated
 from tests.storage.packing import KINDS, TARS, link, packed, table
 

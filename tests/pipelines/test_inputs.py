@@ -9,8 +9,8 @@ import pytest
 from recordmill import UsageError
 from recordmill.sources.detection import detect_format
 from recordmill.sources.images.labels import IMAGE_ENDINGS
-from recordmill.storage.files import Files
 from recordmill.storage.listing import list_files
+from recordmill.storage.with_archives import Files
 from tests.conftest import ROOT
 from tests.oracle import manifest_of, records_of, rejects_of
 from tests.pipelines.numbered import SPEC, numbered_rows, numbers_in

@@ -10,7 +10,7 @@ from recordmill.records.decode import Key, parse
 from recordmill.records.frames import records_in
 from recordmill.records.preview import first_records
 from recordmill.schemas.limits import MAX_COLUMNS
-from recordmill.storage.files import Files
+from recordmill.storage.with_archives import Files
 from tests.oracle import as_dict, payloads_of
 from tests.tf_records import example, random_example, without_gaps, write_records
 

@@ -12,8 +12,8 @@ from recordmill.records.frames import read_records, records_in
 from recordmill.records.header import is_tfrecord
 from recordmill.schemas.limits import MAX_RECORD_BYTES
 from recordmill.sources.tfrecord.spans import align, walk
-from recordmill.storage.files import Files
 from recordmill.storage.listing import InputFile
+from recordmill.storage.with_archives import Files
 from tests.tf_records import write_records
 
 PAYLOADS = [random.Random(size).randbytes(size) for size in (5, 0, 300, 1, 8, 70, 0)]

@@ -18,7 +18,7 @@ import pytest
 import recordmill
 from recordmill import DataError, UsageError
 from recordmill.storage.archives import member_files
-from recordmill.storage.files import Files
+from recordmill.storage.with_archives import Files
 from tests.commands import command
 from tests.fuzz.direct import read_directly
 from tests.oracle import manifest_of, payloads_of, rejects_of, shard_bytes, shard_paths, singles_of

@@ -10,7 +10,7 @@ import pytest
 from recordmill import DataError
 from recordmill.pipelines import graph
 from recordmill.sources.tfrecord import spans
-from recordmill.storage import files
+from recordmill.storage import flushing
 from recordmill.transforms.sink import drafts
 from recordmill.transforms.sink.pieces import Piece
 from recordmill.transforms.sink.stage import Stage
@@ -89,8 +89,8 @@ def test_a_wrong_forecast_gives_the_same_shards_and_frees_its_drafts(
     changes, write, convert, copied, monkeypatch
 ):
     path, discarded = write(table([changes.get(n, row) for n, row in enumerate(ROWS)])), []
-    plain, discard = without_drafts(convert, path, SPEC, **OPTIONS), files.discard
-    monkeypatch.setattr(files, "discard", lambda own: discarded.append(own) or discard(own))
+    plain, discard = without_drafts(convert, path, SPEC, **OPTIONS), flushing.discard
+    monkeypatch.setattr(flushing, "discard", lambda own: discarded.append(own) or discard(own))
     assert_same(convert(path, SPEC, **OPTIONS), plain)
     assert len({own for own in discarded if "/drafts/" in own}) > 2
 

@@ -12,7 +12,7 @@ from recordmill.core.chain import Link
 from recordmill.core.groups import Gatherer, Grouper, Groups, Judge
 from recordmill.core.ledger import Ledger
 from recordmill.core.saved import load_batch
-from recordmill.storage import files
+from recordmill.storage import flushing
 from recordmill.transforms.budget import RejectBudget
 from recordmill.transforms.in_order import PlanInOrder
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
@@ -83,9 +83,9 @@ def apply_to_saved(
     with alarm.guard():
         loaded, notes = load_batch(saved[0]), list(saved[1])
         if discards:  # gathered rows point to their `.origin`, but the spill beside that is done
-            files.discard(saved[0].removesuffix(".origin"))
+            flushing.discard(saved[0].removesuffix(".origin"))
             if isinstance(link.step, Judge):
-                files.discard(saved[0])
+                flushing.discard(saved[0])
         if isinstance(loaded, Groups):
             assert isinstance(link.step, Gatherer) and isinstance(ending := notes[0], Ending)
             if ending.position.unit not in finished:

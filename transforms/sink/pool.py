@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from queue import PriorityQueue
 
-from recordmill.storage import files
+from recordmill.storage import flushing
 from recordmill.transforms.signals import LauncherState
 from recordmill.transforms.sink.layout import Slice
 from recordmill.transforms.sink.pieces import Piece
@@ -43,4 +43,4 @@ class PieceUses(LauncherState):
             self.holders.subtract(drafts := [*map(part.piece.path_of, part.piece.extents)])
             unused = [draft for draft in drafts if not self.holders[draft]]
         for path in [part.piece.path, *unused]:
-            files.discard(path)
+            flushing.discard(path)

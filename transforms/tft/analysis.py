@@ -15,6 +15,7 @@ from recordmill.schemas.manifest import TRANSFORM
 from recordmill.schemas.preprocessing import Preprocessing
 from recordmill.storage import files
 from recordmill.storage.checksums import check_meanings, manifest_in, write_files
+from recordmill.storage.with_archives import read_named
 from recordmill.transforms.plumbing import flat_map, flat_map_batches
 from recordmill.transforms.tft import phases, saved
 from recordmill.transforms.tft.function import PreprocessingFn
@@ -33,7 +34,7 @@ class AnalyzeTransform(beam.PTransform):
     def expand(self, batches: beam.PCollection) -> beam.PCollection:
         assert self.options.file
         path, schema = self.options.file, raw_schema(self.features)
-        function = PreprocessingFn(path, self.options.function, files.read_named(path, "transform"))
+        function = PreprocessingFn(path, self.options.function, read_named(path, "transform"))
         inputs = layouts_of(schema)
         batches |= "Fit" >> flat_map_batches(fitting_rows, inputs)
         with function.blamed([layout.name for layout in inputs]):

@@ -17,8 +17,8 @@ from recordmill.sources.csv.source import CsvSource
 from recordmill.sources.inference.cell_kinds import TableProfile
 from recordmill.sources.text.blocks import Block
 from recordmill.sources.text.opening import Head
-from recordmill.storage.files import place_in_archive
 from recordmill.storage.listing import InputFile
+from recordmill.storage.with_archives import place_in_archive
 
 # Files are often sorted, or change over time, so a sample is taken from so many places.
 PLACES = 8

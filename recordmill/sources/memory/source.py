@@ -13,9 +13,9 @@ from recordmill.sources.memory.spool import SPOOLS, Spool
 from recordmill.sources.tables.file import Stretch
 from recordmill.sources.tables.reader import no_such_column
 from recordmill.sources.tables.source import TableSource
-from recordmill.storage.files import Files
 from recordmill.storage.listing import InputFile, Listing
 from recordmill.storage.protocol import FileInfo
+from recordmill.storage.with_archives import Files
 
 
 class Spools(Files):

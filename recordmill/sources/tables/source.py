@@ -31,8 +31,8 @@ from recordmill.sources.tables.columns import innermost, sorts_of
 from recordmill.sources.tables.file import Part, Stretch, TableFile
 from recordmill.sources.tables.reader import RowReader, hashed_partitions, in_microseconds
 from recordmill.sources.tables.rows import rows_before
-from recordmill.storage.files import is_near
 from recordmill.storage.listing import InputFile
+from recordmill.storage.with_archives import is_near
 
 SAMPLED_FILES = 4
 MAX_BATCH_ROWS = 1 << 18

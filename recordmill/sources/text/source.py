@@ -25,8 +25,8 @@ from recordmill.sources.text.blocks import (
 from recordmill.sources.text.line_count import count_lines
 from recordmill.sources.text.opening import Head, read_head, text_stream
 from recordmill.sources.text.row_bounds import Syntax
-from recordmill.storage.files import open_part
 from recordmill.storage.listing import InputFile
+from recordmill.storage.with_archives import open_part
 
 SAMPLED_FILES = 4
 TRAILING_LINES = 2  # blank ones, which say nothing of the rest of a file

@@ -25,6 +25,7 @@ from recordmill.steps.tokenize.vocabulary import (
 )
 from recordmill.steps.tokenize.words import look_up_ids, split_words
 from recordmill.storage import files
+from recordmill.storage.with_archives import read_named
 
 COUNT_PARTS = 16
 
@@ -66,7 +67,7 @@ class Tokenize(Analyzer):
                     )
         if not options.vocabulary or place.dataset:
             return self
-        content = files.read_named(options.vocabulary, "vocabulary")
+        content = read_named(options.vocabulary, "vocabulary")
         on_spaces = all(own.split is None for _, _, own in tokenized(self.features))
         words = read_vocabulary(content, options.vocabulary, on_spaces)
         return LookUpWords(features=self.features, words=words)

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from recordmill.schemas.errors import UsageError, counted, first_few, show
 from recordmill.schemas.formats import FORMATS
-from recordmill.storage.files import Files, place_in_archive
 from recordmill.storage.listing import InputFile, Listing, NoSuchInput
 from recordmill.storage.names import ending_of, unpacked_paths
 from recordmill.storage.protocol import FileInfo
+from recordmill.storage.with_archives import Files, place_in_archive
 
 IMAGE_ENDINGS = tuple(e for each in FORMATS.values() if each.row_is_file for e in each.endings)
 
