@@ -52,7 +52,7 @@ def convert_inputs(
         units = ReadUnits(source, job.alarm, shown, turn.finished, turn.begun, job.is_local)
         return units | ValidateRows(source.reading.features)
 
-    units, drafts = pipeline | PlanUnits(source, job.inputs, job.alarm), None
+    units, drafts = pipeline | PlanUnits(source, job.inputs, job.alarm, job.scans), None
     if not kept and gains_by_drafts(job):
         units |= Foresee(source, drafts := Drafts(job.plan.writing))
     run_plan(units, read, job, kept, drafts)
@@ -68,9 +68,7 @@ def gains_by_drafts(job: Job) -> bool:
     if job.plan.partial:  # the forecast would count the rows of whole files
         return False
     steps = (link.step for link in job.plan.links)
-    return not any(
-        s.changes_split or s.makes_rows or isinstance(s, Grouper | Packer) for s in steps
-    )
+    return not any(step.changes_split or step.makes_rows or step.moves_rows for step in steps)
 
 
 def run_plan(

@@ -1,25 +1,20 @@
 """Completing a spec: by what the files show, by a baseline, or by a job that reads everything."""
 
 import json
-import posixpath
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import replace
 from itertools import islice
-from operator import add
 from typing import Any
 
 from recordmill.core.chain import rehearse
 from recordmill.core.columns import column_index
-from recordmill.core.source import Profiled, Resolved, Unit
-from recordmill.core.step import Analysis
+from recordmill.core.source import Profiled, Resolved
 from recordmill.pipelines.column_choice import without_excluded
 from recordmill.pipelines.commit.fingerprint import digest
 from recordmill.pipelines.patterns import with_names_alone, with_patterns_expanded
 from recordmill.pipelines.plan import format_of
-from recordmill.pipelines.runners.runner import Runner
 from recordmill.pipelines.sources import (
     Completed,
     lacks_types,
@@ -34,11 +29,6 @@ from recordmill.sources.column_patterns import columns_of_all
 from recordmill.steps.listed import cuts_rows, listed_steps
 from recordmill.storage import files
 from recordmill.storage.listing import Listing
-from recordmill.transforms.analyze import Analyze
-from recordmill.transforms.inputs import Inputs
-from recordmill.transforms.plumbing import Spread
-from recordmill.transforms.read import PlanUnits, guarded
-from recordmill.transforms.signals import Alarm, Progress
 from recordmill.transforms.workspace import Workspace
 
 RESULT = "inferred.json"
@@ -128,25 +118,6 @@ def without_pandas_index(found: Completed) -> Completed:
     return found.followed_by(with_features(found.spec, kept), [], warnings) if kept else found
 
 
-def run_inference(
-    source: Profiled, inputs: Inputs, size: int, workspace: Workspace, runner: Runner
-) -> Resolved:
-    """Run an inference job on `size` bytes, unless an earlier run has left its result."""
-    path = result_path(source, workspace)
-    if (found := saved_result(source, path)) is None:
-        if not runner.wait:
-            raise UsageError("--no-wait needs declared types: give --spec, --schema or --baseline.")
-        alarm, progress = Alarm(), Progress()
-        infer = (
-            PlanUnits(source, inputs, alarm)
-            | Spread()
-            | Analyze(Inference(source, alarm, progress), posixpath.dirname(path))
-        )
-        with runner.listener.progress("inferring", size) as progress.listener:
-            runner.run(lambda pipeline: pipeline | "Infer" >> infer, alarm, workspace)
-    return found or parse_result(source, files.read(path))
-
-
 def result_path(source: Profiled, workspace: Workspace) -> str:
     options = source.reading.options.model_dump_json()
     return workspace.path(f"inferred-{digest(options.encode())}/{RESULT}")
@@ -175,22 +146,3 @@ def shared_features(settings: Mapping[str, Any]) -> Features:
     keys = {name: json.dumps(each) for name, each in dict(settings).items()}
     distinct = {key: Feature.model_validate(json.loads(key)) for key in set(keys.values())}
     return {name: distinct[key] for name, key in keys.items()}
-
-
-@dataclass
-class Inference(Analysis[Unit]):
-    source: Profiled
-    alarm: Alarm
-    progress: Progress
-
-    def observe(self, unit: Unit) -> Iterator[tuple[int, Any]]:
-        with guarded(unit, self.source, self.alarm):
-            profile = self.source.profile(unit)
-        self.progress.advance(sum(span.stop - span.start for span in unit.spans))
-        yield 0, profile
-
-    def merge(self, partials: Sequence[Any]) -> Any:
-        return reduce(add, partials)
-
-    def finish(self, parts: Sequence[Any]) -> Mapping[str, bytes]:
-        return {RESULT: result_of(self.source.infer(parts[0]))}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from recordmill.core.source import Source
 from recordmill.pipelines.plan import Plan
 from recordmill.transforms.budget import RejectBudget
+from recordmill.transforms.early_scans import EarlyScans
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.signals import Alarm
 from recordmill.transforms.sink.pool import PieceUses
@@ -35,4 +36,5 @@ class Job:
     guess: "Guess | None" = None  # if its types are those of a sample
     scale: Scale = Scale()
     alarm: Alarm = field(default_factory=Alarm)
+    scans: EarlyScans = field(default_factory=EarlyScans)
     uses: PieceUses = field(default_factory=PieceUses)

@@ -16,10 +16,9 @@ from typing import NamedTuple
 
 from recordmill.core import source
 from recordmill.core.chain import steps_on_input_rows
-from recordmill.core.groups import Grouper
 from recordmill.core.ledger import Reject
 from recordmill.core.source import Guessable, NoGuess, Profiled, Resolved, needs_scan
-from recordmill.core.step import Learner, Packer, RowStep
+from recordmill.core.step import Learner, RowStep
 from recordmill.pipelines import trials
 from recordmill.pipelines.column_choice import divided_queries, unread_columns
 from recordmill.pipelines.commit import destination, staging
@@ -31,6 +30,7 @@ from recordmill.pipelines.commit.fingerprint import (
     versions_for,
 )
 from recordmill.pipelines.first_run import compiling_ahead
+from recordmill.pipelines.inference import complete_spec
 from recordmill.pipelines.job import Job
 from recordmill.pipelines.plan import Plan, format_of, is_from_memory
 from recordmill.pipelines.runners.listener import WithoutRepeats
@@ -128,7 +128,7 @@ def new_workspace(
 
     # A cluster's retries mix attempts, between which a user's function may have given other rows.
     later = dropwhile(lambda step: not isinstance(step, Python), steps)
-    resumes &= not any(isinstance(step, Learner | Grouper | Packer) for step in later)
+    resumes &= not any(isinstance(step, Learner) or step.moves_rows for step in later)
     return Workspace(prefix + uuid.uuid4().hex, output, work, resumes)
 
 
@@ -198,15 +198,17 @@ def survey(
     given: Spec, listing: Listing, workspace: Workspace, runner: Runner, infer: Infer | None = None
 ) -> tuple[Completed, Inputs, list[str]]:
     """The spec with its types, the listing as workers get it, and the input's columns."""
-    runner.import_beam()
-    from recordmill.pipelines.inference import complete_spec, run_inference
-
     is_scanned = needs_scan(open_source(given), listing.files)
     inputs = Inputs.saved(listing, workspace.inputs, is_scanned)
-    size = sum(file.size for file in listing.files)
-    found = complete_spec(
-        given, listing, infer or (lambda own: run_inference(own, inputs, size, workspace, runner))
-    )
+
+    def read_all(own: Profiled) -> Resolved:
+        runner.import_beam()
+        from recordmill.pipelines.inference_job import run_inference
+
+        size = sum(file.size for file in listing.files)
+        return run_inference(own, inputs, size, workspace, runner)
+
+    found = complete_spec(given, listing, infer or read_all)
     if found.notes:
         runner.listener.say(f"detected {', '.join(found.notes)}")
     columns, traits = open_source(found.spec).column_names(listing.files), format_of(found.spec)
@@ -227,7 +229,6 @@ def make_and_run(
     if not may_guess(given, runner):
         run(job := made(), listing, runner)
         return job
-    runner.import_beam()
     from recordmill.pipelines.guess import Guess, discard_guess, in_guess_folder, was_guessed
 
     runner, failure = replace(runner, listener=WithoutRepeats(runner.listener)), None
@@ -282,13 +283,19 @@ def make_job(
 
 
 def run(job: Job, listing: Listing, runner: Runner) -> None:
+    has_idle_core = runner.is_local and runner.workers > 1
+    with job.scans.begun(job.source, listing.read_files if has_idle_core else []):
+        runner.import_beam()
+        run_graph(job, listing, runner)
+
+
+def run_graph(job: Job, listing: Listing, runner: Runner) -> None:
     from recordmill.pipelines import graph
     from recordmill.pipelines.commit.resume import SavedReceipts, finished_receipts
     from recordmill.transforms.apply import BeamLearner
 
     workspace = job.workspace
-    # After these, all is read again.
-    reads_once = not any(isinstance(link.step, Grouper | Packer) for link in job.plan.links)
+    reads_once = not any(link.step.moves_rows for link in job.plan.links)
     kept = finished_receipts(workspace, runner.workers, reads_once) if workspace.resumes else []
     if kept:
         rows = sum(receipt.ledger.rows_read for receipt in kept)

@@ -25,6 +25,7 @@ from recordmill.core.ledger import Ledger
 from recordmill.core.source import Scanned, Source, Streamed, Unit
 from recordmill.schemas.feature import Features
 from recordmill.transforms import archive_units
+from recordmill.transforms.early_scans import EarlyScans
 from recordmill.transforms.inputs import Inputs, check_unchanged
 from recordmill.transforms.plumbing import Spread, flat_map, flat_map_batches
 from recordmill.transforms.signals import Alarm, Progress, Stopped
@@ -40,6 +41,7 @@ class PlanUnits(beam.PTransform):
     source: Source
     inputs: Inputs
     alarm: Alarm
+    early: EarlyScans = field(default_factory=EarlyScans)
 
     def expand(self, begin: Any) -> beam.PCollection:
         units = (
@@ -48,10 +50,11 @@ class PlanUnits(beam.PTransform):
             | "Plan" >> flat_map(plan, self.source, self.inputs, output=Numbered)
         )
         if self.inputs.needs_scan:
+            arguments = self.source, self.alarm, self.early
             units = (
                 units
                 | "SpreadScans" >> Spread()
-                | "Scan" >> flat_map(scan, self.source, self.alarm, output=tuple[bytes, Any])
+                | "Scan" >> flat_map(scan, *arguments, output=tuple[bytes, Any])
                 | "ByFile" >> beam.GroupByKey()
                 | "Align" >> flat_map(align, self.source, output=Numbered)
             )
@@ -136,10 +139,12 @@ def plan(_: Any, source: Source, inputs: Inputs) -> Iterator[Numbered]:
         yield number, Unit(number, spans, 0 if is_last else number + 1, members)
 
 
-def scan(unit: Unit, source: Scanned, alarm: Alarm) -> Iterator[tuple[bytes, Any]]:
+def scan(
+    unit: Unit, source: Scanned, alarm: Alarm, early: EarlyScans
+) -> Iterator[tuple[bytes, Any]]:
     span = unit.spans[0]
     with guarded(unit, source, alarm, is_read_again=True):
-        found = None if span.is_whole else source.scan(span)
+        found = None if span.is_whole else early.scan(source, span)
     yield os.fsencode(span.file.path), (unit, found)
 
 

@@ -13,6 +13,7 @@ from recordmill.pipelines.sources import find_inputs, open_source
 from recordmill.pipelines.spec_loading import build_spec
 from recordmill.transforms import read
 from recordmill.transforms.budget import in_input_order
+from recordmill.transforms.early_scans import EarlyScans
 from recordmill.transforms.inputs import Inputs
 from recordmill.transforms.signals import Alarm, Progress
 
@@ -29,7 +30,7 @@ def units_of(source, listing):
     units = [unit for _, unit in read.plan(None, source, Inputs(listing, False))]
     if not needs_scan(source, listing.files):
         return units
-    scans = [pair for unit in units for pair in read.scan(unit, source, Alarm())]
+    scans = [pair for unit in units for pair in read.scan(unit, source, Alarm(), EarlyScans())]
     by_file = [(path, [scan for _, scan in own]) for path, own in groupby(scans, lambda p: p[0])]
     return [unit for file in by_file for _, unit in read.align(file, source)]
 
