@@ -12,7 +12,7 @@ from typing import Any
 
 from recordmill import __version__
 from recordmill.compat import machine_code, numba
-from recordmill.kernels.deferred import constants_of
+from recordmill.kernels.fingerprint import fingerprint
 
 DIGEST_BYTES = 32
 WITHOUT_EFFECT_ON_CODE = ("NUMBA_CACHE_DIR", "NUMBA_NUM_THREADS", "NUMBA_THREADING_LAYER")
@@ -68,18 +68,22 @@ def toolchain() -> list[Any]:
     ]
 
 
+def entry_for(function: Any, arguments: str) -> Path | None:
+    """A path in the cache that is named by all that decides the code."""
+    if CACHE_FOLDER is None:
+        return None
+    key = repr([function.__qualname__, arguments, fingerprint(function, {}), toolchain()]).encode()
+    return Path(CACHE_FOLDER, f"{function.__name__}-{hashlib.sha256(key).hexdigest()[:32]}.kernel")
+
+
 def cached_code(function: Any, arguments: str, make: Callable[[], bytes]) -> bytes:
     """The code of `function` for the described arguments, from the cache or else from `make`.
 
     Of the processes that need it, one makes it while the others wait. A cache that is full or
     damaged costs the time to compile, and nothing else.
     """
-    source = Path(function.__code__.co_filename)
-    if CACHE_FOLDER is None or function.__closure__ or not source.is_file():
+    if (path := entry_for(function, arguments)) is None:
         return make()
-    inputs = [function.__qualname__, arguments, *constants_of(function, set()), *toolchain()]
-    key = repr(inputs).encode() + source.read_bytes()
-    path = Path(CACHE_FOLDER, f"{function.__name__}-{hashlib.sha256(key).hexdigest()[:32]}.kernel")
     if (code := read_whole(path)) is not None:
         return code
     with ExitStack() as stack:
@@ -91,13 +95,18 @@ def cached_code(function: Any, arguments: str, make: Callable[[], bytes]) -> byt
         if (code := read_whole(path)) is None:
             code = make()
             with suppress(OSError):
-                path.write_bytes(hashlib.sha256(code).digest() + code)
+                path.write_bytes(digest_of(path, code) + code)
     return code
+
+
+def digest_of(path: Path, code: bytes) -> bytes:
+    """With the name, so that one entry's code is never run with another's arguments."""
+    return hashlib.sha256(path.name.encode() + code).digest()
 
 
 def read_whole(path: Path) -> bytes | None:
     with suppress(OSError):
         content = path.read_bytes()
-        if hashlib.sha256(code := content[DIGEST_BYTES:]).digest() == content[:DIGEST_BYTES]:
+        if digest_of(path, code := content[DIGEST_BYTES:]) == content[:DIGEST_BYTES]:
             return code
     return None

@@ -6,8 +6,6 @@ from importlib import import_module
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-import numpy as np
-
 
 class Deferred:
     """Stands for what `make` returns. In compiled code it is replaced by that."""
@@ -34,7 +32,9 @@ cgutils: Any = Deferred(partial(import_module, "numba.core.cgutils"))
 
 def intrinsic(function: Callable[..., Any]) -> Any:
     """As numba's decorator of this name."""
-    return Deferred(lambda: import_module("numba.extending").intrinsic(with_real_objects(function)))
+    return Deferred(
+        lambda: import_module("numba.extending").intrinsic(with_real_objects(function)), function
+    )
 
 
 def with_real_objects(function: Any) -> Any:
@@ -43,19 +43,6 @@ def with_real_objects(function: Any) -> Any:
     used = {name: real(scope[name]) for name in names_in(function.__code__) if name in scope}
     cells = tuple(CellType(real(cell.cell_contents)) for cell in function.__closure__ or ())
     return FunctionType(function.__code__, scope | used, None, function.__defaults__, cells)
-
-
-def constants_of(function: Any, seen: set[Any]) -> Iterator[tuple[str, Any]]:
-    """The globals whose values are compiled into a function and its helpers, with their names."""
-    seen.add(function)
-    for name in names_in(function.__code__):
-        value = function.__globals__.get(name)
-        if isinstance(value, np.ndarray):
-            yield name, value.tobytes()
-        elif isinstance(value, int | float | bytes | tuple | np.generic | np.dtype):
-            yield name, value
-        elif isinstance(value, Deferred) and value.function and value.function not in seen:
-            yield from constants_of(value.function, seen)
 
 
 def real(value: Any) -> Any:

@@ -1,8 +1,8 @@
 """The decorators that compile kernels.
 
 Kernels release the GIL and cannot allocate: callers pass in every array, and all arguments by
-position. That lets numba drop its reference counting. A kernel may call helpers in its own module
-or in this package only, since those are the sources that the cache tracks.
+position. That lets numba drop its reference counting. The cache follows the helpers and constants
+that a kernel names, in any module, but not what is imported inside a function.
 
 A job whose kernels are in the cache never imports numba. So no module imports it at its top:
 `deferred.py` has what an intrinsic needs.
@@ -22,7 +22,7 @@ from recordmill.compat.numba import (
     without_wrappers,
 )
 from recordmill.kernels.arguments import describe, quick_key
-from recordmill.kernels.cache import CACHE_FOLDER, cached_code
+from recordmill.kernels.cache import cached_code, entry_for
 from recordmill.kernels.deferred import Deferred, with_real_objects
 
 LOADING = threading.RLock()
@@ -64,12 +64,14 @@ class Kernel(Deferred):
         import numba
 
         compiled = self.make()
+        # numba would miss a change in another file, so each state of the code gets a folder.
+        if (entry := entry_for(self.function, "any")) is None:
+            return compiled
         # numba reads the setting here, once, so other users of numba are not affected.
-        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, CACHE_FOLDER
+        previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(entry.with_suffix(".numba"))
         try:
             with suppress(RuntimeError):  # there is no room for a folder
-                if CACHE_FOLDER:
-                    compiled.enable_caching()
+                compiled.enable_caching()
         finally:
             numba.config.CACHE_DIR = previous
         return compiled
