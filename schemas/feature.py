@@ -129,6 +129,11 @@ class Feature(Section):
             return [typed_value(each, kind, layout, unit) for each in value]
         return typed_value(value, kind, layout, unit)
 
+    @field_validator("min", "max")
+    @classmethod
+    def _need_a_bound(cls, bound: Scalar | None) -> Scalar | None:
+        return check_bound(bound)
+
     @model_serializer(mode="wrap")
     def _write_times_as_iso(self, serialize: Any) -> Any:
         """Read back, the digits of seconds since 1970 might fit `format`, and become a date."""
@@ -201,6 +206,12 @@ def default_values(feature: Feature) -> list[Scalar]:
     """What stands for a missing list. One value fills all the places of a tensor."""
     values = as_list(feature.default) or []
     return values * feature.size if len(values) == 1 else values
+
+
+def check_bound(bound: Scalar | None) -> Scalar | None:
+    if isinstance(bound, float) and math.isnan(bound):
+        raise ValueError("no value is above or below NaN. Give a number, or leave the key out")
+    return bound
 
 
 def typed_value(

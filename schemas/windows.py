@@ -1,12 +1,13 @@
 """The `windows` section of a spec."""
 
+import math
 import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from recordmill.schemas.errors import show
-from recordmill.schemas.feature import Feature, typed_value
+from recordmill.schemas.feature import Feature, Scalar, check_bound, typed_value
 from recordmill.schemas.limits import MAX_ROW_VALUES
 from recordmill.schemas.section import Section, Strings, one_as_text
 from recordmill.schemas.steps import NamedStep
@@ -35,6 +36,18 @@ class Target(Section):
     @classmethod
     def _read_as_own_type(cls, value: Any, info: ValidationInfo) -> Any:
         return value if value is None else typed_value(value, info.data.get("type", "float"))
+
+    @field_validator("min", "max")
+    @classmethod
+    def _need_a_bound(cls, bound: float | None) -> Scalar | None:
+        return check_bound(bound)
+
+    @field_validator("shift")
+    @classmethod
+    def _need_a_finite_shift(cls, shift: float) -> float:
+        if not math.isfinite(shift):
+            raise ValueError(f"every target would be {shift}. Give a finite number")
+        return shift
 
     @model_validator(mode="after")
     def _need_ordered_bounds(self) -> Self:

@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from recordmill import UsageError
 from recordmill.pipelines.spec_loading import build_spec, load_spec, paths_by_split
 from recordmill.schemas.spec import spec_data
 from recordmill.schemas.spec_yaml import dump_spec
+from tests.oracle import singles_of
 
 WORDS = """\
 source: {paths: [data/*.csv], delimiter: tab}
@@ -46,6 +48,7 @@ def test_any_column_name_survives_the_dump(write):
     assert load_spec(write(dump_spec(spec), "spec.yaml")) == spec
 
 
+TARGET = "windows: {layout: wide, history: 1, horizon: 1, target: {%s}}"
 LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
 )
@@ -61,6 +64,14 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("features: {x: {min: 1}}", "features.x.type: this key is required"),
         ("features: {x: {type: int64, default: 1.5}}", '"1.5" is not a valid int64'),
         ("features: {x: {type: float, min: 2, max: 1}}", "min is above max"),
+        ("features: {x: {type: float, min: nan}}", "features.x.min: no value is above or below"),
+        ("features: {x: {type: float, min: 0, max: .nan}}", "features.x.max: no value is above"),
+        (TARGET % "min: NaN", "windows.target.min: no value is above or below NaN"),
+        (TARGET % "max: -nan", "windows.target.max: no value is above or below NaN"),
+        (TARGET % "shift: nan", "windows.target.shift: every target would be nan"),
+        (TARGET % "shift: -.inf", "windows.target.shift: every target would be -inf"),
+        ("splits: {train: 1, valid: nan}", "add up to nan"),
+        ("drift: {max_unseen: nan}", '"nan" is not a share'),
         ("features: {x: {type: bytes}, x: {type: float}}", 'line 1: "x" is given twice'),
         ("splits: {train: 0.8, valid: 0.1}", "add up to 0.9"),
         ("splits: {../up: 1}", "cannot name a split"),
@@ -84,6 +95,13 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
 def test_a_wrong_spec_names_the_place_and_the_cause(text, message, write):
     with pytest.raises(UsageError, match=f"spec.yaml.*{message}"):
         load_spec(write(text, "spec.yaml"))
+
+
+def test_nan_may_be_a_value_and_infinity_a_bound(write, convert):
+    own = "{type: float, default: nan, values: [1, nan], min: -inf, max: .inf}"
+    spec = write(f"features: {{x: {own}}}", "spec.yaml")
+    one, gap = singles_of(convert(write("n,x\n1,1\n2,\n"), spec, statistics=False), "x")
+    assert one == 1 and math.isnan(gap)
 
 
 def test_options_and_inputs_override_the_spec():
