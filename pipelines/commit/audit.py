@@ -98,7 +98,8 @@ def trial_warnings(job: Job, records: Counter[str]) -> list[str]:
 def absent_columns(ledger: Ledger, known: Sequence[str]) -> Iterator[str]:
     """With a default or `required: false`, a slip in a column's name is no error."""
     for column, rows in sorted(ledger.absent.items()):
-        if rows == ledger.rows_read:
+        # A known column is spelled right, though it is null, or only in rows beyond a limit.
+        if rows == ledger.rows_read and column not in known:
             yield (
                 f"no row has the column {show(column)}, so it is missing or has its default in "
                 f"every record.{suggest_column(column, known) or ' Check its name.'}"

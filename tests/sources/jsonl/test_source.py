@@ -13,6 +13,7 @@ from recordmill.core.cells import padded
 from recordmill.sources.jsonl import batches
 from recordmill.sources.jsonl.tree import read_trees
 from recordmill.sources.text.blocks import Block
+from tests.oracle import manifest_of
 from tests.reading import read_all
 
 ROUNDS = int(os.environ.get("RECORDMILL_FUZZ_ROUNDS", 150))
@@ -115,6 +116,15 @@ def test_booleans_declared_as_numbers(read):
     lines = ['{"a": [true, 5, false]}', '{"a": ["true"]}', '{"a": true}']
     found = read(lines, {"a": {"type": "int64"} | LIST})
     assert found.column("a") == [[1, 5, 0], [1]] and [each.line for each in found.rejects] == [2]
+
+
+def test_a_field_that_is_always_null_is_not_taken_for_a_misspelling(write, convert):
+    path = write('{"price": null, "a": {"b": null}, "n": 1}\n' * 3, "a.jsonl")
+    features = {name: {"type": "float", **OPTIONAL} for name in ("price", "a/b", "prise")}
+    features["n"] = {"type": "int64"}
+    misspelt, empty = manifest_of(convert(path, features=features))["warnings"]
+    assert 'the column "prise"' in misspelt and misspelt.endswith('Did you mean "price"?')
+    assert empty.startswith('always missing or empty: "price", "a/b", "prise"')
 
 
 def test_declared_features(read):
