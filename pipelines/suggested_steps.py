@@ -77,12 +77,14 @@ def kept_features(spec: Spec) -> set[str]:
 def sample_of(spec: Spec, listing: Listing) -> tuple[pa.Table, bool]:
     """The first valid rows of train, and whether those are all."""
     source, held, read, size = open_source(spec), list[pa.RecordBatch](), 0, 0
+    limit = spec.source.limit or sys.maxsize  # the types may not hold for the rows beyond it
+    most = min(SAMPLE_ROWS, limit)
     for batch in first_batches(source, listing.files, "train"):
-        if read >= SAMPLE_ROWS or size >= SAMPLE_BYTES:
-            return table_of(held)[:SAMPLE_ROWS], False
+        if read >= most or size >= SAMPLE_BYTES:
+            return table_of(held)[:most], False
         held.append(validate_batch(batch, source.reading.features).rows)
         read, size = read + batch.ledger.rows_read, size + batch.rows.nbytes
-    return table_of(held), True
+    return table_of(held)[:limit], read <= limit
 
 
 def table_of(batches: Sequence[pa.RecordBatch]) -> pa.Table:

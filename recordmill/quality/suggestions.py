@@ -69,7 +69,7 @@ def suggestion_for(
         return for_categories(len(values), distinct, is_all)
     if last_word in CODE_WORDS or last_word in ORDER_WORDS or distinct < FEWEST_AMOUNTS:
         return None
-    return for_numbers(values.to_numpy().astype(np.float64), distinct, feature.type == "int64")
+    return for_numbers(values.to_numpy().astype(np.float64), distinct)
 
 
 def for_text(values: pa.Array, distinct: int, is_all: bool, is_list: bool) -> Suggestion | None:
@@ -94,8 +94,9 @@ def for_categories(count: int, distinct: int, is_all: bool) -> Suggestion | None
     return Suggestion("hash", 10 ** math.ceil(math.log10(distinct * (3 if is_all else 30))))
 
 
-def for_numbers(numbers: np.ndarray, distinct: int, is_whole: bool) -> Suggestion | None:
+def for_numbers(numbers: np.ndarray, distinct: int) -> Suggestion | None:
     numbers = numbers[np.isfinite(numbers)]
+    is_whole = not (numbers % 1).any()  # pandas saves integers that have gaps as floats
     low, median, tail, high = np.percentile(numbers, [0, 50, 99, 100])
     is_serial = distinct == len(numbers) and high - low < 10 * distinct
     is_moment = any(start <= low and high < stop for start, stop in exemptions.MOMENT_RANGES)

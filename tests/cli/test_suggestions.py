@@ -104,6 +104,21 @@ def test_many_ids_are_hashed_and_a_sample_shows_no_column_to_be_constant(write, 
     assert dataset.cardinalities == {"user": 10**6}
 
 
+def test_whole_numbers_may_be_codes_although_they_are_saved_as_floats(tmp_path):
+    columns = {"district": [None, *np.arange(1.0, ROWS) % 50], "price": COLUMNS["scale"]}
+    printed = printed_for(columns, tmp_path)
+    assert "{features: [district]}  # if they are amounts; codes take" in printed
+    assert "{features: [price]}\n" in printed
+
+
+def test_a_spec_with_a_limit_gets_advice_on_those_rows_and_no_drop(write):
+    rows = "".join(f"{n if n < 30 else n + 0.5},{'ab'[n >= 30]},c{n % 3}\n" for n in range(100))
+    spec = write("source: {limit: 30}", "spec.yaml")
+    printed = command("infer", write(f"n,late,city\n{rows}"), "--spec", spec).out
+    assert "n: {type: int64}" in printed and "the first 30 rows" in printed
+    assert steps_by_feature(printed) == {"city": "vocabulary"}
+
+
 @pytest.mark.external
 @pytest.mark.parametrize("name", ["taxi", "avazu_sample", "penguins_raw"])
 def test_the_advice_on_public_files_converts(name, shared_data, write, convert):
