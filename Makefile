@@ -37,7 +37,8 @@ bench-reading: $(DEV)
 # The further cases of tests that take seconds each.
 test-long: $(DEV)
 	$(BIN)/python -m pytest --numprocesses 2 -m external tests/deploy/test_together.py \
-		tests/deploy/test_twins.py tests/examples tests/sources tests/storage \
+		tests/deploy/test_trials.py tests/deploy/test_twins.py tests/cli tests/examples \
+		tests/kernels tests/pipelines tests/sources tests/storage \
 		tests/text tests/transforms/test_tft_analyzers.py tests/test_packaging.py
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --target .build/tokenizers tokenizers==0.23.3
 	PYTHONPATH=.build/tokenizers $(BIN)/python -m pytest tests/text/test_subwords.py

@@ -55,6 +55,7 @@ class Case(NamedTuple):
     keys: dict = SHARES
     steps: tuple = ()
     file: str = "spec.yaml"
+    limit: int | None = None
 
     def write_spec(self, folder, function="thin"):
         spec = yaml.safe_load((EXAMPLES / self.example / self.file).read_text()) | self.keys
@@ -65,6 +66,7 @@ class Case(NamedTuple):
         spec["source"] = spec["source"] | {
             "paths": [f"{EXAMPLES / self.example}/{p}" for p in paths]
         }
+        spec["source"] |= {"limit": self.limit} if self.limit else {}
         for join in (step["join"] for step in spec.get("steps", ()) if "join" in step):
             join["paths"] = str(EXAMPLES / self.example / join["paths"])
         spec["steps"] = [
@@ -110,3 +112,9 @@ STEPS = {
     "transform": Case("transform", {"transform": {"file": "exact.py"}}),
 }
 CASES = SOURCES | STEPS | {"annotated images": Case("shapes")}
+# The same jobs on their first rows. Criteo's end inside its second file.
+LIMITS = {"json": 50, "numpy": 30, "long windows": 500, "filter, sample, derive, vocabulary": 750}
+LIMITS |= dict.fromkeys(["images", "annotated images"], 4)
+LIMITS |= dict.fromkeys(["wide windows", "steps on windows", "windows with covariates"], 4)
+TRIALS = {name: case._replace(limit=LIMITS.get(name, 150)) for name, case in CASES.items()}
+ON_CLUSTERS = CASES | {"limit": TRIALS["filter, sample, derive, vocabulary"]}

@@ -31,7 +31,7 @@ def as_a_large_job(*arguments, unit_bytes=UNIT_BYTES, leaf_units=LEAF_UNITS, sta
 
 
 def assert_same_on_a_store(name, bucket, key, flags, folder):
-    case, place = cases.CASES[name], f"{bucket.url}/{key}"
+    case, place = cases.ON_CLUSTERS[name], f"{bucket.url}/{key}"
     bucket.put_folder(cases.EXAMPLES / case.example, f"{key}/{case.example}")
     spec = case.write_spec(folder)
     spec.write_text(spec.read_text().replace(str(cases.EXAMPLES), place))
@@ -40,6 +40,9 @@ def assert_same_on_a_store(name, bucket, key, flags, folder):
         recordmill.convert(spec=spec, output=f"{place}/here")
     as_a_large_job("convert", f"--spec={spec}", f"--output={place}/there", *flags)
     assert_same_folders(bucket, key)
+    if case.limit:
+        there = json.loads(bucket.below(f"{key}/there")["manifest.json"])
+        assert (there["rows_read"], there["partial"]) == (case.limit, {"limit": case.limit})
 
 
 def assert_same_folders(bucket, key):

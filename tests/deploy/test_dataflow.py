@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.cases import CASES
+from tests.cases import ON_CLUSTERS
 from tests.deploy import stored_cases
 from tests.deploy.dataflow_service import DataflowService
 from tests.deploy.processes import ROOT, WORKER, installed, run
@@ -77,7 +77,7 @@ def test_the_staged_job_gives_the_shards_and_the_metrics(service, bucket, key, j
     )
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", ON_CLUSTERS)
 def test_each_source_and_step(name, service, bucket, key, tmp_path):
     stored_cases.assert_same_on_a_store(name, bucket, key, service.flags, tmp_path)
 

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import recordmill
-from tests.cases import CASES
+from tests.cases import ON_CLUSTERS
 from tests.commands import verify
 from tests.deploy import own_rows, stored_cases
 from tests.deploy.flink_cluster import FlinkCluster
@@ -101,7 +101,7 @@ def on_s3(flags, use_bucket):
     return bucket, [*flags, *own, "--s3_access_key_id=testing", "--s3_secret_access_key=testing"]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", ON_CLUSTERS)
 def test_each_source_and_step(name, on_s3, key, tmp_path):
     stored_cases.assert_same_on_a_store(name, on_s3[0], key, on_s3[1], tmp_path)
 

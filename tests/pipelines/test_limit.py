@@ -21,10 +21,7 @@ from tests.reading import own_pipeline
 
 pytestmark = pytest.mark.filterwarnings("ignore:.* is partial")
 USUAL = ["filter, sample, derive, vocabulary", "annotated images"]
-# A limit that suits the case, and the splits of its input.
-SIZES = {"json": (50, 1), "numpy": (30, 2), "long windows": (500, 1)}
-SIZES |= dict.fromkeys(["images", "annotated images"], (4, 2))
-SIZES |= dict.fromkeys(["wide windows", "steps on windows", "windows with covariates"], (4, 1))
+WITH_TWO_SPLITS = ["numpy", "images", "annotated images"]
 NUMBERS = "n\n" + "".join(f"{n}\n" for n in range(100))
 
 
@@ -49,10 +46,9 @@ def test_each_source_gives_the_first_records_of_the_full_job(name, convert, tmp_
     "name", [pytest.param(n, marks=[pytest.mark.external] * (n not in USUAL)) for n in cases.CASES]
 )
 def test_each_case_adds_up_and_its_spec_makes_it_again(name, convert, tmp_path):
-    spec = cases.CASES[name].write_spec(tmp_path)
-    limit, splits = SIZES.get(name, (150, 1))
-    manifest = verify(trial := convert(spec=spec, limit=limit))
-    assert manifest.rows_read == limit * splits
+    case = cases.TRIALS[name]
+    manifest = verify(trial := convert(spec=case.write_spec(tmp_path)))
+    assert manifest.rows_read == case.limit * (2 if name in WITH_TWO_SPLITS else 1)
     dropped = sum(manifest.dropped.values())
     assert manifest.rows_read == manifest.rows_used + manifest.rejected + dropped
     assert shard_bytes(convert(spec=trial / "spec.yaml")) == shard_bytes(trial)
@@ -123,6 +119,25 @@ def test_a_larger_file_takes_no_more_reading(name, convert, write, examples):
 def test_libsvm_takes_the_first_values_of_its_side_files(convert, write):
     inputs = [write("1 1:1\n" * 5, "a.libsvm"), write("1\n2\n3\n4\n5\n", "a.libsvm.weight")]
     assert singles_of(convert(inputs, limit=2), "weight") == [1, 2]
+
+
+def test_a_transform_learns_from_the_first_rows_and_no_full_job_reuses_it(convert, write):
+    function = """
+import tensorflow_transform as tft
+
+def preprocessing_fn(inputs):
+    return {"share": tft.scale_to_0_1(inputs["n"])}
+"""
+    path, transform = write(NUMBERS), {"file": write(function, "own.py")}
+    trial = convert(
+        {"train": path, "valid": write("n\n8\n", "b.csv")}, transform=transform, limit=5
+    )
+    assert singles_of(trial, "share") == [0, 0.25, 0.5, 0.75, 1]
+    assert singles_of(trial, "share", "valid") == [2]
+    with pytest.raises(recordmill.UsageError, match=r"transform\.reuse: .* is partial"):
+        convert(path, transform={"reuse": trial})
+    again = convert(path, transform={"reuse": trial}, limit=7)
+    assert singles_of(again, "share") == [n / 4 for n in range(7)]
 
 
 def test_an_endless_stream_is_asked_for_few_rows(convert):
