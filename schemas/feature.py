@@ -132,7 +132,9 @@ class Feature(Section):
     @field_validator("min", "max")
     @classmethod
     def _need_a_bound(cls, bound: Scalar | None) -> Scalar | None:
-        return check_bound(bound)
+        if isinstance(bound, float) and math.isnan(bound):
+            raise ValueError("no value is above or below NaN. Give a number, or leave the key out")
+        return bound
 
     @model_serializer(mode="wrap")
     def _write_times_as_iso(self, serialize: Any) -> Any:
@@ -206,12 +208,6 @@ def default_values(feature: Feature) -> list[Scalar]:
     """What stands for a missing list. One value fills all the places of a tensor."""
     values = as_list(feature.default) or []
     return values * feature.size if len(values) == 1 else values
-
-
-def check_bound(bound: Scalar | None) -> Scalar | None:
-    if isinstance(bound, float) and math.isnan(bound):
-        raise ValueError("no value is above or below NaN. Give a number, or leave the key out")
-    return bound
 
 
 def typed_value(

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from recordmill.schemas.errors import show
-from recordmill.schemas.feature import Feature, Scalar, check_bound, typed_value
+from recordmill.schemas.feature import Feature, typed_value
 from recordmill.schemas.limits import MAX_ROW_VALUES
 from recordmill.schemas.section import Section, Strings, one_as_text
 from recordmill.schemas.steps import NamedStep
@@ -36,11 +36,6 @@ class Target(Section):
     @classmethod
     def _read_as_own_type(cls, value: Any, info: ValidationInfo) -> Any:
         return value if value is None else typed_value(value, info.data.get("type", "float"))
-
-    @field_validator("min", "max")
-    @classmethod
-    def _need_a_bound(cls, bound: float | None) -> Scalar | None:
-        return check_bound(bound)
 
     @field_validator("shift")
     @classmethod
@@ -258,7 +253,9 @@ class Windows(Section):
         features["history"] = Feature(type=self.history_type, **axes)
         if self.horizon:
             target, axes = self.target, self.axes(self.horizon, len(self.target_columns))
-            features["target"] = Feature(type=target.type, min=target.min, max=target.max, **axes)
+            # Here, a bound of NaN has always meant none.
+            low, high = (each if each == each else None for each in (target.min, target.max))
+            features["target"] = Feature(type=target.type, min=low, max=high, **axes)
         if self.fills:
             features[OBSERVED] = Feature(type="bool", **of_length(self.history + self.horizon))
         return features

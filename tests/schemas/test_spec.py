@@ -66,8 +66,6 @@ LAUGHS = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
         ("features: {x: {type: float, min: 2, max: 1}}", "min is above max"),
         ("features: {x: {type: float, min: nan}}", "features.x.min: no value is above or below"),
         ("features: {x: {type: float, min: 0, max: .nan}}", "features.x.max: no value is above"),
-        (TARGET % "min: NaN", "windows.target.min: no value is above or below NaN"),
-        (TARGET % "max: -nan", "windows.target.max: no value is above or below NaN"),
         (TARGET % "shift: nan", "windows.target.shift: every target would be nan"),
         (TARGET % "shift: -.inf", "windows.target.shift: every target would be -inf"),
         ("splits: {train: 1, valid: nan}", "add up to nan"),
@@ -102,6 +100,12 @@ def test_nan_may_be_a_value_and_infinity_a_bound(write, convert):
     spec = write(f"features: {{x: {own}}}", "spec.yaml")
     one, gap = singles_of(convert(write("n,x\n1,1\n2,\n"), spec, statistics=False), "x")
     assert one == 1 and math.isnan(gap)
+
+
+def test_a_targets_bound_of_nan_is_none_as_in_the_first_release(write, convert):
+    spec = write(TARGET % "min: nan, max: .nan", "spec.yaml")
+    folder = convert(write("a,1,-2,3\n"), spec, header=False, shuffle=False, statistics=False)
+    assert singles_of(folder, "target") == [-2, 3]
 
 
 def test_options_and_inputs_override_the_spec():
