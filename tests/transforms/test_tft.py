@@ -1,4 +1,5 @@
 import csv
+import gzip
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import pytest
 
 import recordmill
 from recordmill import DataError, UsageError
+from recordmill.transforms.plumbing import BatchCoder
 from tests.oracle import manifest_of, payloads_of, records_of, rejects_of, shard_bytes, shard_paths
 from tests.sizes import units_of
 
@@ -293,3 +295,20 @@ def test_the_example_runs_in_silence_and_leaves_keras_3_in_place(examples, tmp_p
     assert np.mean([record["fare_z"] for record in records]) == pytest.approx(0, abs=1e-4)
     assert {record["miles_bucket"][0] for record in records} == set(range(10))
     assert {record["company_id"][0] for record in records} == set(range(5))
+
+
+def test_each_phase_reads_all_training_rows_and_holds_none(convert, write, monkeypatch):
+    # The plain file is cut into units, and the workers share the other as a stream.
+    texts = ["x\n" + "".join(f"{n}\n" for n in range(first, 6000, 2)) for first in (0, 1)]
+    inputs = [write(texts[0], "a.csv"), write(gzip.compress(texts[1].encode()), "b.csv.gz")]
+    sums = "tf.stack([first := tft.sum(x), tft.sum(x + first)]) + 0 * x[:, None]"
+    function = write(returning(f"{{'x': (x := inputs['x']), 'sums': {sums}}}"), "fn.py")
+    # A runner encodes a batch only to keep it for a later stage.
+    held, encode = [], BatchCoder.encode
+    monkeypatch.setattr(BatchCoder, "encode", lambda *given: held.append(1) or encode(*given))
+    options = {"transform": {"file": str(function)}, "splits": {"train": 0.7, "valid": 0.3}}
+    output = convert(inputs, unit_bytes=2000, workers=2, **options)
+    xs = [record["x"][0] for record in records_of(output, "train")]
+    assert 4000 < len(xs) < 4400
+    assert records_of(output, "valid")[0]["sums"] == [sum(xs), sum(xs) * (1 + len(xs))]
+    assert not held

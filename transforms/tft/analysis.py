@@ -1,7 +1,8 @@
 """The two ways to stage a transform. Each gives one `Staged`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import apache_beam as beam
@@ -25,24 +26,44 @@ from recordmill.transforms.workspace import Staged, Workspace
 
 @dataclass
 class AnalyzeTransform(beam.PTransform):
-    """Analyze batches of training rows, and stage the graph."""
+    """Analyze the batches that `training` reads, and stage the graph."""
 
+    training: Callable[[], beam.PCollection]
     options: Preprocessing
     features: Features
     workspace: Workspace
 
-    def expand(self, batches: beam.PCollection) -> beam.PCollection:
+    def expand(self, begin: Any) -> beam.PCollection:
         assert self.options.file
         path, schema = self.options.file, raw_schema(self.features)
         function = PreprocessingFn(path, self.options.function, read_named(path, "transform"))
         inputs = layouts_of(schema)
-        batches |= "Fit" >> flat_map_batches(fitting_rows, inputs)
+
+        @cache
+        def read(phase: int) -> beam.PCollection:
+            return begin | f"Phase {phase}" >> ReadFitting(self.training, inputs)
+
+        sizes = read(0) | "Sizes" >> flat_map(lambda batch: [len(batch)], output=int)
         with function.blamed([layout.name for layout in inputs]):
-            analyzed = phases.analyze(batches, function, schema, self.workspace.path("analysis"))
-        sizes = batches | "Sizes" >> flat_map(lambda batch: [len(batch)], output=int)
+            analyzed = phases.analyze(read, function, schema, self.workspace.path("analysis"))
         # As a side input, the folder is the same for every copy of the stage.
         given = beam.pvalue.AsSingleton(analyzed), self.workspace.dataset, beam.pvalue.AsIter(sizes)
-        return batches.pipeline | beam.Impulse() | "Stage" >> flat_map(stage_analyzed, *given)
+        return begin | beam.Impulse() | "Stage" >> flat_map(stage_analyzed, *given)
+
+
+@dataclass
+class ReadFitting(beam.PTransform):
+    """A pass of its own over the training rows, for one phase.
+
+    tf.Transform would copy the steps of the first pass. But a runner fuses such copies with their
+    originals and holds all their rows, and the two would divide a shared stream between them.
+    """
+
+    training: Callable[[], beam.PCollection]
+    inputs: list[Layout]
+
+    def expand(self, _: Any) -> beam.PCollection:
+        return self.training() | "Fit" >> flat_map_batches(fitting_rows, self.inputs)
 
 
 def fitting_rows(batch: Batch, inputs: list[Layout]) -> Iterator[Batch]:

@@ -9,7 +9,7 @@ import json
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,7 +28,7 @@ from tensorflow_transform import (
     nodes,
     schema_inference,
 )
-from tensorflow_transform.beam import analysis_graph_builder, beam_nodes, deep_copy
+from tensorflow_transform.beam import analysis_graph_builder, beam_nodes
 from tensorflow_transform.beam.common import ConstructBeamPipelineVisitor
 from tfx_bsl.tfxio.tensor_adapter import TensorAdapter
 
@@ -42,9 +42,11 @@ from recordmill.transforms.tft.function import PreprocessingFn
 from recordmill.transforms.tft.tensors import Tensors, adapter_config
 from recordmill.transforms.tft.vocabulary import write_vocabulary
 
+Read = Callable[[int], beam.PCollection]  # gives the training batches of a phase, counted from 0
+
 
 def analyze(
-    batches: beam.PCollection, function: PreprocessingFn, schema: schema_pb2.Schema, scratch: str
+    read: Read, function: PreprocessingFn, schema: schema_pb2.Schema, scratch: str
 ) -> beam.PCollection:
     """Gives the path of the finished transform's folder, which is below `scratch`."""
     config = adapter_config(schema, layouts_of(schema))
@@ -60,8 +62,8 @@ def analyze(
         check_graph(function, graph, inputs, outputs, own)
     settings = ConstructBeamPipelineVisitor.ExtraArgs(
         base_temp_dir=scratch,
-        pipeline=batches.pipeline,
-        flat_pcollection=batches,
+        pipeline=read(0).pipeline,
+        flat_pcollection=None,
         pcollection_dict={},
         tf_config=None,
         graph=graph,
@@ -75,7 +77,7 @@ def analyze(
         save_options=None,
     )
     saver = GraphSaver(function, schema, specs, fingerprint, assets, scratch)
-    return nodes.Traverser(Builder(settings, saver)).visit_value_node(plan)
+    return nodes.Traverser(Builder(settings, read, saver)).visit_value_node(plan)
 
 
 def check_graph(
@@ -155,25 +157,23 @@ class RunPhase(beam.DoFn):
 class Builder(ConstructBeamPipelineVisitor):
     """Turns each node of tf.Transform's plan into a step of the pipeline."""
 
-    def __init__(self, settings: Any, saver: GraphSaver) -> None:
+    def __init__(self, settings: Any, read: Read, saver: GraphSaver) -> None:
         super().__init__(settings)
-        self.batches, self.saver = settings.flat_pcollection, saver
+        self.pipeline, self.read, self.saver = settings.pipeline, read, saver
 
     def visit(self, operation: Any, inputs: tuple[beam.PCollection, ...]) -> Any:
         label, single = operation.label, beam.pvalue.AsSingleton
         match operation:
             case beam_nodes.ExtractInputForSavedModel():
-                return (self.batches,)
+                return (self.read(0),)
             case beam_nodes.CreateSavedModel(output_signature=outputs):
                 # No names stands for all outputs, and only the last phase has any but dense ones.
                 is_dense = all(isinstance(each, tf.Tensor) for each in outputs.values())
                 names = {key: each.name for key, each in outputs.items()} if is_dense else {}
                 return self.once(label, self.saver.save, names, *map(single, inputs))
             case beam_nodes.ApplySavedModel(phase=phase):
-                # A later phase reads the input once more, where a runner would hold all of it.
-                batches = deep_copy.deep_copy(self.batches) if phase else self.batches
                 run = beam.ParDo(RunPhase(self.saver.schema), single(inputs[0]))
-                return (batches | label >> run.with_output_types(Any),)
+                return (self.read(phase) | label >> run.with_output_types(Any),)
             case analyzer_nodes.VocabularyOrderAndWrite():
                 given = [beam.pvalue.AsIter(inputs[0]), *map(single, inputs[1:])]
                 options = operation._asdict()
@@ -181,5 +181,5 @@ class Builder(ConstructBeamPipelineVisitor):
         return super().visit(operation, inputs)
 
     def once(self, label: str, function: Any, *arguments: Any) -> tuple[beam.PCollection]:
-        begin = self.batches.pipeline | f"Begin {label}" >> beam.Impulse()
+        begin = self.pipeline | f"Begin {label}" >> beam.Impulse()
         return (begin | label >> flat_map(function, *arguments),)

@@ -62,8 +62,8 @@ class AnalyzedTransform(Transform):
     def learn(
         self, training: Callable[[], beam.PCollection], begin: Any, workspace: Workspace
     ) -> beam.PCollection:
-        return training() | import_analysis().AnalyzeTransform(
-            self.options, self.features, workspace
+        return begin | import_analysis().AnalyzeTransform(
+            training, self.options, self.features, workspace
         )
 
 
