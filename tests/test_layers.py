@@ -63,3 +63,19 @@ def test_only_pipelines_and_transforms_build_beam_graphs():
     assert layers_that_import(lambda module, _: module[0] == "tensorflow") == {
         *("transforms", "dataset")
     }
+
+
+def test_only_compat_reaches_into_tf_transform():
+    imports = [each for layer in LAYERS for each in imports_of(layer)]
+    assert {
+        (".".join(module), name)
+        for path, module, name in imports
+        if module[0] in ("tensorflow_transform", "tfx_bsl") and path != PACKAGE / "compat/tft.py"
+    } == {
+        ("tensorflow_transform", "TFTransformOutput"),
+        ("tfx_bsl.public.tfxio", "TensorAdapter"),
+        ("tfx_bsl.public.tfxio", "TensorAdapterConfig"),
+    }
+    # Only a job with a transform may pay for importing TensorFlow.
+    users = {path for path, module, name in imports if [*module, name][1:3] == ["compat", "tft"]}
+    assert {path.parent for path in users} == {PACKAGE / "transforms/tft"}

@@ -10,6 +10,8 @@ import pytest
 import recordmill
 from recordmill import DataError, UsageError
 from recordmill.transforms.plumbing import BatchCoder
+from recordmill.transforms.tft.step import import_analysis
+from tests.conftest import ROOT
 from tests.oracle import manifest_of, payloads_of, records_of, rejects_of, shard_bytes, shard_paths
 from tests.sizes import units_of
 
@@ -278,6 +280,18 @@ def test_without_the_extra_the_error_gives_the_install_command(analyze, monkeypa
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[transform\]'"):
         analyze(FUNCTION)
+
+
+def test_a_release_that_lacks_an_undocumented_name_is_refused(analyze, monkeypatch, tmp_path):
+    import_analysis()
+    monkeypatch.delattr("tensorflow_transform.impl_helper.trace_preprocessing_function")
+    for module in ("compat.tft", "transforms.tft.phases", "transforms.tft.analysis"):
+        monkeypatch.delattr(f"recordmill.{module}")
+        monkeypatch.delitem(sys.modules, f"recordmill.{module}")
+    with pytest.raises(UsageError, match="'trace_preprocessing_function'.*pip install") as refusal:
+        analyze(FUNCTION, output=tmp_path / "out")
+    assert str(refusal.value).split()[-1] in (ROOT / "constraints.txt").read_text().split()
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_example_runs_in_silence_and_leaves_keras_3_in_place(examples, tmp_path):

@@ -19,19 +19,9 @@ import tensorflow as tf
 from apache_beam.utils.shared import Shared
 from google.protobuf import text_format
 from tensorflow_metadata.proto.v0 import schema_pb2
-from tensorflow_transform import (
-    analyzer_nodes,
-    annotators,
-    graph_context,
-    graph_tools,
-    impl_helper,
-    nodes,
-    schema_inference,
-)
-from tensorflow_transform.beam import analysis_graph_builder, beam_nodes
-from tensorflow_transform.beam.common import ConstructBeamPipelineVisitor
-from tfx_bsl.tfxio.tensor_adapter import TensorAdapter
+from tfx_bsl.public.tfxio import TensorAdapter
 
+from recordmill.compat import tft
 from recordmill.core.batch import Batch
 from recordmill.schemas.layout import layouts_of
 from recordmill.storage import files
@@ -52,15 +42,13 @@ def analyze(
     config = adapter_config(schema, layouts_of(schema))
     specs = TensorAdapter(config).OriginalTypeSpecs()
     with tempfile.TemporaryDirectory(prefix="recordmill-") as own:
-        graph, inputs, outputs = impl_helper.trace_preprocessing_function(
-            function, specs, False, own
-        )
-        assets = annotators.get_asset_annotations(graph)
-        annotators.clear_asset_annotations(graph)
-        fingerprint = graph_tools.get_analyzers_fingerprint(graph, inputs)
-        plan, _, _ = analysis_graph_builder.build(graph, inputs, outputs, ())
+        graph, inputs, outputs = tft.trace_preprocessing_function(function, specs, False, own)
+        assets = tft.get_asset_annotations(graph)
+        tft.clear_asset_annotations(graph)
+        fingerprint = tft.get_analyzers_fingerprint(graph, inputs)
+        plan, _, _ = tft.build_plan(graph, inputs, outputs, ())
         check_graph(function, graph, inputs, outputs, own)
-    settings = ConstructBeamPipelineVisitor.ExtraArgs(
+    settings = tft.ConstructBeamPipelineVisitor.ExtraArgs(
         base_temp_dir=scratch,
         pipeline=read(0).pipeline,
         flat_pcollection=None,
@@ -77,7 +65,7 @@ def analyze(
         save_options=None,
     )
     saver = GraphSaver(function, schema, specs, fingerprint, assets, scratch)
-    return nodes.Traverser(Builder(settings, read, saver)).visit_value_node(plan)
+    return tft.Traverser(Builder(settings, read, saver)).visit_value_node(plan)
 
 
 def check_graph(
@@ -86,9 +74,9 @@ def check_graph(
     """Refuse before the analysis what could not be saved or described after it."""
     if trainable := graph.get_collection(tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES):
         raise ValueError(f"{trainable[0].name} is a trainable variable. Give it trainable=False.")
-    context = graph_context.TFGraphContext(tf.Module(), folder, {})
-    describe = schema_inference.get_traced_metadata_fn(function, inputs, context, False)
-    schema_inference.infer_feature_schema_v2(outputs, describe, False)
+    context = tft.TFGraphContext(tf.Module(), folder, {})
+    describe = tft.get_traced_metadata_fn(function, inputs, context, False)
+    tft.infer_feature_schema_v2(outputs, describe, False)
 
 
 @dataclass
@@ -109,7 +97,7 @@ class GraphSaver:
             known = {each.tensor_name: as_constant(each, own) for each in results}
             graph = f"{own}/{saved.GRAPH}"
             with self.function.blamed(list(self.specs)):
-                impl_helper.trace_and_write_v2_saved_model(
+                tft.trace_and_write_v2_saved_model(
                     graph, self.function, self.specs, own, self.fingerprint, known, outputs, None
                 )
             write_files(folder, self.contents(graph))
@@ -118,7 +106,7 @@ class GraphSaver:
     def contents(self, graph: str) -> dict[str, Content]:
         found, schemas = saved.read_folder(graph), {saved.RAW_SCHEMA: self.schema}
         # Only the last phase's graph describes its outputs.
-        if found.pop(described := f"{impl_helper.METADATA_DIR_NAME}/schema.pbtxt", None):
+        if found.pop(described := f"{tft.METADATA_DIR_NAME}/schema.pbtxt", None):
             written = saved.read_schema(f"{graph}/{described}")
             schemas[saved.WRITTEN_SCHEMA] = saved.with_lists_as_written(written)
         contents = {f"{saved.GRAPH}/{name}": content for name, content in found.items()}
@@ -154,7 +142,7 @@ class RunPhase(beam.DoFn):
         yield {name: np.asarray(x) if isinstance(x, tf.Tensor) else x for name, x in outputs}
 
 
-class Builder(ConstructBeamPipelineVisitor):
+class Builder(tft.ConstructBeamPipelineVisitor):
     """Turns each node of tf.Transform's plan into a step of the pipeline."""
 
     def __init__(self, settings: Any, read: Read, saver: GraphSaver) -> None:
@@ -164,17 +152,17 @@ class Builder(ConstructBeamPipelineVisitor):
     def visit(self, operation: Any, inputs: tuple[beam.PCollection, ...]) -> Any:
         label, single = operation.label, beam.pvalue.AsSingleton
         match operation:
-            case beam_nodes.ExtractInputForSavedModel():
+            case tft.ExtractInputForSavedModel():
                 return (self.read(0),)
-            case beam_nodes.CreateSavedModel(output_signature=outputs):
+            case tft.CreateSavedModel(output_signature=outputs):
                 # No names stands for all outputs, and only the last phase has any but dense ones.
                 is_dense = all(isinstance(each, tf.Tensor) for each in outputs.values())
                 names = {key: each.name for key, each in outputs.items()} if is_dense else {}
                 return self.once(label, self.saver.save, names, *map(single, inputs))
-            case beam_nodes.ApplySavedModel(phase=phase):
+            case tft.ApplySavedModel(phase=phase):
                 run = beam.ParDo(RunPhase(self.saver.schema), single(inputs[0]))
                 return (self.read(phase) | label >> run.with_output_types(Any),)
-            case analyzer_nodes.VocabularyOrderAndWrite():
+            case tft.VocabularyOrderAndWrite():
                 given = [beam.pvalue.AsIter(inputs[0]), *map(single, inputs[1:])]
                 options = operation._asdict()
                 return self.once(label, write_vocabulary, options, self.saver.scratch, *given)

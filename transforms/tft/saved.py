@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pyarrow as pa
 import tensorflow as tf
-import tensorflow_transform as tft
 from tensorflow_metadata.proto.v0 import schema_pb2
-from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
-from tfx_bsl.tfxio.tensor_adapter import TensorAdapter
+from tensorflow_transform import TFTransformOutput
+from tfx_bsl.public.tfxio import TensorAdapter
 
+from recordmill.compat.tft import SavedModelLoader
 from recordmill.core.batch import Batch
 from recordmill.schemas.errors import DataError, UsageError, show
 from recordmill.schemas.layout import layouts_of, parse_schema
@@ -18,10 +18,10 @@ from recordmill.storage import files
 from recordmill.storage.checksums import Content, write_files
 from recordmill.transforms.tft import tensors
 
-GRAPH = tft.TFTransformOutput.TRANSFORM_FN_DIR
-RAW_SCHEMA = f"{tft.TFTransformOutput.RAW_METADATA_DIR}/schema.pbtxt"
-WRITTEN_SCHEMA = f"{tft.TFTransformOutput.TRANSFORMED_METADATA_DIR}/schema.pbtxt"
-ASSET_MAP = f"{tft.TFTransformOutput.TRANSFORMED_METADATA_DIR}/{tft.TFTransformOutput.ASSET_MAP}"
+GRAPH = TFTransformOutput.TRANSFORM_FN_DIR
+RAW_SCHEMA = f"{TFTransformOutput.RAW_METADATA_DIR}/schema.pbtxt"
+WRITTEN_SCHEMA = f"{TFTransformOutput.TRANSFORMED_METADATA_DIR}/schema.pbtxt"
+ASSET_MAP = f"{TFTransformOutput.TRANSFORMED_METADATA_DIR}/{TFTransformOutput.ASSET_MAP}"
 RAGGED_SUFFIX = "$ragged_values"
 
 

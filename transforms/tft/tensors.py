@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
-from tfx_bsl.tfxio.tensor_adapter import TensorAdapterConfig
+from tfx_bsl.public.tfxio import TensorAdapterConfig
 
 from recordmill.core.batch import Batch, without_faults
 from recordmill.core.columns import ARROW_TYPES

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
-from tensorflow_transform.beam.analyzer_impls import maybe_add_empty_vocabulary_dummy
 
+from recordmill.compat.tft import maybe_add_empty_vocabulary_dummy
 from recordmill.storage import files
 
 RESERVED_COUNT = -1
