@@ -232,8 +232,10 @@ def test_tensorflows_warnings_are_not_shown(analyze, caplog):
 
 
 def test_there_must_be_a_training_split(analyze):
+    # This analyzer itself fails where there are no rows.
+    source = returning("{'z': tft.bucketize_per_key(inputs['x'], inputs['the word'], 2)}")
     with pytest.raises(DataError, match="analyzed on the split named train"):
-        analyze(returning("{'z': tft.scale_to_z_score(inputs['x'])}"), split="test")
+        analyze(source, split="test")
 
 
 def test_a_folder_that_tensorflow_would_read_as_a_pattern(analyze, tmp_path):

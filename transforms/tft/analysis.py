@@ -44,10 +44,13 @@ class AnalyzeTransform(beam.PTransform):
             return begin | f"Phase {phase}" >> ReadFitting(self.training, inputs)
 
         sizes = read(0) | "Sizes" >> flat_map(lambda batch: [len(batch)], output=int)
+        # This need not wait for the analyzers, some of which fail obscurely on no rows.
+        require = flat_map(require_rows, beam.pvalue.AsIter(sizes))
+        checked = beam.pvalue.AsIter(begin | "Begin" >> beam.Impulse() | "Require" >> require)
         with function.blamed([layout.name for layout in inputs]):
             analyzed = phases.analyze(read, function, schema, self.workspace.path("analysis"))
         # As a side input, the folder is the same for every copy of the stage.
-        given = beam.pvalue.AsSingleton(analyzed), self.workspace.dataset, beam.pvalue.AsIter(sizes)
+        given = beam.pvalue.AsSingleton(analyzed), self.workspace.dataset, checked
         return begin | beam.Impulse() | "Stage" >> flat_map(stage_analyzed, *given)
 
 
@@ -71,12 +74,15 @@ def fitting_rows(batch: Batch, inputs: list[Layout]) -> Iterator[Batch]:
         yield batch
 
 
-def stage_analyzed(_: Any, source: str, folder: str, sizes: Iterable[int]) -> Iterator[Staged]:
+def require_rows(_: Any, sizes: Iterable[int]) -> None:
     if not any(sizes):
         raise DataError(
             "a transform is analyzed on the split named train, which has no valid rows here. "
             "Name one train, or name a saved transform with reuse."
         )
+
+
+def stage_analyzed(_: Any, source: str, folder: str, awaited: Any) -> Iterator[Staged]:
     yield stage_transform(source, folder)
 
 
