@@ -1,8 +1,10 @@
 """Each source and step with all the rest: splits, shuffle, rejects, resume, partitions, stores."""
 
+import gzip
 import shutil
 import signal
 from functools import cache
+from pathlib import Path
 
 import apache_beam as beam
 import pyarrow.parquet as pq
@@ -24,6 +26,8 @@ COUNTS = ["rows_read", "rows_used", "rejected", "dropped", "steps"]
 
 # Kills and stores take seconds each, so for the other cases they are left to `make test-long`.
 USUAL = ["images", "filter, sample, derive, vocabulary", "dedupe, hold_out, history"]
+# What these draw depends on a file's name or on where its batches end.
+DRAW_BY_PLACE = ["filter, sample, derive, vocabulary", "steps on windows", "prompt, pack"]
 
 
 def test_every_source_and_step_has_a_case():
@@ -96,6 +100,25 @@ def in_order(record):
 def test_more_workers_the_written_spec_and_a_large_jobs_graph_give_the_same(job, tmp_path):
     with as_large_jobs():
         job.assert_same(job.convert(tmp_path, job.output / "spec.yaml", workers=3))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.external] * ("scale" not in name))
+        for name in cases.STEPS
+        if name not in DRAW_BY_PLACE
+    ],
+)
+def test_workers_that_share_compressed_files_give_the_same_records(name, jobs, tmp_path):
+    job, inputs = jobs(name), []
+    for path in (Path(each["path"]) for each in manifest_of(job.output)["inputs"]):
+        inputs.append(tmp_path / f"{path.name}.gz")
+        inputs[-1].write_bytes(gzip.compress(path.read_bytes()))
+    output = job.convert(tmp_path / "out", inputs=inputs, workers=3)
+    for split in verify(job.output).splits:
+        ours, theirs = (sorted(map(in_order, records_of(o, split))) for o in (output, job.output))
+        assert ours == theirs
 
 
 def test_a_partition_of_the_same_input_needs_no_spec_and_gives_the_same(job, tmp_path):
