@@ -15,7 +15,7 @@ from recordmill.core.batch import Batch, keep_rows
 from recordmill.core.cells import Cells
 from recordmill.core.columns import depth_of
 from recordmill.core.ledger import Ledger
-from recordmill.core.ragged import presence
+from recordmill.core.ragged import presence, view
 from recordmill.schemas.errors import DataError
 from recordmill.schemas.feature import Feature, Features, default_values
 from recordmill.schemas.limits import MAX_ROW_VALUES
@@ -75,8 +75,7 @@ def content_before(column: pa.Array, rows: np.ndarray, counts_text: bool = True)
         return rows * kind.byte_width
     is_large = kind in (pa.large_binary(), pa.large_string())
     if counts_text and len(column) and (is_large or kind in (pa.binary(), pa.string())):
-        offsets = np.frombuffer(column.buffers()[1], np.int64 if is_large else np.int32)
-        return offsets[column.offset + rows].astype(np.int64)
+        return view(column, 1, np.int64 if is_large else np.int32, extra=1)[rows].astype(np.int64)
     return np.zeros(len(rows), np.int64)
 
 
