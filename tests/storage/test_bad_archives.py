@@ -50,6 +50,7 @@ REFUSED = {
     "a changed name": ("zip", ZIP.replace(b"a.csv", b"c.csv", 1), "header differs"),
     "a smaller size": ("zip", with_entry(SIZE, "<I", 9), f"a.csv: the archive is {DAMAGED}"),
     "a lost entry": ("zip", with_entry(COMMENT_SIZE, "<H", 51), "lists 1 of 2 members"),
+    "a wiped directory": ("zip", ZIP[:-18] + bytes(18), "has content, but its directory lists no"),
     "a password": ("zip", with_entry(FLAGS, "<H", 1), "in.zip/a.csv is encrypted. Unpack"),
     "Deflate64": ("zip", with_entry(METHOD, "<H", 9), "packed with Deflate64"),
     "overlapping": ("zip", with_entry(OFFSET, "<I", 0, find=bytes.rindex), "overlaps another"),

@@ -79,6 +79,8 @@ def read_directory(file: BinaryIO, contents: Contents) -> tuple[list[zipfile.Zip
         raise damaged(path, error) from None
     if count not in (len(entries) & 0xFFFF, 0xFFFF):
         raise damaged(path, f"its directory lists {len(entries):,} of {count:,} members")
+    if start and not entries:
+        raise damaged(path, "it has content, but its directory lists no members")
     return entries, start
 
 
