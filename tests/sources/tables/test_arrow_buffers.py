@@ -3,6 +3,7 @@ import struct
 import pyarrow as pa
 
 import recordmill
+from tests.oracle import singles_of
 
 
 def test_a_buffer_of_offsets_may_end_in_padding(tmp_path):
@@ -16,5 +17,5 @@ def test_a_buffer_of_offsets_may_end_in_padding(tmp_path):
     )
     assert pa.ipc.open_stream(path.read_bytes()).read_all() == table
 
-    records = recordmill.convert(path, tmp_path / "out").records("train")
-    assert [records[row]["word"] for row in range(len(records))] == [b"ab", b"cde"]
+    recordmill.convert(path, tmp_path / "out")
+    assert singles_of(tmp_path / "out", "word") == [b"ab", b"cde"]
