@@ -43,7 +43,7 @@ def parquet():
 
 def zipped(name):
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr(name, CLEAN)
+        archive.writestr(zipfile.ZipInfo(name), CLEAN)  # undated, as its bytes name the test
     return buffer.getvalue()
 
 
