@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import apache_beam as beam
+from apache_beam.pvalue import AsSideInput
 
 from recordmill.core.batch import Batch
 
@@ -31,7 +32,9 @@ beam.coders.registry.register_coder(Batch, BatchCoder)
 
 def flat_map(function: Callable[..., Any], *args: Any, output: Any = Any) -> beam.ParDo:
     """`beam.FlatMap`, without the bytecode analysis that slows the building of a graph."""
-    return beam.ParDo(Call(function), *args).with_output_types(output)
+    if any(isinstance(each, AsSideInput) for each in args):
+        return beam.ParDo(CallWithSideInputs(function), *args).with_output_types(output)
+    return beam.ParDo(Call(function, args)).with_output_types(output)
 
 
 def flat_map_batches(function: Callable[..., Any], *args: Any) -> beam.ParDo:
@@ -40,6 +43,16 @@ def flat_map_batches(function: Callable[..., Any], *args: Any) -> beam.ParDo:
 
 
 class Call(beam.DoFn):
+    """Beam holds the last element of a DoFn to which it passes arguments, so this has its own."""
+
+    def __init__(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        self.function, self.args = function, args
+
+    def process(self, element: Any) -> Any:
+        return self.function(element, *self.args)
+
+
+class CallWithSideInputs(beam.DoFn):
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
 
