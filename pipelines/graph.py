@@ -10,7 +10,12 @@ import apache_beam as beam
 from recordmill.core.chain import Link
 from recordmill.core.groups import Grouper
 from recordmill.core.step import Analyzer, Learner, Packer
-from recordmill.pipelines.commit.resume import finished_analysis, kept_units, note_analysis
+from recordmill.pipelines.commit.resume import (
+    finished_analysis,
+    kept_units,
+    note_analysis,
+    paths_in,
+)
 from recordmill.pipelines.commit.swap import prepare_swap
 from recordmill.pipelines.finish import Finish
 from recordmill.pipelines.job import Job
@@ -53,8 +58,10 @@ def convert_inputs(
         return units | ValidateRows(source.reading.features)
 
     units, drafts = pipeline | PlanUnits(source, job.inputs, job.alarm, job.scans), None
-    if not kept and gains_by_drafts(job):
+    if gains_by_drafts(job) and may_go_on_drafting(kept, job):
         units |= Foresee(source, drafts := Drafts(job.plan.writing))
+        for receipt in kept:
+            drafts.keep(receipt, job.workspace.pieces)
     run_plan(units, read, job, kept, drafts)
 
 
@@ -69,6 +76,13 @@ def gains_by_drafts(job: Job) -> bool:
         return False
     steps = (link.step for link in job.plan.links)
     return not any(step.changes_split or step.makes_rows or step.moves_rows for step in steps)
+
+
+def may_go_on_drafting(kept: Iterable[Receipt], job: Job) -> bool:
+    """Not if the earlier run has lost rows, or has begun to turn its pieces into shards."""
+    if any(each.rejected or each.ledger.dropped or each.holds_columns for each in kept):
+        return False
+    return not (kept and paths_in(job.workspace.notes, ".json"))
 
 
 def run_plan(

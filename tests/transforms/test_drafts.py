@@ -142,16 +142,50 @@ def before_unit(monkeypatch, unit, action):
     return read
 
 
-def test_a_resumed_run_keeps_the_sound_parts_of_drafts(write, convert, monkeypatch, tmp_path):
-    path, output = write(table()), tmp_path / "out"
-    plain = without_drafts(convert, path, SPEC, **OPTIONS)
+def fail_and_damage_the_first_unit(convert, monkeypatch, path, spec, output, **options):
     read = before_unit(monkeypatch, 9, lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        convert(path, SPEC, output, workers=1, **OPTIONS)
+        convert(path, spec, output, workers=1, **options)
     [first] = output.glob(".staging/*/pieces/drafts/train/0-*")
     first.write_bytes(first.read_bytes().replace(b"text", b"test", 1))
-    assert_same(convert(path, SPEC, output, workers=1, **OPTIONS), plain)
-    assert read[10:12] == [0, 9]
+    return read
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_resumed_run_keeps_the_sound_parts_of_drafts_and_writes_the_rest_once(
+    workers, write, convert, copied, monkeypatch, tmp_path
+):
+    path, output, options = write(table()), tmp_path / "out", OPTIONS | {"shard_size": 30_000}
+    plain = without_drafts(convert, path, SPEC, **options)
+    read = fail_and_damage_the_first_unit(convert, monkeypatch, path, SPEC, output, **options)
+    copied.clear()
+    assert_same(convert(path, SPEC, output, workers=workers, **options), plain)
+    assert sorted(read[10:])[:2] == [0, 9]
+    assert copied["records"] == 0
+
+
+PAD = """
+import os
+import pyarrow as pa
+
+def pad(batch):
+    return batch.with_column("note", pa.array([os.environ["PADDING"]] * len(batch)))
+"""
+
+
+def test_records_that_are_longer_the_second_time_spare_the_kept_ones(
+    write, convert, monkeypatch, tmp_path
+):
+    spec = SPEC | {"steps": [{"python": f"{write(PAD, 'step.py')}:pad"}]}
+    # The rejects move every bound, so records are copied out of the drafts.
+    path, output = write(table([*ROWS[:-50], *["x,y\n"] * 50])), tmp_path / "out"
+    options = OPTIONS | {"shard_size": None, "num_shards": 3, "max_rejects": 50}
+    monkeypatch.setenv("PADDING", "a")
+    fail_and_damage_the_first_unit(convert, monkeypatch, path, spec, output, **options)
+    monkeypatch.setenv("PADDING", "abc")
+    rows = records_of(convert(path, spec, output, workers=1, **options))
+    assert [row["id"][0] for row in rows] == [*range(len(ROWS) - 50)]
+    assert {row["note"][0] for row in rows} == {b"a", b"abc"}
 
 
 def test_a_draft_that_is_cut_short_is_not_published(write, convert, monkeypatch, tmp_path):

@@ -17,15 +17,17 @@ import numpy as np
 from recordmill.core.batch import Batch, Position, next_parts
 from recordmill.core.source import Source, Span, Unit
 from recordmill.schemas.errors import RecordmillError
+from recordmill.storage.in_place import Extent
 from recordmill.transforms.plumbing import flat_map
 from recordmill.transforms.signals import LauncherState
 from recordmill.transforms.sink.layout import ROUND_BYTES, Amount, Series, series_for
 from recordmill.transforms.sink.options import Writing
-from recordmill.transforms.sink.pieces import draft_name
+from recordmill.transforms.sink.pieces import Piece, Receipt, draft_name
 from recordmill.transforms.sink.scale import Scale
 
 PATIENCE = 0.1  # seconds that a batch waits for those before it to be measured
 FEW_EARLY, MOST_EARLY = 4, 256
+NO_RECORDS = np.zeros(1, np.int64)
 Turn = tuple[int, tuple[int, ...]]
 
 
@@ -49,10 +51,22 @@ class Drafts(LauncherState):
         self.given, self.sizes = defaultdict[str, Amount](Amount), Counter[str]()
         self.due: Turn = 0, ()
         self.early: dict[Turn, tuple[Position, str, np.ndarray]] = {}
+        self.kept: dict[Turn, tuple[Position, str, Piece]] = {}
+        self.taken = defaultdict[str, list[Extent]](list)
+
+    def keep(self, receipt: Receipt, folder: str) -> None:
+        """A batch of an earlier run takes its turn too, so later ones go where they would have."""
+        self.kept[turn_of(receipt.position)] = (
+            receipt.position,
+            receipt.split,
+            receipt.piece(folder),
+        )
+        for extent in receipt.extents:
+            self.taken[extent.name].append(extent)
 
     def reserve(self, batch: Batch, ends: np.ndarray) -> list[Room]:
         """Every batch is announced here, with its records' offsets. It may get no room."""
-        ledger, turn, own = batch.ledger, turn_of(batch.position), list[Room]()
+        ledger, turn = batch.ledger, turn_of(batch.position)
         with self.changed:
             if ledger.rejects or ledger.dropped or len(self.early) > MOST_EARLY:
                 self.rows = {}
@@ -62,12 +76,29 @@ class Drafts(LauncherState):
                 self.changed.wait_for(lambda: self.due == turn or not self.rows, PATIENCE)
             if self.rows:
                 self.early[turn] = batch.position, batch.split, ends
-            while self.rows and (due := self.due) in self.early:
-                position, split, offsets = self.early.pop(due)
-                rooms = self.make_room(split, offsets) if len(offsets) > 1 else []
-                own, self.due = rooms if due == turn else own, turn_after(position)
+            own = self.advance(turn)
+            if any(self.is_taken(room, int(ends[room.stop] - ends[room.start])) for room in own):
+                self.rows, own = {}, []
             self.changed.notify_all()
         return own
+
+    def advance(self, turn: Turn | None = None) -> list[Room]:
+        """Make room for each batch whose turn has come, and give that of one of them."""
+        own = list[Room]()
+        while self.rows and ((due := self.due) in self.early or due in self.kept):
+            is_new = due in self.early
+            position, split, ends = self.early.pop(due) if is_new else self.measure_kept(due)
+            rooms = self.make_room(split, ends) if len(ends) > 1 else []
+            own, self.due = rooms if due == turn else own, turn_after(position)
+        return own
+
+    def measure_kept(self, turn: Turn) -> tuple[Position, str, np.ndarray]:
+        position, split, piece = self.kept.pop(turn)
+        return position, split, piece.read_ends(0, piece.records) if piece.records else NO_RECORDS
+
+    def is_taken(self, room: Room, size: int) -> bool:
+        """By kept records, as when a step that is said to be resumable gives longer ones now."""
+        return any(-size < room.offset - each.offset < each.size for each in self.taken[room.draft])
 
     def make_room(self, split: str, ends: np.ndarray) -> list[Room]:
         first, rows = self.given[split].records, self.rows.get(split, 0)
@@ -123,6 +154,7 @@ def foresee(
 ) -> Iterator[tuple[int, Unit]]:
     units = sorted(group[1], key=lambda unit: unit.number)
     drafts.rows = expected_rows(units, source)
+    drafts.advance()
     return ((unit.number, unit) for unit in units)
 
 

@@ -22,7 +22,7 @@ from recordmill.schemas.errors import UsageError
 from recordmill.storage import files
 from recordmill.transforms.budget import SHOWN_REJECTS, RejectBudget, in_input_order
 from recordmill.transforms.signals import Alarm
-from recordmill.transforms.sink.drafts import Drafts
+from recordmill.transforms.sink.drafts import NO_RECORDS, Drafts
 from recordmill.transforms.sink.options import Writing
 from recordmill.transforms.sink.pieces import (
     PIECE,
@@ -32,8 +32,6 @@ from recordmill.transforms.sink.pieces import (
 )
 from recordmill.transforms.sink.write_piece import Written, is_joined, write_piece
 from recordmill.transforms.workspace import Workspace
-
-NO_RECORDS = np.zeros(1, np.int64)
 
 
 @dataclass
