@@ -1,7 +1,7 @@
 """Saved results as Markdown, for the terminal and for the marked places of docs/benchmarks.md."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -46,11 +46,13 @@ def setting(result: Data) -> str:
     return f"Measured in {rounds} rounds on {result['machine']}, with {versions}.{warning}"
 
 
-def figures(results: Sequence[Data]) -> str:
+def figures(results: Sequence[Data], told: Collection[str] = ()) -> str:
+    """With the setting in which they were measured, unless that is `told` already."""
     rows = (figure_row(each["title"], figure) for each in results for figure in each["figures"])
     notes = [f"- **{each['title']}.** {each['note']}" for each in results if each["note"]]
     parts = [table(["work", "figure", "measured", "range", "target", ""], rows), "\n".join(notes)]
-    return "\n\n".join([*filter(None, parts), *dict.fromkeys(map(setting, results))])
+    settings = [*dict.fromkeys(map(setting, results))]
+    return "\n\n".join(filter(None, parts if settings == [*told] else parts + settings))
 
 
 def runs(results: Sequence[Data]) -> str:
@@ -61,6 +63,7 @@ def runs(results: Sequence[Data]) -> str:
 
 def publish(saved: dict[str, Data], page: Path) -> None:
     """Rewrite each place such as `<!-- figures: clicks shapes -->` that has a saved result."""
+    told: list[str] = []  # the setting of the table above
 
     def rewritten(place: re.Match[str]) -> str:
         start, kind, names, end = place.groups()
@@ -72,7 +75,8 @@ def publish(saved: dict[str, Data], page: Path) -> None:
             (page.parent / CHART).parent.mkdir(exist_ok=True)
             (page.parent / CHART).write_text(svg(results))
             return f"{start}\n![recordmill's speed against each peer]({CHART})\n\n{end}"
-        text = runs(results) if kind == "runs" else figures(results)
+        text = runs(results) if kind == "runs" else figures(results, told)
+        told[:] = dict.fromkeys(map(setting, results))
         missing = ", ".join(f"`{name}`" for name in wanted if name not in saved)
         if missing and kind == "figures":
             text += f"\n\nThese were not measured: {missing}."
