@@ -65,7 +65,8 @@ def complete_spec(spec: Spec, listing: Listing, infer: Callable[[Profiled], Reso
                 f"{listing.files[0].path}: there are no rows, or no columns, to convert. "
                 "Check that this is the right file, and --format."
             )
-        if found.spec.features:
+        if features := found.spec.features:
+            found = found.followed_by(found.spec, [], source.doubts(listing.files, features))
             found = with_listed_features(found, source.listed_features(listing.files))
             found = without_pandas_index(found)
     return found._replace(spec=without_excluded(found.spec))

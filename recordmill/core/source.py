@@ -232,6 +232,10 @@ class Profiled(Source):
         """Those that the files' paths give, where no column of the same name is inferred."""
         return {}
 
+    def doubts(self, files: Sequence[InputFile], inferred: Features) -> Sequence[str]:
+        """Warnings about the inferred features that the files' first rows give."""
+        return ()
+
 
 class Guessable(Profiled):
     """A source that can be converted on the types of a sample, and profiled in the same pass."""

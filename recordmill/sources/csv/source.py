@@ -225,6 +225,15 @@ class CsvSource(TextSource[CsvLayout], Guessable):
         features, warnings = infer_features(with_spellings_joined(profile), self.reading.options)
         return Resolved(self.reading.with_declared(features), warnings=warnings)
 
+    def doubts(self, files: Sequence[InputFile], inferred: Features) -> Sequence[str]:
+        options = self.reading.options
+        if options.delimiter != ";" or options.decimal or options.thousands:
+            return ()
+        from recordmill.sources.csv.thousands import doubts_about_points
+
+        floats = [f.input_columns(n)[0] for n, f in inferred.items() if f.type == "float"]
+        return doubts_about_points([self.layout(head) for head in self.sample(files)], floats)
+
 
 def settings_of(head: Head, layout: CsvLayout) -> dict[str, Any]:
     return {
