@@ -80,7 +80,8 @@ def whole_text(storage: Storage, path: str, encoding: str | None) -> str:
 def lines_of(text: str) -> list[str]:
     """Stripped. `splitlines` would also cut at marks that no editor counts as line ends."""
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return [line.strip(" \t\xa0\ufeff\x1a") for line in lines]
+    stripped = (line.strip(" \t\xa0\ufeff\x1a") for line in lines)
+    return ["" if line.isspace() else line for line in stripped]
 
 
 def problem_of(bad: BadAnnotation) -> Problem:

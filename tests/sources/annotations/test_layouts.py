@@ -74,7 +74,7 @@ LAYOUTS = {
     "VOC": (
         photos("VOC2012/JPEGImages") | each("VOC2012/Annotations", "xml", voc) | {
             "VOC2012/ImageSets/Main/train.txt": "\ufeffa\r\n\r\nc\r\n",
-            "VOC2012/ImageSets/Main/val.txt": "b\n",
+            "VOC2012/ImageSets/Main/val.txt": "b\n\u3000\n\x0c\n",
             "VOC2012/ImageSets/Main/trainval.txt": "a\nb\nc\n",
             "VOC2012/ImageSets/Main/cat_val.txt": "a -1\n",
         },
