@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from recordmill.schemas.accounts import StepCounts, steps_on_made_rows
 from recordmill.schemas.errors import DataError, counted, show
@@ -71,6 +71,7 @@ def check_inside(path: str) -> str:
 
 
 InsidePath = Annotated[str, AfterValidator(check_inside)]
+Count = Annotated[int, Field(ge=0, lt=2**48)]  # so that readers can add many up in 64 bits
 
 
 class Entry(BaseModel):
@@ -78,14 +79,14 @@ class Entry(BaseModel):
 
 
 class Checksum(Entry):
-    bytes: int
+    bytes: Count
     crc32c: str
 
 
 class Shard(Entry):
     path: InsidePath
-    records: int
-    bytes: int
+    records: Count
+    bytes: Count
     crc32c: str
 
     @property
@@ -98,7 +99,7 @@ class Shard(Entry):
 
 
 class Split(Entry):
-    records: int
+    records: Count
     shards: list[Shard]
 
 
