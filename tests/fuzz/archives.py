@@ -53,6 +53,9 @@ def check_archive(rng, folder):
         with small if rng.random() < 0.5 else nullcontext():
             for info in storage.walk(str(path)):
                 assert ".." not in info.path.split("/") and info.path.startswith(f"{path}/")
+                # No checksum covers the attribute that makes a zip's member a link. A job
+                # refuses a broken one.
+                has_checksums &= info.size >= 0
                 if info.size >= 0:
                     with storage.open(info.path) as file:
                         found.append(file.read())

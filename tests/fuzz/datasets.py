@@ -1,5 +1,6 @@
 """A dataset with one damaged file is clearly refused, or still gives the records that it had."""
 
+import errno
 import json
 import shutil
 from contextlib import suppress
@@ -32,6 +33,16 @@ def check_dataset(rng, folder):
     content = path.read_bytes()
     is_json = path.suffix == ".json"
     path.write_bytes(damaged_json(rng, json.loads(content)) if is_json else mutated(rng, content))
+    try:
+        return is_intact(root, sound, path)
+    except OSError as error:
+        # A store may hold a longer name than a disk does, and this error says just that.
+        if error.errno != errno.ENAMETOOLONG:
+            raise
+        return False
+
+
+def is_intact(root, sound, path):
     with suppress(RecordmillError):
         records = recordmill.load(root).records("train")
         assert all(records[n] for n in range(min(len(records), 3)))
