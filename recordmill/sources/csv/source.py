@@ -20,6 +20,7 @@ from recordmill.schemas.limits import MAX_COLUMNS
 from recordmill.sources.csv.footer import with_footer_marked
 from recordmill.sources.csv.layout import CsvLayout, layout_of
 from recordmill.sources.csv.rows import Rows, count_rows, read_rows
+from recordmill.sources.csv.thousands import doubts_about_points, sampled_values
 from recordmill.sources.inference.cell_kinds import (
     ColumnProfile,
     TableProfile,
@@ -111,12 +112,7 @@ class CsvSource(TextSource[CsvLayout], Guessable):
             if f.type == "float" and not f.separator
             for c in f.input_columns(n)
         }
-        cells = [
-            row[index].strip()
-            for index in (column_index(layout.names, name) for name in floats)
-            for row in layout.sample
-            if index is not None and index < len(row)
-        ]
+        cells = [cell for name in floats for cell in sampled_values([layout], name)]
         has_commas = any(re.fullmatch(DECIMAL_COMMA, cell) for cell in cells)
         return has_commas and not any(re.fullmatch(r"[-+]?\d*\.\d+", cell) for cell in cells)
 
@@ -229,8 +225,6 @@ class CsvSource(TextSource[CsvLayout], Guessable):
         options = self.reading.options
         if options.delimiter != ";" or options.decimal or options.thousands:
             return ()
-        from recordmill.sources.csv.thousands import doubts_about_points
-
         floats = [f.input_columns(n)[0] for n, f in inferred.items() if f.type == "float"]
         return doubts_about_points([self.layout(head) for head in self.sample(files)], floats)
 
