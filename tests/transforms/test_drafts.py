@@ -160,7 +160,7 @@ def test_a_resumed_run_keeps_the_sound_parts_of_drafts_and_writes_the_rest_once(
     read = fail_and_damage_the_first_unit(convert, monkeypatch, path, SPEC, output, **options)
     copied.clear()
     assert_same(convert(path, SPEC, output, workers=workers, **options), plain)
-    assert sorted(read[10:])[:2] == [0, 9]
+    assert (read[10:] if workers == 1 else sorted(read[10:]))[:2] == [0, 9]
     assert copied["records"] == 0
 
 
